@@ -1,0 +1,3 @@
+//! Memory for messages.
+
+pub mod system;

@@ -1,0 +1,143 @@
+//! What every C function does at the boundary: check pointers, stop panics, report failures.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::error::{Error, ErrorKind, Result, bail, error};
+
+/// `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
+pub type Status = i32;
+
+/// The call did what it says.
+pub const PST_OK: Status = 0;
+/// An argument is NULL, out of range or otherwise wrong.
+pub const PST_ERROR_ARGUMENT: Status = 1;
+/// The call is not allowed at this moment.
+pub const PST_ERROR_STATE: Status = 2;
+/// A setting has an unknown name or a bad value.
+pub const PST_ERROR_SETTING: Status = 3;
+/// A limit of size, depth or count was reached, or memory ran out.
+pub const PST_ERROR_LIMIT: Status = 4;
+/// A result is larger than the room given for it.
+pub const PST_ERROR_TRUNCATED: Status = 5;
+/// A handler or getter failed, or is not registered.
+pub const PST_ERROR_HANDLER: Status = 6;
+/// Ranks disagree on something that must agree.
+pub const PST_ERROR_MISMATCH: Status = 7;
+/// A wait lasted longer than the `timeout` setting.
+pub const PST_ERROR_TIMEOUT: Status = 8;
+/// MPI reported an error. The message carries its text.
+pub const PST_ERROR_MPI: Status = 9;
+/// A fault in Postillion itself.
+pub const PST_ERROR_INTERNAL: Status = 10;
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+/// This thread's last failure, or "" before its first. Valid until its next one.
+#[unsafe(no_mangle)]
+pub extern "C" fn pst_last_error() -> *const c_char {
+    LAST_ERROR.try_with(|text| text.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// Runs the body of the C function `call`.
+#[inline(always)]
+pub fn guard(call: &str, body: impl FnOnce() -> Result<()>) -> Status {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => PST_OK,
+        Ok(Err(error)) => report(call, error),
+        Err(panic) => report(call, from_panic(panic)),
+    }
+}
+
+#[cold]
+fn from_panic(panic: Box<dyn std::any::Any + Send>) -> Error {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied());
+    error!(Internal, "a fault in Postillion: {}", text.unwrap_or("no description"))
+}
+
+#[cold]
+#[inline(never)]
+fn report(call: &str, error: Error) -> Status {
+    let text = CString::new(format!("{call}: {error}").replace('\0', " ")).unwrap_or_default();
+    // A thread that is ending has nowhere to keep the text, and still gets the status.
+    let _ = LAST_ERROR.try_with(|last| last.replace(text));
+    match error.kind() {
+        ErrorKind::Argument => PST_ERROR_ARGUMENT,
+        ErrorKind::State => PST_ERROR_STATE,
+        ErrorKind::Setting => PST_ERROR_SETTING,
+        ErrorKind::Limit => PST_ERROR_LIMIT,
+        ErrorKind::Truncated => PST_ERROR_TRUNCATED,
+        ErrorKind::Handler => PST_ERROR_HANDLER,
+        ErrorKind::Mismatch => PST_ERROR_MISMATCH,
+        ErrorKind::Timeout => PST_ERROR_TIMEOUT,
+        ErrorKind::Mpi => PST_ERROR_MPI,
+        ErrorKind::Internal => PST_ERROR_INTERNAL,
+    }
+}
+
+/// A type that C holds by pointer.
+pub trait Handle {
+    /// What an error calls it.
+    const NAME: &'static str;
+}
+
+/// The object behind a handle, which must be NULL or live.
+#[inline(always)]
+pub unsafe fn handle<'a, T: Handle>(pointer: *const T) -> Result<&'a T> {
+    // SAFETY: the caller's promise.
+    unsafe { pointer.as_ref() }.ok_or_else(|| error!(Argument, "the {} is NULL", T::NAME))
+}
+
+/// The place for the result `name`, which must be NULL or writable.
+#[inline(always)]
+pub unsafe fn output<'a, T>(pointer: *mut T, name: &str) -> Result<&'a mut MaybeUninit<T>> {
+    // SAFETY: the caller's promise; `MaybeUninit` asks nothing of what is there now.
+    unsafe { pointer.cast::<MaybeUninit<T>>().as_mut() }
+        .ok_or_else(|| error!(Argument, "`{name}` is NULL, so the result has nowhere to go"))
+}
+
+/// Stores a result that the caller may decline with NULL.
+#[inline(always)]
+pub unsafe fn store<T>(pointer: *mut T, value: T) {
+    if !pointer.is_null() {
+        // SAFETY: the caller promises that a pointer other than NULL is writable.
+        unsafe { pointer.write(value) };
+    }
+}
+
+/// No object is larger than a process's address space.
+const LARGEST: usize = 1 << 47;
+
+/// The array `name` of `count` values, which must be NULL or readable.
+#[inline(always)]
+pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    if pointer.is_null() {
+        bail!(Argument, "`{name}` is NULL, but its size is {count}");
+    }
+    if count > LARGEST / size_of::<T>() {
+        bail!(Limit, "`{name}` has a size of {count}, which no memory can hold");
+    }
+    // SAFETY: the caller's promise, and the size fits an `isize`.
+    Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
+}
+
+/// A payload of `size` bytes, which must be NULL or readable.
+#[inline(always)]
+pub unsafe fn bytes<'a>(data: *const c_void, size: usize) -> Result<&'a [u8]> {
+    // SAFETY: the caller's promise.
+    unsafe { array(data.cast(), size, "data") }
+}
+
+/// A string, which must be NULL or end in a zero.
+pub unsafe fn text<'a>(pointer: *const c_char) -> Option<&'a CStr> {
+    // SAFETY: the caller's promise.
+    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) })
+}

@@ -1,0 +1,12 @@
+//! The C API. Its functions check arguments, call the core and turn errors into a status.
+//! Their doc comments become `include/postillion.h`.
+
+// The header's conventions state once what every function's caller answers for.
+#![allow(clippy::missing_safety_doc)]
+
+pub mod guard;
+pub mod output;
+pub mod partitioned;
+pub mod ring_timing;
+pub mod select;
+pub mod version;

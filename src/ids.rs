@@ -1,0 +1,53 @@
+//! Numbers that must not be mixed up.
+
+use std::fmt;
+
+/// A process's place in its context.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rank(pub u32);
+
+impl Rank {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// Ranks 0 to `size - 1`.
+    pub fn all(size: usize) -> impl DoubleEndedIterator<Item = Self> + Clone {
+        (0..size as u32).map(Self)
+    }
+}
+
+impl fmt::Display for Rank {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// Shows ranks for a person: `rank 5`, `ranks 5, 9`, or the first few and a count.
+pub struct RankList<'a>(pub &'a [Rank]);
+
+impl fmt::Display for RankList<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 16;
+        formatter.write_str(if self.0.len() == 1 { "rank" } else { "ranks" })?;
+        for (index, rank) in self.0.iter().take(SHOWN).enumerate() {
+            write!(formatter, "{} {rank}", if index == 0 { "" } else { "," })?;
+        }
+        if self.0.len() > SHOWN {
+            write!(formatter, " and {} more", self.0.len() - SHOWN)?;
+        }
+        Ok(())
+    }
+}
+
+/// How many exchanges a postmaster has begun.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Step(pub u64);
+
+/// The index that the host gave a lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LaneId(pub u32);
+
+/// The number under which the host registered a handler or getter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct HandlerId(pub u32);

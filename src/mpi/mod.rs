@@ -1,0 +1,4 @@
+//! The only user of mpi-sys.
+
+pub mod datatype;
+pub mod launcher;

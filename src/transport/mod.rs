@@ -1,0 +1,3 @@
+//! Moves frames between ranks.
+
+pub mod shm;

@@ -1,0 +1,6 @@
+//! Shared memory.
+
+pub mod channel;
+mod segment;
+
+pub use segment::{Segment, SegmentKey};
