@@ -1,1 +1,65 @@
-//! Which launcher started this process.
+//! Notices a job that another MPI's launcher started.
+//!
+//! The library then finds none of its own launcher's variables, and each process runs alone as
+//! rank 0 of 1, with no error. The other launcher's variables give it away.
+
+/// The variables in which launchers tell a process the size of its job.
+const LAUNCHERS: [(&str, &str); 4] = [
+    ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun"),
+    ("MV2_COMM_WORLD_SIZE", "MVAPICH's launcher"),
+    ("PMI_SIZE", "MPICH's mpiexec or another PMI launcher"),
+    ("SLURM_STEP_NUM_TASKS", "Slurm's srun"),
+];
+
+/// The line to print if a launcher started several processes, yet `MPI_COMM_WORLD`, whose size is
+/// `world_size`, holds only this one.
+pub fn warning(world_size: usize) -> Option<String> {
+    let (variable, launcher, processes) = foreign(world_size, |name| std::env::var(name).ok())?;
+    Some(format!(
+        "postillion: warning: {launcher} started {processes} processes ({variable}), but each is \
+         rank 0 of 1. The launcher belongs to another MPI than this program's, which is {}; \
+         start the job with that MPI's own mpirun",
+        library_version()
+    ))
+}
+
+fn foreign(
+    world_size: usize,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Option<(&'static str, &'static str, usize)> {
+    let claims = LAUNCHERS.into_iter().filter_map(|(name, launcher)| {
+        Some((name, launcher, variable(name)?.trim().parse::<usize>().ok()?))
+    });
+    // Launchers nest, as with `mpirun -n 1` inside a batch step: one that agrees settles it.
+    claims.min_by_key(|&(.., processes)| processes).filter(|claim| world_size == 1 && claim.2 > 1)
+}
+
+/// The MPI library's name and version, such as `Open MPI v4.1.4`.
+pub fn library_version() -> String {
+    let mut text = vec![0_u8; mpi_sys::MPI_MAX_LIBRARY_VERSION_STRING as usize + 1];
+    let mut length = 0;
+    // SAFETY: the buffer has the size that MPI asks for, and this call is allowed at any time.
+    unsafe { mpi_sys::MPI_Get_library_version(text.as_mut_ptr().cast(), &mut length) };
+    let text = String::from_utf8_lossy(&text);
+    let first = text.split(['\0', '\n', ',']).next().unwrap_or_default();
+    first.split_whitespace().filter(|&word| word != "Version:").collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blamed(world_size: usize, variables: &[(&str, &str)]) -> Option<&'static str> {
+        let lookup = |name: &str| Some(variables.iter().find(|each| each.0 == name)?.1.to_owned());
+        foreign(world_size, lookup).map(|(variable, ..)| variable)
+    }
+
+    #[test]
+    fn only_a_lone_rank_of_a_larger_launch_is_warned() {
+        assert_eq!(blamed(1, &[("PMI_SIZE", "4")]), Some("PMI_SIZE"));
+        assert_eq!(blamed(1, &[("OMPI_COMM_WORLD_SIZE", "2")]), Some("OMPI_COMM_WORLD_SIZE"));
+        assert_eq!(blamed(4, &[("PMI_SIZE", "4")]), None);
+        assert_eq!(blamed(1, &[]), None);
+        assert_eq!(blamed(1, &[("PMI_SIZE", "1"), ("SLURM_STEP_NUM_TASKS", "8")]), None);
+    }
+}
