@@ -1,4 +1,27 @@
-//! The only user of mpi-sys.
+//! The only user of mpi-sys: MPI behind safe calls that return errors.
 
+mod comm;
 pub mod datatype;
 pub mod launcher;
+mod request;
+pub mod runtime;
+
+pub use comm::{Comm, Idle};
+pub use mpi_sys::{MPI_Comm, MPI_Datatype, RSMPI_Fint as MPI_Fint};
+pub use request::{Listener, Receiving, Sending};
+pub use runtime::check;
+
+/// The functions of `shim.c`.
+pub(crate) mod shim {
+    use std::ffi::{c_int, c_void};
+
+    use mpi_sys::{MPI_Comm, MPI_Datatype};
+
+    pub type AtFinalize = extern "C" fn(MPI_Comm, c_int, *mut c_void, *mut c_void) -> c_int;
+
+    unsafe extern "C" {
+        pub safe fn postillion_mpi_byte() -> MPI_Datatype;
+        pub safe fn postillion_mpi_max_error_string() -> c_int;
+        pub fn postillion_mpi_at_finalize(callback: AtFinalize) -> c_int;
+    }
+}

@@ -2,8 +2,6 @@
 #include <mpi.h>
 
 MPI_Datatype postillion_mpi_byte(void) { return MPI_BYTE; }
-void *postillion_mpi_in_place(void) { return MPI_IN_PLACE; }
-int postillion_mpi_tag_ub(void) { return MPI_TAG_UB; }
 int postillion_mpi_max_error_string(void) { return MPI_MAX_ERROR_STRING; }
 
 /* MPI_Finalize deletes the attributes of MPI_COMM_SELF first, while MPI still works. */

@@ -1,0 +1,119 @@
+//! A counted reference to one block of memory.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use super::loan::Returns;
+use super::pool::Pool;
+
+/// The cache line at the start of a shared block, which holds its count of returned loans.
+pub(super) const SHARED_PREFIX: usize = 64;
+
+pub(super) enum Origin {
+    Private,
+    Shared,
+    /// Another process's block. The field keeps its mapping alive.
+    Borrowed(#[expect(dead_code)] Arc<dyn Any + Send + Sync>),
+}
+
+/// A block's private bookkeeping. It is recycled with the block, so reuse allocates nothing.
+pub(super) struct Header {
+    pub references: Cell<usize>,
+    pub lent: Cell<u32>,
+    pub base: NonNull<u8>,
+    pub size: usize,
+    pub origin: Origin,
+    /// Set while the block is in use.
+    pub pool: Option<Arc<Pool>>,
+    /// The pool's epoch when the block was last in use.
+    pub used: u32,
+}
+
+// SAFETY: a header is sent only as a `Box`, in the pool, when no reference to its memory is left.
+unsafe impl Send for Header {}
+
+impl Header {
+    pub fn new(base: NonNull<u8>, size: usize, origin: Origin) -> Self {
+        let (references, lent) = Default::default();
+        Self { references, lent, base, size, origin, pool: None, used: 0 }
+    }
+
+    pub fn returns(&self) -> Option<&AtomicU32> {
+        // SAFETY: a block in shared memory starts with this counter, which is only ever accessed
+        // atomically, and its mapping outlives the header.
+        (!matches!(self.origin, Origin::Private)).then(|| unsafe { self.base.cast().as_ref() })
+    }
+
+    /// Whether no other process can still be reading.
+    pub fn is_home(&self) -> bool {
+        self.returns().is_none_or(|returns| returns.all_back(self.lent.get()))
+    }
+}
+
+/// The count is not atomic, since a locked instruction would stall on every store to shared memory
+/// that is still under way. So all references to a block belong to one thread at a time.
+pub(super) struct Block(NonNull<Header>);
+
+impl Block {
+    pub fn new(mut header: Box<Header>, pool: &Arc<Pool>) -> Self {
+        header.references.set(1);
+        header.pool = Some(Arc::clone(pool));
+        Self(NonNull::from(Box::leak(header)))
+    }
+
+    #[inline(always)]
+    pub fn header(&self) -> &Header {
+        // SAFETY: the header lives until the last reference is dropped.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// The first byte for data.
+    #[inline]
+    pub fn start(&self) -> *mut u8 {
+        let header = self.header();
+        let prefix = if matches!(header.origin, Origin::Private) { 0 } else { SHARED_PREFIX };
+        header.base.as_ptr().wrapping_add(prefix)
+    }
+
+    #[inline]
+    pub fn end(&self) -> *mut u8 {
+        self.header().base.as_ptr().wrapping_add(self.header().size)
+    }
+
+    /// Whether nobody else, in any process, can read the block.
+    #[inline]
+    pub fn is_unique(&self) -> bool {
+        self.header().references.get() == 1 && self.header().is_home()
+    }
+
+    #[inline(never)]
+    fn retire(&mut self) {
+        // SAFETY: `new` leaked this box, and the last reference to it is being dropped.
+        let mut header = unsafe { Box::from_raw(self.0.as_ptr()) };
+        if let Some(pool) = header.pool.take() {
+            pool.give_back(header);
+        }
+    }
+}
+
+impl Clone for Block {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        self.header().references.update(|count| count + 1);
+        Self(self.0)
+    }
+}
+
+impl Drop for Block {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let references = &self.header().references;
+        references.update(|count| count - 1);
+        if references.get() == 0 {
+            self.retire();
+        }
+    }
+}

@@ -1,0 +1,319 @@
+//! Recycles blocks, so that a steady step allocates nothing, and frees those that a burst left.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::block::{Block, Header, Origin, SHARED_PREFIX};
+use super::loan::Returns;
+use super::piece::{Draft, Piece};
+use super::system;
+use crate::error::{Error, Result, error};
+
+/// What the host's data must leave free, so that MPI and bookkeeping can still deliver it.
+const HEADROOM: usize = 8 << 20;
+/// How much may be allocated between two checks of the headroom.
+const UNCHECKED: usize = 1 << 20;
+/// Idle memory up to this much is not worth freeing.
+const KEPT: usize = 512 << 10;
+const LARGEST: usize = 1 << 47;
+
+/// Where a block should lie.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Place {
+    #[default]
+    Private,
+    /// In shared memory while there is any, since a rank on this node will read it.
+    PreferShared,
+    Shared,
+}
+
+/// Who asks for a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// A call that can be refused without loss.
+    Refusable,
+    /// Delivery of what was accepted, which may use up the headroom.
+    Essential,
+}
+
+/// Shared memory to cut blocks from.
+///
+/// # Safety
+/// `allocate` returns zeroed, page-aligned memory that nothing else uses until it is freed, and that
+/// stays mapped while the store lives.
+pub unsafe trait SharedStore: Send {
+    fn allocate(&mut self, size: usize) -> Option<NonNull<u8>>;
+    fn free(&mut self, base: NonNull<u8>, size: usize);
+}
+
+/// The idle blocks of one size.
+#[derive(Default)]
+#[expect(clippy::vec_box, reason = "a header's address is its identity")]
+struct Shelf {
+    free: Vec<Box<Header>>,
+    /// Idle here, but perhaps still read by a borrower; oldest first.
+    lent: VecDeque<Box<Header>>,
+}
+
+impl Shelf {
+    /// The block that came back last, so that a surplus stays untouched and can be trimmed.
+    fn take(&mut self) -> Option<Box<Header>> {
+        // A slow borrower must neither hide the blocks behind its own, nor cause a long search.
+        let mut tries = self.lent.len().min(3);
+        while tries > 0
+            && let Some(header) = self.lent.pop_front()
+        {
+            if header.is_home() {
+                self.free.push(header);
+            } else {
+                self.lent.push_back(header);
+                tries -= 1;
+            }
+        }
+        self.free.pop()
+    }
+}
+
+#[derive(Default)]
+#[expect(clippy::vec_box, reason = "a header's address is its identity")]
+struct Stock {
+    private: Vec<Shelf>,
+    shared: Vec<Shelf>,
+    /// Headers for borrowed blocks.
+    blank: Vec<Box<Header>>,
+    store: Option<Box<dyn SharedStore>>,
+    epoch: u32,
+    unchecked: usize,
+}
+
+/// A rank's blocks. Any thread may take one.
+#[derive(Default)]
+pub struct Pool {
+    stock: Mutex<Stock>,
+    held: AtomicUsize,
+    idle: AtomicUsize,
+    peak: AtomicUsize,
+    tight: AtomicBool,
+}
+
+/// The shelf for `size` bytes, and the size of its blocks: four to each doubling, in whole `unit`s.
+fn class(size: usize, unit: usize) -> (usize, usize) {
+    let units = size.div_ceil(unit).max(1);
+    let shift = (units - 1).checked_ilog2().unwrap_or(0).saturating_sub(2);
+    let steps = units.div_ceil(1 << shift);
+    (4 * shift as usize + steps - 1, (steps << shift) * unit)
+}
+
+impl Stock {
+    fn shelf(&mut self, shared: bool, size: usize) -> (&mut Shelf, usize) {
+        static PAGE: std::sync::LazyLock<usize> = std::sync::LazyLock::new(system::page_size);
+        let (shelves, (index, size)) = match shared {
+            true => (&mut self.shared, class(size, *PAGE)),
+            false => (&mut self.private, class(size, 64)),
+        };
+        if shelves.len() <= index {
+            shelves.resize_with(index + 1, Shelf::default);
+        }
+        (&mut shelves[index], size)
+    }
+}
+
+impl Pool {
+    pub fn new() -> Arc<Self> {
+        Arc::default()
+    }
+
+    /// Lets the pool cut blocks from `store`. Only the first store counts.
+    pub fn share(&self, store: Box<dyn SharedStore>) {
+        self.stock().store.get_or_insert(store);
+    }
+
+    /// `size` bytes to fill.
+    pub fn draft(self: &Arc<Self>, size: usize, place: Place, need: Need) -> Result<Draft> {
+        let block = self.take(size, place, need)?;
+        let start = block.start();
+        // SAFETY: the block has at least this many bytes, and this is the only view of it.
+        Ok(Draft(unsafe { Piece::new(block, start, size) }))
+    }
+
+    /// The bytes in all blocks now, in use or idle, and the most there have been.
+    pub fn memory(&self) -> (usize, usize) {
+        (self.held.load(Relaxed), self.peak.load(Relaxed))
+    }
+
+    /// Refuses new work while essential blocks have eaten into the headroom.
+    #[inline(always)]
+    pub fn check_headroom(&self) -> Result<()> {
+        if self.tight.load(Relaxed) { self.recheck_headroom() } else { Ok(()) }
+    }
+
+    /// Frees the blocks that have been idle since before the last call.
+    pub fn trim(&self) {
+        if self.idle.load(Relaxed) > KEPT {
+            let mut stock = self.stock();
+            let epoch = stock.epoch;
+            self.free_idle(&mut stock, KEPT, |header| header.used != epoch);
+            stock.epoch = epoch.wrapping_add(1);
+        }
+    }
+
+    pub(super) fn take(self: &Arc<Self>, size: usize, place: Place, need: Need) -> Result<Block> {
+        if size > LARGEST {
+            return Err(no_memory(size));
+        }
+        let mut stock = self.stock();
+        let mut header = None;
+        if place != Place::Private && stock.store.is_some() {
+            header = self.find(&mut stock, true, size + SHARED_PREFIX, need);
+        }
+        if header.is_none() && place != Place::Shared {
+            header = self.find(&mut stock, false, size, need).or_else(|| {
+                self.free_idle(&mut stock, 0, |_| true);
+                self.find(&mut stock, false, size, need)
+            });
+        }
+        header.map(|header| Block::new(header, self)).ok_or_else(|| no_memory(size))
+    }
+
+    pub(super) fn borrow(
+        self: &Arc<Self>,
+        base: NonNull<u8>,
+        mapping: Arc<dyn Any + Send + Sync>,
+    ) -> Block {
+        let header = Header::new(base, 0, Origin::Borrowed(mapping));
+        let boxed = match self.stock().blank.pop() {
+            Some(mut blank) => {
+                *blank = header;
+                blank
+            }
+            None => Box::new(header),
+        };
+        Block::new(boxed, self)
+    }
+
+    pub(super) fn give_back(&self, mut header: Box<Header>) {
+        let mut stock = self.stock();
+        if let (Origin::Borrowed(_), Some(returns)) = (&header.origin, header.returns()) {
+            returns.give_back();
+            header.origin = Origin::Private;
+            if stock.blank.len() < 4096 {
+                stock.blank.push(header);
+            }
+            return;
+        }
+        header.used = stock.epoch;
+        self.change_idle(|idle| idle + header.size);
+        let shared = matches!(header.origin, Origin::Shared);
+        let (shelf, _) = stock.shelf(shared, header.size);
+        // The counter is not read here: a block just lent is never back yet.
+        if shared { shelf.lent.push_back(header) } else { shelf.free.push(header) }
+    }
+
+    fn find(
+        &self,
+        stock: &mut Stock,
+        shared: bool,
+        size: usize,
+        need: Need,
+    ) -> Option<Box<Header>> {
+        let (shelf, size) = stock.shelf(shared, size);
+        if let Some(header) = shelf.take() {
+            self.change_idle(|idle| idle - size);
+            return Some(header);
+        }
+        let header = match shared {
+            true => Header::new(stock.store.as_mut()?.allocate(size)?, size, Origin::Shared),
+            false => Header::new(self.allocate(stock, size, need)?, size, Origin::Private),
+        };
+        self.peak.fetch_max(self.held.fetch_add(size, Relaxed) + size, Relaxed);
+        Some(Box::new(header))
+    }
+
+    fn allocate(&self, stock: &mut Stock, size: usize, need: Need) -> Option<NonNull<u8>> {
+        stock.unchecked += size;
+        if stock.unchecked >= UNCHECKED {
+            if system::has_room(size + HEADROOM) {
+                stock.unchecked = 0;
+            } else {
+                stock.unchecked = UNCHECKED;
+                if need == Need::Refusable {
+                    return None;
+                }
+                self.tight.store(true, Relaxed);
+            }
+        }
+        system::allocate(size)
+    }
+
+    #[cold]
+    fn recheck_headroom(&self) -> Result<()> {
+        self.free_idle(&mut self.stock(), 0, |_| true);
+        let tight = !system::has_room(HEADROOM);
+        self.tight.store(tight, Relaxed);
+        if tight { Err(no_memory(HEADROOM)) } else { Ok(()) }
+    }
+
+    /// Frees idle blocks that are `stale`, large ones first, until at most `kept` bytes are idle.
+    fn free_idle(&self, stock: &mut Stock, kept: usize, stale: impl Fn(&Header) -> bool) {
+        let Stock { private, shared, store, .. } = stock;
+        let mut keep = |header: &Header| {
+            if self.idle.load(Relaxed) <= kept || !stale(header) || !header.is_home() {
+                return true;
+            }
+            self.change_idle(|idle| idle - header.size);
+            self.held.fetch_sub(header.size, Relaxed);
+            match (&header.origin, &mut *store) {
+                (Origin::Shared, Some(store)) => store.free(header.base, header.size),
+                // SAFETY: a private block came from `allocate`, and an idle one has no reference.
+                _ => unsafe { system::free(header.base, header.size) },
+            }
+            false
+        };
+        for shelf in private.iter_mut().rev().chain(shared.iter_mut().rev()) {
+            shelf.free.retain(|header| keep(header));
+            shelf.lent.retain(|header| keep(header));
+        }
+    }
+
+    /// Called under the lock, so it needs no locked instruction of its own.
+    fn change_idle(&self, change: impl FnOnce(usize) -> usize) {
+        self.idle.store(change(self.idle.load(Relaxed)), Relaxed);
+    }
+
+    fn stock(&self) -> MutexGuard<'_, Stock> {
+        self.stock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Pool {
+    /// Shared blocks are left as they are: a peer may still read them, and they go with the segment.
+    fn drop(&mut self) {
+        for header in self.stock().private.iter().flat_map(|shelf| &shelf.free) {
+            // SAFETY: a private block came from `allocate`, and an idle one has no reference.
+            unsafe { system::free(header.base, header.size) };
+        }
+    }
+}
+
+#[cold]
+fn no_memory(size: usize) -> Error {
+    error!(Limit, "there is no memory for {size} more bytes")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::class;
+
+    #[test]
+    fn a_class_fits_its_size_wastes_a_quarter_at_most_and_maps_to_itself() {
+        for size in (1..100_000).chain([(1 << 32) + 1, 1 << 47]) {
+            let (index, rounded) = class(size, 64);
+            assert!(rounded >= size && rounded <= size + size / 4 + 80, "{size} -> {rounded}");
+            assert_eq!(class(rounded, 64), (index, rounded));
+            assert_eq!(class(rounded + 1, 64).0, index + 1);
+        }
+    }
+}
