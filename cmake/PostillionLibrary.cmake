@@ -1,0 +1,56 @@
+# The library and the command.
+#
+# cargo compiles the crate to one archive, and CMake links the shared library from that. So it has
+# a SONAME, the run path of its MPI, and the packager's linker flags, like any C library.
+
+set(POSTILLION_ARCHIVE "${PROJECT_BINARY_DIR}/rust/libpostillion.a")
+postillion_cargo("${POSTILLION_ARCHIVE}" --lib --crate-type staticlib)
+add_custom_target(postillion_archive DEPENDS "${POSTILLION_ARCHIVE}")
+
+# What Rust's standard library needs.
+set(POSTILLION_SYSTEM_LIBRARIES pthread dl rt m)
+
+# Before 1.0, each minor version may change the ABI.
+if(PROJECT_VERSION_MAJOR EQUAL 0)
+  set(POSTILLION_SOVERSION 0.${PROJECT_VERSION_MINOR})
+else()
+  set(POSTILLION_SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()
+
+if(BUILD_SHARED_LIBS)
+  file(CONFIGURE OUTPUT empty.c CONTENT "typedef int cmake_needs_a_source_file;\n")
+  add_library(postillion SHARED "${PROJECT_BINARY_DIR}/empty.c")
+  target_link_libraries(postillion PRIVATE
+    -Wl,--whole-archive "${POSTILLION_ARCHIVE}" -Wl,--no-whole-archive ${POSTILLION_SYSTEM_LIBRARIES})
+  target_link_libraries(postillion PUBLIC postillion_mpi)
+  # nodelete: threads may still have the library's thread-local destructors to run after a dlclose.
+  target_link_options(postillion PRIVATE
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map"
+    LINKER:--gc-sections,--no-undefined,--as-needed,-Bsymbolic-functions,-z,nodelete
+    $<$<CONFIG:Release,MinSizeRel>:$<$<STREQUAL:${cargo_profile},release>:LINKER:--strip-debug>>)
+  set_target_properties(postillion PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${POSTILLION_SOVERSION}
+    LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/exports.map;${POSTILLION_ARCHIVE}")
+else()
+  add_library(postillion INTERFACE)
+  cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY "/" OUTPUT_VARIABLE libdir)
+  if(NOT IS_ABSOLUTE "${CMAKE_INSTALL_LIBDIR}")
+    string(PREPEND libdir "$<INSTALL_PREFIX>")
+  endif()
+  target_link_libraries(postillion INTERFACE
+    "$<BUILD_INTERFACE:${POSTILLION_ARCHIVE}>" "$<INSTALL_INTERFACE:${libdir}/libpostillion.a>"
+    postillion_mpi ${POSTILLION_SYSTEM_LIBRARIES})
+  add_custom_target(postillion_static ALL)
+  add_dependencies(postillion_static postillion_archive)
+endif()
+add_dependencies(postillion postillion_archive)
+target_include_directories(postillion INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+add_library(Postillion::postillion ALIAS postillion)
+
+if(POSTILLION_COMMAND AND EXISTS "${PROJECT_SOURCE_DIR}/src/bin/postillion/main.rs")
+  list(TRANSFORM POSTILLION_MPI_RPATH PREPEND "-Clink-arg=-Wl,-rpath," OUTPUT_VARIABLE rpath)
+  postillion_cargo("${PROJECT_BINARY_DIR}/bin/postillion"
+    --bin postillion --features cli -- "-Clinker=${CMAKE_C_COMPILER}" ${rpath})
+  add_custom_target(postillion_command ALL DEPENDS "${PROJECT_BINARY_DIR}/bin/postillion")
+endif()

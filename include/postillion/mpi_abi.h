@@ -1,0 +1,34 @@
+// Keeps a program and a library that were compiled for different MPIs apart.
+//
+// An MPI_Comm is a pointer in Open MPI and an int in MPICH, so such a pair would crash. The library
+// defines one of the functions below, and the program calls the one that its own mpi.h selects.
+//
+// If the linker or the loader misses pst_library_built_for_X, the program was compiled with MPI X
+// and Postillion with another. `pkg-config --variable=mpicc postillion` names Postillion's.
+
+#ifndef POSTILLION_MPI_ABI_H
+#define POSTILLION_MPI_ABI_H
+
+#include <mpi.h>
+
+#if defined(OPEN_MPI)
+#define PST_MPI_MARK pst_library_built_for_open_mpi
+#elif defined(MPICH_VERSION)
+#define PST_MPI_MARK pst_library_built_for_mpich
+#elif defined(MPI_ABI_VERSION)
+#define PST_MPI_MARK pst_library_built_for_standard_abi
+#else
+#define PST_MPI_MARK pst_library_built_for_unknown_mpi
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+void PST_MPI_MARK(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,103 @@
+# shellcheck shell=bash
+# What the scripts share: messages, installing what is missing, choosing an MPI, and building.
+
+SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck disable=SC2034 # For the scripts that keep a pinned tool.
+TOOLS_DIR=${XDG_CACHE_HOME:-$HOME/.cache}/postillion
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# usage STATUS: prints the comment at the top of the calling script, and exits.
+usage() {
+  sed -n '2,/^[^#]/s/^# \?//p' "$0" >&$(($1 == 0 ? 1 : 2))
+  exit "$1"
+}
+
+have_libclang() {
+  [[ -n ${LIBCLANG_PATH-} ]] || have llvm-config && [[ -n $(
+    find "${LIBCLANG_PATH:-$(llvm-config --libdir)}" -maxdepth 1 -name 'libclang[.-]*so*' 2>/dev/null
+  ) ]] && return
+  compgen -G '/usr/lib*/libclang.so*' >/dev/null ||
+    compgen -G '/usr/lib/llvm-*/lib/libclang.so*' >/dev/null
+}
+
+# need THING...: installs the things that are missing, or names their packages and exits.
+# A thing is libclang, or one of the commands below.
+need() {
+  local thing debian=() fedora=()
+  for thing; do
+    if [[ $thing == libclang ]]; then have_libclang && continue; else have "$thing" && continue; fi
+    case $thing in
+      cargo) die "Rust is missing: install cargo, with rustup or your package manager" ;;
+      cc) debian+=(gcc libc6-dev) fedora+=(gcc) ;;
+      c++) debian+=(g++) fedora+=(gcc-c++) ;;
+      libclang) debian+=(libclang-dev) fedora+=(clang-devel) ;;
+      mpicc | mpicc.openmpi) debian+=(libopenmpi-dev openmpi-bin) fedora+=(openmpi-devel) ;;
+      mpicc.mpich) debian+=(libmpich-dev mpich) fedora+=(mpich-devel) ;;
+      abidiff) debian+=(abigail-tools) fedora+=(libabigail) ;;
+      ip) debian+=(iproute2) fedora+=(iproute iproute-tc) ;;
+      *) debian+=("$thing") fedora+=("$thing") ;;
+    esac
+  done
+  ((${#debian[@]})) || return 0
+  apt_install "${debian[@]}" || die "some packages are missing, and could not be installed. Run
+  sudo apt-get install ${debian[*]}    (Debian, Ubuntu)
+  sudo dnf install ${fedora[*]}    (Fedora, RHEL)"
+}
+
+apt_install() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  have apt-get || return
+  if ((EUID != 0)); then
+    have sudo || return
+    # Ask for a password only where someone can type it.
+    sudo -n true 2>/dev/null || [[ -t 0 ]] || return
+    apt=(sudo "${apt[@]}")
+  fi
+  say "Installing $*"
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
+}
+
+# use_mpi [MPI]: installs what a build needs, and sets MPICC and MPI_NAME.
+# MPI is openmpi or mpich for Debian's, or a compiler wrapper. The default is $MPICC, then mpicc.
+use_mpi() {
+  local wrapper=${1:-${MPICC:-mpicc}} things=(cargo cc c++ make cmake pkg-config libclang)
+  case $wrapper in openmpi | mpich) wrapper=mpicc.$wrapper ;; esac
+  case $wrapper in mpicc | mpicc.openmpi | mpicc.mpich) things+=("$wrapper") ;; esac
+  need "${things[@]}"
+  MPICC=$(command -v "$wrapper") || die "there is no MPI compiler wrapper \"$wrapper\""
+  MPICC=$(realpath --no-symlinks "$MPICC")
+  # Debian's mpicc is another name for one of its MPIs, whose build it can share.
+  [[ $(readlink "$MPICC") != /etc/alternatives/* ]] || MPICC=$(readlink "$(readlink "$MPICC")")
+  case $MPICC in
+    /usr/bin/mpicc.*) MPI_NAME=${MPICC##*.} ;;
+    *) MPI_NAME=$(basename "${MPICC%/bin/*}") ;;
+  esac
+}
+
+# configure PROFILE [CMAKE_ARGUMENT...]: after use_mpi, configures a build and sets BUILD_DIR.
+# PROFILE is release, or quick for a library that compiles fast and checks its assertions.
+configure() {
+  local profile=$1 output generator=()
+  shift
+  BUILD_DIR=$SOURCE_DIR/build-$MPI_NAME
+  [[ $profile == release ]] || BUILD_DIR+=-$profile
+  [[ -e $BUILD_DIR/CMakeCache.txt ]] || ! have ninja || generator=(-G Ninja)
+  output=$(cmake -S "$SOURCE_DIR" -B "$BUILD_DIR" "${generator[@]}" -DMPI_C_COMPILER="$MPICC" \
+    -DPOSTILLION_CARGO_PROFILE="$profile" -DPOSTILLION_BENCHES=ON "$@" 2>&1) || die "$output"
+}
+
+# build [TARGET...]: after configure, builds these targets, or all.
+build() {
+  say "Building ${*:-everything} in ${BUILD_DIR#"$PWD"/}"
+  cmake --build "$BUILD_DIR" --parallel "$(nproc)" --target "${@:-all}" >&2
+}

@@ -1,0 +1,20 @@
+// Appends one item to a stream, like pst_push_array, but without a call while there is room.
+static inline pst_status pst_push(pst_writer *writer, const void *item, size_t item_size) {
+    if (writer && item && item_size == writer->item_size) {
+        unsigned char *next = writer->next;
+        if ((uintptr_t)writer->end - (uintptr_t)next >= item_size) {
+            memcpy(next, item, item_size);
+            writer->next = next + item_size;
+            return PST_OK;
+        }
+    }
+    return pst_push_array(writer, item, item_size, 1);
+}
+
+// Makes a program that creates a context depend on PST_MPI_MARK: see postillion/mpi_abi.h.
+static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const char *settings,
+                                                          pst_context **out) {
+    PST_MPI_MARK();
+    return pst_context_create(comm, settings, out);
+}
+#define pst_context_create pst_context_create_with_this_mpi
