@@ -2,11 +2,27 @@
 
 use std::fmt;
 
+use crate::error::{Result, bail};
+
 /// A process's place in its context.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Rank(pub u32);
 
 impl Rank {
+    /// A rank that the host named, in a context of `size` ranks.
+    #[inline(always)]
+    pub fn checked(rank: i32, size: usize) -> Result<Self> {
+        if rank < 0 || rank as usize >= size {
+            bail!(
+                Argument,
+                "rank {rank} is not in this context, which has ranks 0 to {}",
+                size - 1
+            );
+        }
+        Ok(Self(rank as u32))
+    }
+
+    #[inline(always)]
     pub fn index(self) -> usize {
         self.0 as usize
     }

@@ -12,6 +12,7 @@ pub mod mpi;
 pub mod output;
 pub mod partitioned;
 pub mod postmaster;
+pub mod rank_map;
 pub mod ring_timing;
 pub mod select;
 pub mod settings;

@@ -141,3 +141,18 @@ pub unsafe fn text<'a>(pointer: *const c_char) -> Option<&'a CStr> {
     // SAFETY: the caller's promise.
     (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) })
 }
+
+/// The body of a C function that returns a value instead of a status. A NULL handle gives
+/// `otherwise`, and a message for `pst_last_error`.
+#[inline(always)]
+pub unsafe fn query<H: Handle, T>(
+    call: &str,
+    pointer: *const H,
+    otherwise: T,
+    read: impl FnOnce(&H) -> T,
+) -> T {
+    let mut value = otherwise;
+    // SAFETY: the caller's promise that the handle is NULL or live.
+    guard(call, || unsafe { handle(pointer) }.map(|object| value = read(object)));
+    value
+}

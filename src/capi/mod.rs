@@ -4,6 +4,7 @@
 // The header's conventions state once what every function's caller answers for.
 #![allow(clippy::missing_safety_doc)]
 
+pub mod context;
 pub mod guard;
 pub mod output;
 pub mod partitioned;

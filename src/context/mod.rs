@@ -1,1 +1,257 @@
-//! A rank's share of a job.
+//! A rank's share of a job: its transports, its parts, and the loop that drives them.
+//!
+//! One thread at a time uses a context. Its parts keep their state in cells and hold no borrow
+//! while a handler runs, since a handler may call back in.
+
+mod allreduce;
+mod collective;
+mod control;
+mod progress;
+mod scope;
+mod setup;
+mod topology;
+mod wait;
+
+pub use allreduce::Allreduce;
+pub use collective::{Collective, Purpose, Tag};
+pub use progress::{Part, Serving};
+pub use scope::{MAX_DEPTH, Scope};
+pub use topology::Topology;
+pub use wait::{Wait, Waited};
+
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::buffer::Pool;
+use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::ids::Rank;
+use crate::mpi::{Comm, runtime};
+use crate::settings::Settings;
+use crate::transport::{Body, Clock, Head, Receipt, Router};
+
+/// Why a context no longer works.
+#[derive(Clone)]
+enum Closed {
+    Finalized,
+    Abandoned,
+    Failed(Error),
+}
+
+pub struct Context {
+    rank: Rank,
+    settings: Settings,
+    topology: Topology,
+    router: RefCell<Router>,
+    pool: Arc<Pool>,
+    clock: Box<dyn Clock>,
+    /// Absent in the simulated network.
+    comm: RefCell<Option<Rc<Comm>>>,
+    transport_account: String,
+    progress: progress::State,
+    nesting: scope::Nesting,
+    collectives: collective::Ledger,
+    control: RefCell<control::State>,
+    children: Cell<usize>,
+    closed: std::cell::OnceCell<Closed>,
+}
+
+/// A part's hold on its context, which cannot be destroyed while one exists.
+pub struct Child(Rc<Context>);
+
+impl Deref for Child {
+    type Target = Context;
+
+    #[inline(always)]
+    fn deref(&self) -> &Context {
+        &self.0
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.0.children.update(|count| count - 1);
+    }
+}
+
+impl Context {
+    /// A context over a network that is ready. `create` makes one over MPI.
+    pub fn new(
+        rank: Rank,
+        settings: Settings,
+        topology: Topology,
+        pool: Arc<Pool>,
+        router: Router,
+        clock: Box<dyn Clock>,
+    ) -> Self {
+        Self {
+            rank,
+            settings,
+            topology,
+            router: RefCell::new(router),
+            pool,
+            clock,
+            comm: RefCell::default(),
+            transport_account: String::new(),
+            progress: progress::State::default(),
+            nesting: scope::Nesting::default(),
+            collectives: collective::Ledger::default(),
+            control: RefCell::default(),
+            children: Cell::default(),
+            closed: Default::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.topology.size()
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    #[inline(always)]
+    pub fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    #[inline(always)]
+    pub fn pool(&self) -> &Arc<Pool> {
+        &self.pool
+    }
+
+    /// The context's own communicator, to duplicate or to run set-up collectives on.
+    pub fn comm(&self) -> Result<Rc<Comm>> {
+        self.check_open()?;
+        self.comm.borrow().clone().ok_or_else(|| error!(State, "this context does not run on MPI"))
+    }
+
+    /// How the transports were chosen, as `verbose=5` prints it.
+    pub fn transport_account(&self) -> &str {
+        &self.transport_account
+    }
+
+    /// Whether this rank prints for the job.
+    pub fn is_io_rank(&self) -> bool {
+        self.rank.index() == self.settings.io_rank
+    }
+
+    /// Checks a rank that the host named.
+    #[inline(always)]
+    pub fn check_rank(&self, rank: i32) -> Result<Rank> {
+        Rank::checked(rank, self.size())
+    }
+
+    pub fn adopt(self: &Rc<Self>) -> Child {
+        self.children.update(|count| count + 1);
+        Child(Rc::clone(self))
+    }
+
+    /// Queues a frame. It may wait for `flush`. On failure nothing is queued.
+    #[inline(always)]
+    pub fn send(&self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
+        self.router.borrow_mut().send(to, head, body)
+    }
+
+    #[inline(always)]
+    pub fn flush(&self) -> Result<()> {
+        let flushed = self.router.borrow_mut().flush();
+        flushed.map_err(|error| self.note_failure(error))
+    }
+
+    /// Fails after `MPI_Finalize`, an abandon, or an error that left the context unusable.
+    #[inline(always)]
+    pub fn check_open(&self) -> Result<()> {
+        match self.closed.get() {
+            None => Ok(()),
+            Some(closed) => Err(closed.error()),
+        }
+    }
+
+    /// Whether the ranks can no longer meet, so that destroying frees things without them.
+    pub fn is_broken(&self) -> bool {
+        match self.closed.get() {
+            Some(Closed::Finalized) => false,
+            Some(_) => true,
+            None => self.collectives.is_broken(),
+        }
+    }
+
+    /// To be called at the start of `MPI_Finalize`.
+    pub fn finalize(&self) {
+        self.close(Closed::Finalized);
+    }
+
+    /// Gives the context up without waiting. Peers that would wait for this rank get an error.
+    pub fn abandon(&self) -> Result<()> {
+        self.check_outside_handlers()?;
+        self.depart("has abandoned its context");
+        self.close(Closed::Abandoned);
+        Ok(())
+    }
+
+    /// After an abandon, even one that follows `MPI_Finalize`, children are freed without a word.
+    pub fn frees_locally(&self) -> bool {
+        self.is_broken() || self.control.borrow().departed
+    }
+
+    /// Ends a context that has no children. Collective. `close_parts` runs once all ranks are here.
+    pub fn destroy(&self, close_parts: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.children.get() > 0 {
+            let count = self.children.get();
+            bail!(
+                State,
+                "{count} of this context's postmasters and channels still exist; destroy them first"
+            );
+        }
+        if self.is_broken() {
+            return self.abandon();
+        }
+        self.collective("pst_context_destroy", |collective| collective.barrier(self))?;
+        close_parts().and_then(|()| self.drain()).map_err(|error| self.fail(error))?;
+        self.close(Closed::Abandoned);
+        self.comm.take().and_then(Rc::into_inner).map_or(Ok(()), Comm::free)
+    }
+
+    /// Closes the context over `error`, which then is the answer to every call.
+    #[cold]
+    pub fn fail(&self, error: Error) -> Error {
+        self.depart(&format!("has failed ({error})"));
+        self.close(Closed::Failed(error.clone()));
+        error
+    }
+
+    /// After an error from MPI, its state is undefined. Other errors can be retried.
+    #[cold]
+    fn note_failure(&self, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::Mpi | ErrorKind::Internal => self.fail(error),
+            _ => error,
+        }
+    }
+
+    fn close(&self, why: Closed) {
+        if self.closed.set(why).is_ok() {
+            self.each_part(|part| part.close());
+            self.router.borrow_mut().close();
+        }
+    }
+}
+
+impl Closed {
+    #[cold]
+    fn error(&self) -> Error {
+        match self {
+            Self::Finalized => runtime::finalized(),
+            Self::Abandoned => error!(State, "the context has been abandoned"),
+            Self::Failed(error) => error.clone(),
+        }
+    }
+}

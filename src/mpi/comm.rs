@@ -29,49 +29,62 @@ unsafe impl Send for Comm {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Comm {}
 
-impl Comm {
-    pub fn world() -> MPI_Comm {
-        // SAFETY: a constant.
-        unsafe { sys::RSMPI_COMM_WORLD }
+/// An intracommunicator of the host's.
+#[derive(Clone, Copy)]
+pub struct HostComm {
+    raw: MPI_Comm,
+    rank: Rank,
+    size: usize,
+}
+
+impl HostComm {
+    pub fn world() -> Result<Self> {
+        // SAFETY: this communicator lives as long as MPI runs.
+        unsafe { Self::new(sys::RSMPI_COMM_WORLD) }
     }
 
-    /// The C handle for a Fortran one.
-    pub fn from_fortran(handle: RSMPI_Fint) -> Result<MPI_Comm> {
-        check_running()?;
-        // SAFETY: MPI is running, and converts any number.
-        Ok(unsafe { sys::RSMPI_Comm_f2c(handle) })
-    }
-
-    /// This process's rank in `host`, and the size, if it is an intracommunicator.
-    ///
     /// # Safety
-    /// `host` is `MPI_COMM_NULL`, zero or a live communicator.
-    pub unsafe fn inspect(host: MPI_Comm) -> Result<(Rank, usize)> {
+    /// As for `new`, with a Fortran handle.
+    pub unsafe fn from_fortran(handle: RSMPI_Fint) -> Result<Self> {
+        check_running()?;
+        // SAFETY: MPI is running, and the caller answers for the handle.
+        unsafe { Self::new(sys::RSMPI_Comm_f2c(handle)) }
+    }
+
+    /// # Safety
+    /// `raw` is `MPI_COMM_NULL`, zero, or a communicator that lives as long as the result is used.
+    pub unsafe fn new(raw: MPI_Comm) -> Result<Self> {
         check_running()?;
         let (mut inter, mut rank, mut size) = (0, 0, 0);
         // SAFETY: MPI is running, and is asked only about a live communicator. Zeros are a valid
         // value for a handle, which is a pointer or an integer.
         unsafe {
-            if host == sys::RSMPI_COMM_NULL || host == std::mem::zeroed() {
+            if raw == sys::RSMPI_COMM_NULL || raw == std::mem::zeroed() {
                 bail!(Argument, "the communicator is MPI_COMM_NULL, or not a communicator");
             }
-            check(sys::MPI_Comm_test_inter(host, &mut inter), "MPI_Comm_test_inter")?;
-            check(sys::MPI_Comm_rank(host, &mut rank), "MPI_Comm_rank")?;
-            check(sys::MPI_Comm_size(host, &mut size), "MPI_Comm_size")?;
+            check(sys::MPI_Comm_test_inter(raw, &mut inter), "MPI_Comm_test_inter")?;
+            check(sys::MPI_Comm_rank(raw, &mut rank), "MPI_Comm_rank")?;
+            check(sys::MPI_Comm_size(raw, &mut size), "MPI_Comm_size")?;
         }
         if inter != 0 {
             bail!(Argument, "this is an intercommunicator; merge it with MPI_Intercomm_merge");
         }
-        Ok((Rank(rank as u32), size as usize))
+        Ok(Self { raw, rank: Rank(rank as u32), size: size as usize })
     }
 
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+}
+
+impl Comm {
     /// Collective.
-    ///
-    /// # Safety
-    /// As for `inspect`.
-    pub unsafe fn duplicate(host: MPI_Comm, idle: Idle<'_>) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        let (rank, size) = unsafe { Self::inspect(host) }?;
+    pub fn duplicate(HostComm { raw: host, rank, size }: HostComm, idle: Idle<'_>) -> Result<Self> {
+        check_running()?;
         let mut handler = MaybeUninit::uninit();
         // SAFETY: `host` is live, `handler` is read only once MPI has written it, and `collective`
         // keeps the new handle's place alive for as long as MPI may write there.
@@ -97,8 +110,7 @@ impl Comm {
 
     /// Another communicator of the same ranks. Collective.
     pub fn sibling(&self, idle: Idle<'_>) -> Result<Self> {
-        // SAFETY: this communicator is live.
-        unsafe { Self::duplicate(self.raw, idle) }
+        Self::duplicate(HostComm { raw: self.raw, rank: self.rank, size: self.size }, idle)
     }
 
     pub fn raw(&self) -> MPI_Comm {

@@ -3,10 +3,11 @@
 mod comm;
 pub mod datatype;
 pub mod launcher;
+pub mod relay;
 mod request;
 pub mod runtime;
 
-pub use comm::{Comm, Idle};
+pub use comm::{Comm, HostComm, Idle};
 pub use mpi_sys::{MPI_Comm, MPI_Datatype, RSMPI_Fint as MPI_Fint};
 pub use request::{Listener, Receiving, Sending};
 pub use runtime::check;

@@ -1,3 +1,111 @@
-//! Moves frames between ranks.
+//! Moves frames between ranks: whole, once, and in order from each sender. Nothing here blocks.
+//!
+//! The [`Router`] picks the way for each peer: shared memory within a node, and otherwise a
+//! [`Transport`], which is MPI in a job and a simulated network in tests.
 
+mod clock;
+pub mod mpi;
+mod router;
 pub mod shm;
+#[cfg(test)]
+pub mod sim;
+
+pub use clock::{Clock, SystemClock};
+pub use router::Router;
+
+use crate::buffer::{Need, Piece, Scratch};
+use crate::error::Result;
+use crate::ids::Rank;
+
+/// Which part of the context a frame is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Port(pub u16);
+
+/// A frame's fixed part. The port's owner gives the kind and the words their meaning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    pub port: Port,
+    pub kind: u8,
+    pub words: [u64; 3],
+}
+
+impl Head {
+    /// The port and kind, in 24 bits.
+    #[inline(always)]
+    fn label(&self) -> u64 {
+        u64::from(self.port.0) | u64::from(self.kind) << 16
+    }
+
+    #[inline(always)]
+    fn from_label(label: u64, words: [u64; 3]) -> Self {
+        Self { port: Port(label as u16), kind: (label >> 16) as u8, words }
+    }
+}
+
+/// A frame's bytes, as the sender has them.
+#[derive(Clone, Copy)]
+pub enum Body<'a> {
+    /// Copied before the send returns.
+    Bytes(&'a [u8]),
+    /// Copied if small, and otherwise kept until it has left.
+    Piece(&'a Piece),
+}
+
+impl Body<'_> {
+    pub const EMPTY: Body<'static> = Body::Bytes(&[]);
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Body::Bytes(bytes) => bytes,
+            Body::Piece(piece) => piece,
+        }
+    }
+
+    fn keep(&self, scratch: &mut Scratch) -> Result<Piece> {
+        match self {
+            Body::Bytes(bytes) => scratch.copy(bytes, Need::Essential),
+            Body::Piece(piece) => Ok(Piece::clone(piece)),
+        }
+    }
+}
+
+/// A frame that has arrived.
+pub struct Frame {
+    pub source: Rank,
+    pub head: Head,
+    pub body: Piece,
+}
+
+/// Stands for a frame and all before it to the same rank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Receipt(pub u64);
+
+impl Receipt {
+    /// The frame has left already.
+    pub const SENT: Self = Self(0);
+}
+
+/// A network that reaches every other rank.
+pub trait Transport {
+    /// Queues a frame. On failure nothing is queued.
+    fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt>;
+
+    /// Starts what is queued, as far as the network takes it now.
+    fn flush(&mut self) -> Result<()>;
+
+    /// Moves sends and receives along, and says whether anything happened.
+    fn poll(&mut self) -> Result<bool>;
+
+    /// The next frame that `poll` found.
+    fn receive(&mut self) -> Option<Frame>;
+
+    /// Whether `to` can get these frames with no more help from this rank.
+    fn has_sent(&self, to: Rank, receipt: Receipt) -> bool;
+
+    /// Whether a transfer is under way, so that `poll` has work.
+    fn is_busy(&self) -> bool;
+
+    /// Messages sent less messages received. Over all ranks it sums to 0 when none is in flight.
+    fn balance(&self) -> i64;
+}

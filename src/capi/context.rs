@@ -1,0 +1,161 @@
+//! Contexts.
+
+use std::ffi::{c_char, c_int};
+use std::rc::Rc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::guard::{Handle, Status, guard, handle, output, query, store, text};
+use crate::context::Context;
+use crate::error::{Result, bail};
+use crate::mpi::{HostComm, MPI_Comm, MPI_Fint, runtime};
+use crate::settings::Settings;
+
+/// A rank's share of a job: a duplicate of a communicator, and the transports over it.
+pub struct ContextHandle {
+    pub(super) core: Rc<Context>,
+}
+
+impl Handle for ContextHandle {
+    const NAME: &'static str = "context";
+}
+
+struct Live(*const ContextHandle);
+
+// SAFETY: the pointer is followed only in `MPI_Finalize`, when no other thread may be in a call.
+unsafe impl Send for Live {}
+
+/// Every context, so that `MPI_Finalize` can close those that the host has left.
+fn live() -> MutexGuard<'static, Vec<Live>> {
+    static LIVE: Mutex<Vec<Live>> = Mutex::new(Vec::new());
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn finalize_all() {
+    for context in live().iter() {
+        // SAFETY: a handle leaves the list before it is freed.
+        unsafe { &*context.0 }.core.finalize();
+    }
+}
+
+unsafe fn create(
+    host: Result<HostComm>,
+    settings: *const c_char,
+    out: *mut *mut ContextHandle,
+) -> Result<()> {
+    // SAFETY: the header's conventions make the caller answer for both pointers.
+    let (settings, out) = unsafe { (text(settings), output(out, "out")) };
+    let out = out.map(|out| out.write(std::ptr::null_mut()));
+    let host = host?;
+    runtime::at_finalize(finalize_all)?;
+    let settings = match &out {
+        Ok(_) => Settings::read(settings.map(|text| text.to_string_lossy()).as_deref()),
+        Err(error) => Err(error.clone()),
+    };
+    let core = Context::create(host, settings)?;
+    let made = Box::into_raw(Box::new(ContextHandle { core }));
+    live().push(Live(made));
+    *out? = made;
+    Ok(())
+}
+
+unsafe fn free(context: *mut ContextHandle) {
+    live().retain(|live| live.0 != context);
+    // SAFETY: `create` made this box, and the caller gives it up.
+    drop(unsafe { Box::from_raw(context) });
+}
+
+/// Makes a context on a duplicate of the intracommunicator `comm`. Collective: if it fails on one
+/// rank, it fails on all. `settings` holds `name=value` pairs, or is NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_context_create(
+    comm: MPI_Comm,
+    settings: *const c_char,
+    out: *mut *mut ContextHandle,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the handle and the pointers.
+    guard("pst_context_create", || unsafe { create(HostComm::new(comm), settings, out) })
+}
+
+/// `pst_context_create` for a communicator's Fortran handle, which is also what mpi4py's `py2f` gives.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_context_create_fortran(
+    comm: MPI_Fint,
+    settings: *const c_char,
+    out: *mut *mut ContextHandle,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the handle and the pointers.
+    guard("pst_context_create_fortran", || unsafe {
+        create(HostComm::from_fortran(comm), settings, out)
+    })
+}
+
+/// Frees a context whose postmasters and channels have been destroyed. Collective.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_context_destroy(context: *mut ContextHandle) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the handle, and give it up.
+    guard("pst_context_destroy", || unsafe {
+        let ContextHandle { core } = handle(context)?;
+        core.destroy(|| Ok(()))?;
+        free(context);
+        Ok(())
+    })
+}
+
+/// Frees a context without waiting for other ranks, as when one rank unwinds alone. It is also safe
+/// after `MPI_Finalize`. Ranks that would wait for this one get `PST_ERROR_STATE`.
+///
+/// Its postmasters and channels then refuse every call but their destroy, which frees them at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_context_abandon(context: *mut ContextHandle) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the handle, and give it up.
+    guard("pst_context_abandon", || unsafe {
+        handle(context)?.core.abandon()?;
+        free(context);
+        Ok(())
+    })
+}
+
+/// This process's rank, or -1 for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_rank(context: *const ContextHandle) -> c_int {
+    // SAFETY: the header's conventions make the caller answer for the handle.
+    unsafe { query("pst_rank", context, -1, |context| context.core.rank().0 as c_int) }
+}
+
+/// The number of ranks, or -1 for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_size(context: *const ContextHandle) -> c_int {
+    // SAFETY: the header's conventions make the caller answer for the handle.
+    unsafe { query("pst_size", context, -1, |context| context.core.size() as c_int) }
+}
+
+/// Makes progress and serves the requests that have arrived, without waiting.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_poll(context: *mut ContextHandle) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the handle.
+    guard("pst_poll", || unsafe { handle(context) }?.core.poll().map(drop))
+}
+
+/// Waits until it has served some requests, or for `seconds`, and sleeps while there are none.
+/// `seconds` may be `INFINITY`. `served`, which may be NULL, gets their number: 0 if time ran out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_serve(
+    context: *mut ContextHandle,
+    seconds: f64,
+    served: *mut usize,
+) -> Status {
+    guard("pst_serve", || {
+        // SAFETY: the header's conventions make the caller answer for the handle.
+        let context = unsafe { handle(context) }?;
+        if seconds.is_nan() || seconds < 0.0 {
+            bail!(Argument, "the time limit is {seconds}, but must be 0 or more seconds");
+        }
+        let count = context
+            .core
+            .serve_for(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))?;
+        // SAFETY: the header's conventions make the caller answer for the pointer.
+        unsafe { store(served, count) };
+        Ok(())
+    })
+}
