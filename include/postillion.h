@@ -49,6 +49,9 @@
 #define PST_VERSION_PATCH 0
 #define PST_VERSION (PST_VERSION_MAJOR * 10000 + PST_VERSION_MINOR * 100 + PST_VERSION_PATCH)
 
+// A rank's share of a job: a duplicate of a communicator, and the transports over it.
+typedef struct pst_context pst_context;
+
 // `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
 typedef int32_t pst_status;
 
@@ -89,6 +92,37 @@ typedef int32_t pst_status;
 extern "C" {
 #endif // __cplusplus
 
+// Makes a context on a duplicate of the intracommunicator `comm`. Collective: if it fails on one
+// rank, it fails on all. `settings` holds `name=value` pairs, or is NULL.
+pst_status pst_context_create(MPI_Comm comm, const char *settings, pst_context **out);
+
+// `pst_context_create` for a communicator's Fortran handle, which is also what mpi4py's `py2f` gives.
+pst_status pst_context_create_fortran(MPI_Fint comm,
+                                      const char *settings,
+                                      pst_context **out);
+
+// Frees a context whose postmasters and channels have been destroyed. Collective.
+pst_status pst_context_destroy(pst_context *context);
+
+// Frees a context without waiting for other ranks, as when one rank unwinds alone. It is also safe
+// after `MPI_Finalize`. Ranks that would wait for this one get `PST_ERROR_STATE`.
+//
+// Its postmasters and channels then refuse every call but their destroy, which frees them at once.
+pst_status pst_context_abandon(pst_context *context);
+
+// This process's rank, or -1 for NULL.
+int pst_rank(const pst_context *context);
+
+// The number of ranks, or -1 for NULL.
+int pst_size(const pst_context *context);
+
+// Makes progress and serves the requests that have arrived, without waiting.
+pst_status pst_poll(pst_context *context);
+
+// Waits until it has served some requests, or for `seconds`, and sleeps while there are none.
+// `seconds` may be `INFINITY`. `served`, which may be NULL, gets their number: 0 if time ran out.
+pst_status pst_serve(pst_context *context, double seconds, size_t *served);
+
 // This thread's last failure, or "" before its first. Valid until its next one.
 const char *pst_last_error(void);
 
@@ -98,5 +132,13 @@ uint32_t pst_version(void);
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
+
+// Makes a program that creates a context depend on PST_MPI_MARK: see postillion/mpi_abi.h.
+static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const char *settings,
+                                                          pst_context **out) {
+    PST_MPI_MARK();
+    return pst_context_create(comm, settings, out);
+}
+#define pst_context_create pst_context_create_with_this_mpi
 
 #endif  // POSTILLION_H
