@@ -49,6 +49,9 @@
 #define PST_VERSION_PATCH 0
 #define PST_VERSION (PST_VERSION_MAJOR * 10000 + PST_VERSION_MINOR * 100 + PST_VERSION_PATCH)
 
+// Prints the texts alone, byte for byte, without a `COMM.RANK = r` line above each.
+#define PST_PRINT_QUIET 1
+
 // A rank's share of a job: a duplicate of a communicator, and the transports over it.
 typedef struct pst_context pst_context;
 
@@ -126,6 +129,37 @@ pst_status pst_serve(pst_context *context, double seconds, size_t *served);
 // This thread's last failure, or "" before its first. Valid until its next one.
 const char *pst_last_error(void);
 
+// The rank that writes ordered output, which the `io_rank` setting chooses, or -1 for NULL.
+int pst_io_rank(const pst_context *context);
+
+// Prints the `text` of each of `ranks`, in that order, on the I/O rank's stdout, and flushes it.
+// `ranks == NULL` means every rank. Each text stands under `COMM.RANK = r` and ends its line,
+// unless `flags` is `PST_PRINT_QUIET`. A rank that is not listed may pass a NULL text.
+//
+// Collective, with the same list and flags on every rank. If it fails on one, it fails on all.
+pst_status pst_print(pst_context *context,
+                     const char *text,
+                     const int *ranks,
+                     int rank_count,
+                     uint32_t flags);
+
+// As `pst_print`, for `size` bytes of any kind, to the I/O rank's `file`. Other ranks' `file` is
+// ignored. Collective.
+pst_status pst_write(pst_context *context,
+                     FILE *file,
+                     const char *text,
+                     size_t size,
+                     const int *ranks,
+                     int rank_count,
+                     uint32_t flags);
+
+// Prints a line with the host, the rank and the size for every rank, in rank order, on the I/O
+// rank's stdout. Collective.
+pst_status pst_hostinfo(pst_context *context);
+
+// As `pst_hostinfo`, to the I/O rank's `file`. Collective.
+pst_status pst_write_hostinfo(pst_context *context, FILE *file);
+
 // The library's version, as major * 10000 + minor * 100 + patch.
 uint32_t pst_version(void);
 
@@ -140,5 +174,7 @@ static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const c
     return pst_context_create(comm, settings, out);
 }
 #define pst_context_create pst_context_create_with_this_mpi
+
+#include "postillion/printf.h"
 
 #endif  // POSTILLION_H

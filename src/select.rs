@@ -47,6 +47,13 @@ impl Filter {
     pub fn priority(&self, name: &str) -> Option<i32> {
         self.priorities.get(name).copied()
     }
+
+    /// Refuses a filter that names a component which is not among `known`.
+    pub fn check(&self, framework: &str, known: &[&str]) -> Result<()> {
+        check_names(framework, self.names.listed(), known)?;
+        let check = |name| check_names(&format!("{framework}_{name}_priority"), [name], known);
+        self.priorities.keys().try_for_each(check)
+    }
 }
 
 /// What a component says when it is asked.
@@ -95,10 +102,7 @@ impl<T> Selection<T> {
     ) -> Result<Self> {
         let components: Vec<_> = components.into_iter().collect();
         let known: Vec<_> = components.iter().map(|component| component.name.as_str()).collect();
-        check_names(framework, filter.names.listed(), &known)?;
-        for name in filter.priorities.keys() {
-            check_names(&format!("{framework}_{name}_priority"), [name], &known)?;
-        }
+        filter.check(framework, &known)?;
 
         let mut selection =
             Self { framework: framework.to_owned(), ranked: Vec::new(), events: Vec::new() };

@@ -19,8 +19,15 @@ pub fn warning(world_size: usize) -> Option<String> {
         "postillion: warning: {launcher} started {processes} processes ({variable}), but each is \
          rank 0 of 1. The launcher belongs to another MPI than this program's, which is {}; \
          start the job with that MPI's own mpirun",
-        library_version()
+        mpi_name()
     ))
+}
+
+/// Whether a launcher seems to have started this process.
+pub fn is_launched() -> bool {
+    let ranks = ["PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"];
+    let mut names = LAUNCHERS.iter().map(|launcher| launcher.0).chain(ranks);
+    names.any(|name| std::env::var_os(name).is_some())
 }
 
 fn foreign(
@@ -35,13 +42,9 @@ fn foreign(
 }
 
 /// The MPI library's name and version, such as `Open MPI v4.1.4`.
-pub fn library_version() -> String {
-    let mut text = vec![0_u8; mpi_sys::MPI_MAX_LIBRARY_VERSION_STRING as usize + 1];
-    let mut length = 0;
-    // SAFETY: the buffer has the size that MPI asks for, and this call is allowed at any time.
-    unsafe { mpi_sys::MPI_Get_library_version(text.as_mut_ptr().cast(), &mut length) };
-    let text = String::from_utf8_lossy(&text);
-    let first = text.split(['\0', '\n', ',']).next().unwrap_or_default();
+pub fn mpi_name() -> String {
+    let text = super::runtime::library_version();
+    let first = text.split(['\n', ',']).next().unwrap_or_default();
     first.split_whitespace().filter(|&word| word != "Version:").collect::<Vec<_>>().join(" ")
 }
 

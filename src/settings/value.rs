@@ -110,7 +110,7 @@ pub(super) fn priority(pair: &Pair) -> Result<Option<i32>> {
 
 /// Reads `a,b`, `^a,b` (or `^a,^b`) or `auto`.
 pub(super) fn names(pair: &Pair) -> Result<Names> {
-    if matches!(pair.value.as_str(), "auto" | "all" | "default") {
+    if pair.value == "auto" {
         return Ok(Names::All);
     }
     let excludes = pair.value.starts_with('^');
@@ -124,6 +124,9 @@ pub(super) fn names(pair: &Pair) -> Result<Names> {
 
 /// Reads a list as [`names`] does, for a framework whose components are `known`.
 pub(super) fn names_among(pair: &Pair, known: &[&str]) -> Result<Names> {
+    if matches!(pair.value.as_str(), "all" | "default") {
+        return Ok(Names::All);
+    }
     let choices = known.join(", ");
     let names = match names(pair) {
         Ok(names) => names,
