@@ -6,6 +6,8 @@ use std::{env, fs};
 fn main() {
     println!("cargo::rerun-if-changed=src/mpi");
     println!("cargo::rerun-if-changed=include/postillion/mpi_abi.h");
+    println!("cargo::rerun-if-env-changed=MPICC");
+    println!("cargo::rerun-if-env-changed=MPI_PKG_CONFIG");
     let mpi = build_probe_mpi::probe().expect("mpi-sys found an MPI in the same way");
     let mut compiler = cc::Build::new();
     compiler.includes(&mpi.include_paths);

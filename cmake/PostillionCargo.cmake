@@ -12,7 +12,6 @@ endif()
 set(POSTILLION_CARGO_PROFILE "" CACHE STRING
   "cargo's profile: release, quick or dev. Empty: dev for a Debug build, otherwise release")
 set(POSTILLION_CARGO_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds")
-set(POSTILLION_LIBCLANG_DIR "$ENV{LIBCLANG_PATH}" CACHE PATH "Where libclang is. Empty: search")
 
 set(cargo_profile "${POSTILLION_CARGO_PROFILE}")
 if(NOT cargo_profile AND CMAKE_BUILD_TYPE STREQUAL "Debug")
@@ -20,29 +19,6 @@ if(NOT cargo_profile AND CMAKE_BUILD_TYPE STREQUAL "Debug")
 elseif(NOT cargo_profile)
   set(cargo_profile release)
 endif()
-
-# mpi-sys reads mpi.h with libclang. Without it, it would panic a minute into the build.
-if(POSTILLION_LIBCLANG_DIR)
-  set(places "${POSTILLION_LIBCLANG_DIR}")
-else()
-  execute_process(COMMAND llvm-config --libdir
-    OUTPUT_VARIABLE places OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  string(REPLACE ":" ";" library_path "$ENV{LD_LIBRARY_PATH}")
-  list(APPEND places ${library_path} /usr/lib/llvm-*/lib /usr/lib*/llvm*/lib* /usr/lib* /usr/local/lib*)
-endif()
-set(libclang "")
-foreach(place IN LISTS places)
-  file(GLOB found "${place}/libclang.so*" "${place}/libclang-[0-9]*.so*")
-  list(SORT found COMPARE NATURAL ORDER DESCENDING)
-  list(APPEND libclang ${found})
-endforeach()
-if(NOT libclang)
-  message(FATAL_ERROR "Postillion's build needs libclang, to read mpi.h. Install libclang-dev "
-    "(Debian, Ubuntu) or clang-devel (Fedora, RHEL), or say where it is with "
-    "-DPOSTILLION_LIBCLANG_DIR=...")
-endif()
-list(GET libclang 0 libclang)
-cmake_path(GET libclang PARENT_PATH libclang_dir)
 
 # mpi-sys mis-parses some wrappers' output, and does not notice a change of MPI. So it gets a
 # pkg-config file, and each MPI gets a directory of its own.

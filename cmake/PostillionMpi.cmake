@@ -3,7 +3,9 @@
 #   postillion_mpi                the target to link
 #   POSTILLION_MPI_MARK           what PST_MPI_MARK expands to
 #   POSTILLION_MPI_FLAVOR         openmpi, mpich or other
-#   POSTILLION_MPI_INCLUDE_DIRS, POSTILLION_MPI_LIBRARY_DIRS, POSTILLION_MPI_PC_LIBS
+#   POSTILLION_MPI_INCLUDE_DIRS   for the compiler and bindgen
+#   POSTILLION_MPI_PC_LIBS        its libraries, as pkg-config flags
+#   POSTILLION_MPI_RPATH          their directories, where the loader would not look
 
 include(PostillionProbeMpi)
 
@@ -77,14 +79,15 @@ postillion_mpi_sibling(POSTILLION_MPICXX "${MPI_C_COMPILER}" mpicxx)
 
 set(POSTILLION_MPI_INCLUDE_DIRS ${MPI_${mpi_language}_INCLUDE_DIRS})
 set(POSTILLION_MPI_LIBRARIES ${MPI_${mpi_language}_LIBRARIES})
-postillion_probe_mpi(POSTILLION_MPI_MARK header_dir C "${PROJECT_SOURCE_DIR}/include"
-  ${POSTILLION_MPI_INCLUDE_DIRS})
+list(TRANSFORM POSTILLION_MPI_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE flags)
+postillion_probe_mpi(POSTILLION_MPI_MARK POSTILLION_MPI_HEADER_DIR
+  "${CMAKE_C_COMPILER}" "-I${PROJECT_SOURCE_DIR}/include" ${flags})
 if(NOT POSTILLION_MPI_MARK)
   message(FATAL_ERROR "${CMAKE_C_COMPILER} cannot read the mpi.h of ${MPI_C_COMPILER}")
 endif()
 # FindMPI names no directory when the compiler is itself a wrapper, but bindgen needs one.
 if(NOT POSTILLION_MPI_INCLUDE_DIRS)
-  set(POSTILLION_MPI_INCLUDE_DIRS "${header_dir}")
+  set(POSTILLION_MPI_INCLUDE_DIRS "${POSTILLION_MPI_HEADER_DIR}")
 endif()
 
 if(POSTILLION_MPI_MARK MATCHES "open_mpi$")
@@ -117,7 +120,8 @@ postillion_pc_flags(names -l ${names})
 set(POSTILLION_MPI_PC_LIBS "${directories} ${names}")
 
 set(POSTILLION_MPI_RPATH ${POSTILLION_MPI_LIBRARY_DIRS})
-list(REMOVE_ITEM POSTILLION_MPI_RPATH "" ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+list(REMOVE_ITEM POSTILLION_MPI_RPATH ${CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES}
+  /lib/${CMAKE_LIBRARY_ARCHITECTURE} /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
 set(CMAKE_INSTALL_RPATH "$ORIGIN" ${CMAKE_INSTALL_RPATH} ${POSTILLION_MPI_RPATH})
 
 # Without these, mpi.h gives C++ the bindings that MPI 3 removed, which need a library of their own.

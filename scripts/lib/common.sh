@@ -5,6 +5,9 @@ SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck disable=SC2034 # For the scripts that keep a pinned tool.
 TOOLS_DIR=${XDG_CACHE_HOME:-$HOME/.cache}/postillion
 
+# Where rustup puts cargo, and where Debian puts ip, are not on every PATH.
+PATH+=:${CARGO_HOME:-$HOME/.cargo}/bin:/usr/sbin:/sbin
+
 say() { printf '==> %s\n' "$*" >&2; }
 
 die() {

@@ -1,0 +1,37 @@
+# A project that uses Postillion as any other would.
+cmake_minimum_required(VERSION 3.16)
+
+set(LANGUAGE C CACHE STRING "The project's only language: C or CXX")
+set(FIND_MPI never CACHE STRING "When it looks for MPI itself: before, after or never")
+set(POSTILLION_SOURCE "" CACHE PATH "A checkout to add as a subdirectory, instead of a package")
+
+project(Consumer LANGUAGES ${LANGUAGE})
+
+if(FIND_MPI STREQUAL "before")
+  find_package(MPI REQUIRED)
+endif()
+if(POSTILLION_SOURCE)
+  add_subdirectory("${POSTILLION_SOURCE}" postillion)
+else()
+  find_package(Postillion 0.1 REQUIRED)
+endif()
+if(FIND_MPI STREQUAL "after")
+  find_package(MPI REQUIRED)
+endif()
+
+if(LANGUAGE STREQUAL "C")
+  add_executable(consumer consumer.c)
+else()
+  add_executable(consumer consumer.cpp)
+  target_compile_features(consumer PRIVATE cxx_std_17)
+endif()
+target_link_libraries(consumer PRIVATE Postillion::postillion)
+if(NOT FIND_MPI STREQUAL "never")
+  target_link_libraries(consumer PRIVATE MPI::MPI_${LANGUAGE})
+endif()
+
+if(TARGET Postillion::compat)
+  set_source_files_properties(partitioned.c PROPERTIES LANGUAGE ${LANGUAGE})
+  add_executable(partitioned partitioned.c)
+  target_link_libraries(partitioned PRIVATE Postillion::compat)
+endif()

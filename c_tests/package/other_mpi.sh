@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# A program for another MPI is refused when it is configured, linked or loaded. It never crashes.
+# shellcheck source=c_tests/package/common.bash
+source "$SOURCE_DIR/c_tests/package/common.bash"
+
+find_other_mpi
+install_and_move "$BUILD_DIR"
+
+for when in before after never; do
+  refuses 'uses a different MPI' cmake -S "$CONSUMER" -B $when -DCMAKE_PREFIX_PATH="$PREFIX" \
+    -DFIND_MPI=$when -DMPI_C_COMPILER="$OTHER_MPICC"
+done
+
+refuses pst_library_built_for_ pkg_build "$OTHER_MPICC" consumer.c postillion
+CC=$OTHER_MPICC cmake -S "$CONSUMER" -B wrapper -DCMAKE_PREFIX_PATH="$PREFIX"
+refuses pst_library_built_for_ cmake --build wrapper --target consumer
+
+# As if the program had been linked elsewhere, against a Postillion for its own MPI.
+[[ -e $LIBDIR/libpostillion.so ]] || exit 0
+"$OTHER_MPICC" -fPIC -shared -I"$PREFIX/include" "$CONSUMER/consumer.c" -L"$LIBDIR" -lpostillion \
+  -Wl,-rpath,"$LIBDIR" -o libhost.so
+"$OTHER_MPICC" ./libhost.so -Wl,--allow-shlib-undefined -o program
+refuses 'undefined symbol: pst_library_built_for_' timeout 60 ./program

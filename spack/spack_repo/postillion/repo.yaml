@@ -1,0 +1,3 @@
+repo:
+  namespace: postillion
+  api: v2.0
