@@ -44,7 +44,9 @@ class Postillion(CMakePackage):
 
     def setup_build_environment(self, env: EnvironmentModifications) -> None:
         env.set("CARGO_HOME", join_path(self.stage.path, "cargo-home"))
-        env.set("LIBCLANG_PATH", self.spec["llvm"].prefix.lib)
+        # An external LLVM may keep it elsewhere, where bindgen's own search finds it.
+        for libclang in Path(self.spec["llvm"].prefix).glob("lib*/libclang.so"):
+            env.set("LIBCLANG_PATH", str(libclang.parent))
 
     def cmake_args(self) -> list[str]:
         return [
