@@ -27,6 +27,15 @@ impl Rank {
         self.0 as usize
     }
 
+    /// Those of `expected` that are not `present`.
+    pub fn absent(
+        expected: impl Iterator<Item = Self>,
+        present: impl Iterator<Item = Self>,
+    ) -> Vec<Self> {
+        let present: std::collections::HashSet<Self> = present.collect();
+        expected.filter(|rank| !present.contains(rank)).collect()
+    }
+
     /// Ranks 0 to `size - 1`.
     pub fn all(size: usize) -> impl DoubleEndedIterator<Item = Self> + Clone {
         (0..size as u32).map(Self)

@@ -7,6 +7,7 @@ pub mod buffer;
 pub mod capi;
 pub mod context;
 pub mod error;
+pub mod host_selection;
 pub mod ids;
 pub mod mpi;
 pub mod output;

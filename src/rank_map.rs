@@ -72,6 +72,20 @@ impl<T: Default> RankMap<T> {
         self.len -= 1;
     }
 
+    /// Removes some entry, and says whose it was.
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<Rank> {
+        self.len = self.len.checked_sub(1)?;
+        let rank = self.entries[self.len].0;
+        self.places[rank.index()] = 0;
+        Some(rank)
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        while self.pop().is_some() {}
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Rank, &T)> {
         self.entries[..self.len].iter().map(|(rank, value)| (*rank, value))
     }

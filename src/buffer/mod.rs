@@ -47,3 +47,15 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
         _ => to.copy_from_slice(from),
     }
 }
+
+/// Hints that the cache line at `address` will soon be read. Any address will do.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

@@ -35,12 +35,28 @@ impl Writer {
     #[inline(always)]
     pub fn claim(&mut self, size: usize) -> Option<&mut [u8]> {
         let start = self.next;
-        if size > self.end.addr() - start.addr() {
+        if size > self.allowed() {
             return None;
         }
         self.next = start.wrapping_add(size);
         // SAFETY: the range lies in the block, past every piece that has been sealed.
         Some(unsafe { std::slice::from_raw_parts_mut(start, size) })
+    }
+
+    /// As `claim`, and adds `note` to the owner's word if it succeeds.
+    #[inline(always)]
+    pub fn claim_noting(&mut self, size: usize, note: usize) -> Option<&mut [u8]> {
+        if size > self.allowed() {
+            return None;
+        }
+        self.note = self.note.wrapping_add(note);
+        self.claim(size)
+    }
+
+    /// How much `claim` would give.
+    #[inline(always)]
+    pub fn allowed(&self) -> usize {
+        self.end.addr() - self.next.addr()
     }
 
     /// Lets `claim` take `size` more bytes, or the rest of the block if that is less.

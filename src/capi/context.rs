@@ -13,7 +13,7 @@ use crate::settings::Settings;
 
 /// A rank's share of a job: a duplicate of a communicator, and the transports over it.
 pub struct ContextHandle {
-    pub(super) core: Rc<Context>,
+    pub core: Rc<Context>,
 }
 
 impl Handle for ContextHandle {
@@ -110,7 +110,7 @@ pub unsafe extern "C" fn pst_context_destroy(context: *mut ContextHandle) -> Sta
 pub unsafe extern "C" fn pst_context_abandon(context: *mut ContextHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle, and give it up.
     guard("pst_context_abandon", || unsafe {
-        handle(context)?.core.abandon()?;
+        handle(context)?.core.abandon();
         free(context);
         Ok(())
     })

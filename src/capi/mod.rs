@@ -6,8 +6,14 @@
 
 pub mod context;
 pub mod guard;
+pub mod lanes;
 pub mod output;
 pub mod partitioned;
+pub mod postmaster;
+pub mod requests;
 pub mod ring_timing;
 pub mod select;
+pub mod steps;
+pub mod streams;
+pub mod values;
 pub mod version;

@@ -289,13 +289,13 @@ impl Context {
         Ok(())
     }
 
-    /// Notes that the call that ends `collective` is about to return.
+    /// Notes that the call that ends collective `number` is about to return.
     #[inline(always)]
-    pub fn end(&self, collective: &Collective) {
+    pub fn end(&self, number: u64) {
         let ledger = &self.collectives;
         let mut in_progress = ledger.in_progress.borrow_mut();
-        if in_progress.pop_if(|tag| tag.number == collective.tag.number).is_none() {
-            in_progress.retain(|tag| tag.number != collective.tag.number);
+        if in_progress.pop_if(|tag| tag.number == number).is_none() {
+            in_progress.retain(|tag| tag.number != number);
         }
         drop(in_progress);
         ledger.returned.update(|count| count + 1);
@@ -343,7 +343,7 @@ impl Context {
         if let Err(error) = &settled {
             self.break_collectives(collective.tag.number, error.clone());
         }
-        self.end(&collective);
+        self.end(collective.tag.number);
         result.and_then(|value| settled.map(|()| value))
     }
 }

@@ -160,6 +160,12 @@ impl Context {
         self.router.borrow_mut().send(to, head, body)
     }
 
+    /// `send`, for a caller that would not gain from a copy of its code.
+    #[inline(never)]
+    pub fn send_seldom(&self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
+        self.send(to, head, body)
+    }
+
     #[inline(always)]
     pub fn flush(&self) -> Result<()> {
         let flushed = self.router.borrow_mut().flush();
@@ -184,17 +190,19 @@ impl Context {
         }
     }
 
+    pub fn has_failed(&self) -> bool {
+        matches!(self.closed.get(), Some(Closed::Failed(_)))
+    }
+
     /// To be called at the start of `MPI_Finalize`.
     pub fn finalize(&self) {
         self.close(Closed::Finalized);
     }
 
     /// Gives the context up without waiting. Peers that would wait for this rank get an error.
-    pub fn abandon(&self) -> Result<()> {
-        self.check_outside_handlers()?;
+    pub fn abandon(&self) {
         self.depart("has abandoned its context");
         self.close(Closed::Abandoned);
-        Ok(())
     }
 
     /// After an abandon, even one that follows `MPI_Finalize`, children are freed without a word.
@@ -212,7 +220,8 @@ impl Context {
             );
         }
         if self.is_broken() {
-            return self.abandon();
+            self.abandon();
+            return Ok(());
         }
         self.collective("pst_context_destroy", |collective| collective.barrier(self))?;
         close_parts().and_then(|()| self.drain()).map_err(|error| self.fail(error))?;

@@ -1,1 +1,186 @@
-//! Steps and requests.
+//! The postmaster: messages that wait for the end of a step, and requests that do not.
+//!
+//! A step's way: [`lanes`] queue messages and stream items as *parcels*; `step` hands those to an
+//! [`exchange`] algorithm; `delivery` sorts what arrived and calls the handlers.
+
+mod counters;
+mod delivery;
+pub mod exchange;
+mod handlers;
+pub mod lanes;
+mod message;
+mod neighborhood;
+mod parcel;
+mod record;
+mod reduction;
+mod requests;
+mod step;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+pub use counters::Counters;
+pub use handlers::Host;
+pub use message::{Address, Kind, Message, Recipient};
+pub use reduction::{Operand, Operation, SLOTS};
+pub use requests::{Joined, Reply, Ticket, Values};
+pub use stream::{Batch, Stream};
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use crate::context::{Child, Collective, Context, Part, Purpose, Serving};
+use crate::error::{Result, bail};
+use crate::ids::{HandlerId, Step};
+use crate::transport::{Frame, Port};
+use handlers::Table;
+use lanes::Lanes;
+
+pub struct Postmaster<H: Host> {
+    lanes: Lanes,
+    context: Child,
+    port: Port,
+    /// The step that a send made now belongs to.
+    step: Cell<Step>,
+    steps: RefCell<step::Steps>,
+    streams: RefCell<stream::Streams>,
+    requests: RefCell<requests::Requests>,
+    counts: RefCell<counters::Counts>,
+    handlers: Table<H::Handler>,
+    getters: Table<H::Getter>,
+}
+
+impl<H: Host> Postmaster<H> {
+    /// Collective.
+    pub fn create(context: &Rc<Context>) -> Result<Rc<Self>> {
+        Self::create_if(context, Ok(()))
+    }
+
+    /// Collective. If `ready` is a failure on any rank, it fails on all.
+    pub fn create_if(context: &Rc<Context>, ready: Result<()>) -> Result<Rc<Self>> {
+        let mut collective = Collective::new(Purpose::new("pst_postmaster_create"));
+        collective.serving = Serving::None;
+        let made = context.run(collective, |collective| {
+            let port = context.next_port()?;
+            // It listens before the ranks agree, since a peer may use it as soon as they have.
+            let made = ready.and_then(|()| Self::new(context, port));
+            let outcome = made.as_ref().map(drop).map_err(Clone::clone);
+            collective.agree(context, outcome, "", "").and(made)
+        })?;
+        made.announce_exchange();
+        Ok(made)
+    }
+
+    fn new(context: &Rc<Context>, port: Port) -> Result<Rc<Self>> {
+        let postmaster = Rc::new(Self {
+            lanes: Lanes::new(context)?,
+            context: context.adopt(),
+            port,
+            step: Cell::default(),
+            steps: RefCell::new(step::Steps::new(context, port)?),
+            streams: RefCell::default(),
+            requests: RefCell::new(requests::Requests::new(context)),
+            counts: RefCell::new(counters::Counts::new(context.size())),
+            handlers: Table::default(),
+            getters: Table::default(),
+        });
+        context.attach_at(Some(port), Rc::downgrade(&postmaster) as Weak<dyn Part>);
+        Ok(postmaster)
+    }
+
+    /// Fences, after which the postmaster may be dropped. Collective.
+    ///
+    /// The outer error is a refusal, or a wait that may be resumed. The inner one reports failed
+    /// sets, and does not keep the postmaster alive.
+    pub fn destroy(&self) -> Result<Result<()>> {
+        if self.is_in_use() {
+            bail!(
+                State,
+                "a postmaster cannot be destroyed from within one of its own calls or handlers"
+            );
+        }
+        if self.context.frees_locally() {
+            return Ok(Ok(()));
+        }
+        self.context.check_open()?;
+        self.steps.borrow().check_idle()?;
+        self.meet_in_fence("pst_postmaster_destroy")?;
+        if self.context.settings().report {
+            self.report()?;
+        }
+        Ok(self.take_failures(Recipient::All))
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    #[inline(always)]
+    pub fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
+    pub fn step(&self) -> Step {
+        self.step.get()
+    }
+
+    /// Checks a rank, `PST_ALL_RANKS` or `PST_OTHER_RANKS` that the host named.
+    #[inline(always)]
+    pub fn recipient(&self, rank: i32) -> Result<Recipient> {
+        Recipient::checked(rank, self.context.size())
+    }
+
+    /// Registers the handler for sends and sets to `id`, or with `None` removes it.
+    pub fn on_message(&self, id: HandlerId, handler: Option<H::Handler>) -> Result<()> {
+        self.context.check_open().map(|()| self.handlers.set(id, handler))
+    }
+
+    pub fn on_get(&self, id: HandlerId, getter: Option<H::Getter>) -> Result<()> {
+        self.context.check_open().map(|()| self.getters.set(id, getter))
+    }
+
+    /// Registers the handler for ids that have none of their own.
+    pub fn on_default_message(&self, handler: Option<H::Handler>) -> Result<()> {
+        self.context.check_open().map(|()| self.handlers.set_default(handler))
+    }
+
+    pub fn on_default_get(&self, getter: Option<H::Getter>) -> Result<()> {
+        self.context.check_open().map(|()| self.getters.set_default(getter))
+    }
+}
+
+impl<H: Host> Part for Postmaster<H> {
+    fn accept(&self, frame: &mut Frame) -> Result<()> {
+        if frame.head.kind < requests::FIRST_KIND {
+            self.steps.borrow_mut().round.accept(&self.context, frame)
+        } else {
+            self.requests.borrow_mut().accept(&self.context, self.lanes.rules(), frame)
+        }
+    }
+
+    fn advance(&self) -> Result<bool> {
+        self.steps.borrow_mut().advance(&self.context).map(|_| false)
+    }
+
+    fn serve(&self, serving: Serving) -> Result<usize> {
+        self.serve_requests(serving)
+    }
+
+    fn trim(&self) {
+        self.requests.borrow_mut().trim();
+        self.steps.borrow_mut().round.trim();
+    }
+
+    fn close(&self) {
+        if let Err(error) = self.context.check_open() {
+            // A failure can come while other threads are in their lanes.
+            self.lanes.close(error, !self.context.has_failed());
+        }
+    }
+}
+
+impl<H: Host> Drop for Postmaster<H> {
+    fn drop(&mut self) {
+        self.context.count_requests(-(self.requests.get_mut().unserved() as isize));
+    }
+}

@@ -62,7 +62,8 @@ impl Body<'_> {
         }
     }
 
-    fn keep(&self, scratch: &mut Scratch) -> Result<Piece> {
+    /// The bytes as a piece that outlasts the send.
+    pub fn keep(&self, scratch: &mut Scratch) -> Result<Piece> {
         match self {
             Body::Bytes(bytes) => scratch.copy(bytes, Need::Essential),
             Body::Piece(piece) => Ok(Piece::clone(piece)),

@@ -1,0 +1,252 @@
+//! Sending, on lane 0 or on a thread's own lane.
+
+use std::ffi::{c_int, c_void};
+
+use super::guard::{PST_OK, Status, array, bytes, guard, output};
+use super::postmaster::{PostmasterHandle, with};
+use crate::buffer;
+use crate::error::{Result, bail, error};
+use crate::ids::LaneId;
+use crate::postmaster::Address;
+use crate::postmaster::lanes::Lane;
+
+/// A send queue that one thread at a time may use, without locks.
+#[repr(transparent)]
+pub struct LaneHandle(Lane);
+
+/// A postmaster's lane 0, or NULL for NULL.
+#[inline(always)]
+unsafe fn first_lane(postmaster: *const PostmasterHandle) -> *mut LaneHandle {
+    // SAFETY: the caller's promise that the handle is NULL or live.
+    unsafe { postmaster.as_ref() }
+        .map_or(std::ptr::null_mut(), |it| it.0.lanes().first().as_ptr().cast())
+}
+
+/// The lane behind a handle, which must be NULL or live, and in no other thread's use. Its cell is
+/// bypassed: the core borrows it only while it runs no host code, and the host's threads keep out.
+/// `name` is the argument that it came from.
+#[inline(always)]
+pub(super) unsafe fn lane<'a>(lane: *mut LaneHandle, name: &str) -> Result<&'a mut Lane> {
+    // SAFETY: the caller's promise.
+    unsafe { lane.cast::<Lane>().as_mut() }.ok_or_else(|| error!(Argument, "the {name} is NULL"))
+}
+
+/// Queues a message if all is well and there is room. It cannot panic, and needs no guard.
+#[inline(always)]
+unsafe fn try_send(
+    lane: *mut LaneHandle,
+    rank: c_int,
+    address: Address,
+    data: *const c_void,
+    size: usize,
+) -> bool {
+    // SAFETY: the caller's promise for both pointers. A size that fits in a queue is a sane one.
+    unsafe {
+        let room = lane
+            .cast::<Lane>()
+            .as_mut()
+            .filter(|_| !data.is_null())
+            .and_then(|lane| lane.try_reserve(rank, address, size));
+        room.map(|room| buffer::copy(room, std::slice::from_raw_parts(data.cast(), size))).is_some()
+    }
+}
+
+/// All that `pst_send` or `pst_lane_send` leaves aside. It takes their arguments, so that they can
+/// jump here and need no stack frame.
+#[inline(never)]
+unsafe extern "C" fn send<const OWN_LANE: bool>(
+    on: *mut LaneHandle,
+    rank: c_int,
+    handler: u32,
+    target: u64,
+    data: *const c_void,
+    size: usize,
+) -> Status {
+    let (call, name) =
+        if OWN_LANE { ("pst_lane_send", "lane") } else { ("pst_send", "postmaster") };
+    let address = Address::new(handler, target);
+    // SAFETY: the caller's promise for both pointers.
+    unsafe {
+        if try_send(on, rank, address, data, size) {
+            return PST_OK;
+        }
+        guard(call, || {
+            let lane = lane(on, name)?;
+            lane.send(lane.recipient(rank)?, address, bytes(data, size)?)
+        })
+    }
+}
+
+#[inline(always)]
+unsafe fn reserve(
+    [call, name]: [&str; 2],
+    on: *mut LaneHandle,
+    rank: c_int,
+    address: Address,
+    size: usize,
+    data: *mut *mut c_void,
+) -> Status {
+    guard(call, || {
+        // SAFETY: the caller's promise for both pointers.
+        let (lane, data) = unsafe { (lane(on, name)?, output(data, "data")?) };
+        let room = match lane.try_reserve(rank, address, size) {
+            Some(room) => room,
+            None => lane.reserve(lane.recipient(rank)?, address, size)?,
+        };
+        data.write(room.as_mut_ptr().cast());
+        Ok(())
+    })
+}
+
+/// A list of ranks, which must be NULL or readable.
+pub(super) unsafe fn rank_list<'a>(ranks: *const c_int, count: c_int) -> Result<&'a [c_int]> {
+    if count < 0 {
+        bail!(Argument, "`rank_count` is {count}, but must be 0 or more");
+    }
+    // SAFETY: the caller's promise.
+    unsafe { array(ranks, count as usize, "ranks") }
+}
+
+/// Queues a copy of `data` on lane 0 for `rank`, whose handler runs in the exchange that ends this
+/// step. A broadcast is stored once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_send(
+    postmaster: *mut PostmasterHandle,
+    rank: c_int,
+    handler: u32,
+    target: u64,
+    data: *const c_void,
+    size: usize,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for both pointers.
+    unsafe {
+        let lane = first_lane(postmaster);
+        if size == 8 && try_send(lane, rank, Address::new(handler, target), data, 8) {
+            return PST_OK;
+        }
+        send::<false>(lane, rank, handler, target, data, size)
+    }
+}
+
+/// Queues a message on lane 0 without a copy. `*data` is aligned to 8 bytes, and the caller's to fill
+/// until its next call on that lane or its next exchange.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_reserve(
+    postmaster: *mut PostmasterHandle,
+    rank: c_int,
+    handler: u32,
+    target: u64,
+    size: usize,
+    data: *mut *mut c_void,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for both pointers.
+    unsafe {
+        reserve(
+            ["pst_reserve", "postmaster"],
+            first_lane(postmaster),
+            rank,
+            Address::new(handler, target),
+            size,
+            data,
+        )
+    }
+}
+
+/// As `pst_send` to each of `ranks`, which must differ, with the message stored once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_multicast(
+    postmaster: *mut PostmasterHandle,
+    ranks: *const c_int,
+    rank_count: c_int,
+    handler: u32,
+    target: u64,
+    data: *const c_void,
+    size: usize,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the pointers.
+    guard("pst_multicast", || unsafe {
+        let lane = lane(first_lane(postmaster), "postmaster")?;
+        lane.multicast(
+            rank_list(ranks, rank_count)?,
+            Address::new(handler, target),
+            bytes(data, size)?,
+        )
+    })
+}
+
+/// Gives the lane `index`, from 0 to 65535: the same one each time. Any thread may call this.
+/// Delivery is by source, then lane, then order of sending.
+///
+/// No lane may be in use while an exchange begins, or while neighbors are declared.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_lane_open(
+    postmaster: *mut PostmasterHandle,
+    index: u32,
+    out: *mut *mut LaneHandle,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for both pointers. `open` touches only
+    // what is behind a lock or atomic, so other threads may be in other calls.
+    unsafe {
+        with("pst_lane_open", postmaster, |it| {
+            output(out, "out")?.write(it.lanes().open(LaneId(index), |lane| lane.as_ptr().cast())?);
+            Ok(())
+        })
+    }
+}
+
+/// `pst_send` on this lane.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_lane_send(
+    lane: *mut LaneHandle,
+    rank: c_int,
+    handler: u32,
+    target: u64,
+    data: *const c_void,
+    size: usize,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for both pointers.
+    unsafe {
+        if size == 8 && try_send(lane, rank, Address::new(handler, target), data, 8) {
+            return PST_OK;
+        }
+        send::<true>(lane, rank, handler, target, data, size)
+    }
+}
+
+/// `pst_reserve` on this lane.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_lane_reserve(
+    lane: *mut LaneHandle,
+    rank: c_int,
+    handler: u32,
+    target: u64,
+    size: usize,
+    data: *mut *mut c_void,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for both pointers.
+    unsafe {
+        reserve(["pst_lane_reserve", "lane"], lane, rank, Address::new(handler, target), size, data)
+    }
+}
+
+/// `pst_multicast` on this lane.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_lane_multicast(
+    lane: *mut LaneHandle,
+    ranks: *const c_int,
+    rank_count: c_int,
+    handler: u32,
+    target: u64,
+    data: *const c_void,
+    size: usize,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the pointers.
+    guard("pst_lane_multicast", || unsafe {
+        let lane = self::lane(lane, "lane")?;
+        lane.multicast(
+            rank_list(ranks, rank_count)?,
+            Address::new(handler, target),
+            bytes(data, size)?,
+        )
+    })
+}

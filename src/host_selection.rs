@@ -1,0 +1,1 @@
+//! The selector, for a host's own components.

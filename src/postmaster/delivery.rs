@@ -1,0 +1,96 @@
+//! Hands a finished step to the host: reductions and streams first, then each message to its handler.
+
+use super::handlers::{Failures, describe_failure};
+use super::parcel::{Content, Parcel};
+use super::{Address, Host, Kind, Message, Postmaster, record};
+use crate::buffer::prefetch;
+use crate::context::Scope;
+use crate::error::{Result, bail};
+use crate::ids::Step;
+
+/// How far ahead of the handlers to fetch, in words. The data is in another core's cache.
+const FETCH_AHEAD: usize = 128;
+
+impl<H: Host> Postmaster<H> {
+    /// Delivers everything, and then reports the first thing that went wrong. If the step `continues`
+    /// a quiesce, what the earlier ones brought stays readable.
+    #[inline(always)]
+    pub(super) fn deliver(&self, step: Step, continues: bool) -> Result<()> {
+        let (mut parcels, reduced) = self.take_step(continues);
+        if !continues {
+            self.streams.borrow_mut().clear();
+        }
+        let delivered =
+            if parcels.is_empty() { Ok(()) } else { self.deliver_parcels(&mut parcels, step) };
+        self.steps.borrow_mut().round.intake_mut().parcels = parcels;
+        reduced.and(delivered)
+    }
+
+    /// Takes the step's parcels out of the intake, and finishes its reductions.
+    #[inline(always)]
+    fn take_step(&self, continues: bool) -> (Vec<Parcel>, Result<()>) {
+        let steps = &mut *self.steps.borrow_mut();
+        let intake = steps.round.intake_mut();
+        intake.ended.clear();
+        let parcels = std::mem::take(&mut intake.parcels);
+        let results = if continues { &mut steps.census } else { &mut steps.results };
+        results.clear();
+        results.merge(&steps.round.operands);
+        for parcel in parcels.iter().filter(|parcel| parcel.label.content() == Content::Reduction) {
+            results.merge(parcel.piece.words());
+        }
+        let reduced = results.check_complete(self.context.size());
+        steps.any_active = results.any_active();
+        (parcels, reduced)
+    }
+
+    #[inline(never)]
+    fn deliver_parcels(&self, parcels: &mut Vec<Parcel>, step: Step) -> Result<()> {
+        if !parcels.is_sorted_by_key(|parcel| parcel.label.key()) {
+            parcels.sort_unstable_by_key(|parcel| parcel.label.key());
+        }
+        let (mut outcome, mut failures) = (Ok(()), Failures::default());
+        for parcel in parcels.iter() {
+            if let Content::Items { stream, item_size } = parcel.label.content() {
+                match self.streams.borrow_mut().add(stream, item_size as usize, parcel) {
+                    Ok(count) => self.counts.borrow_mut().add_items(count, parcel.piece.len()),
+                    Err(error) => outcome = outcome.and(Err(error)),
+                }
+            }
+        }
+        self.context.run_as(Scope::Message, || {
+            for parcel in
+                parcels.drain(..).filter(|parcel| parcel.label.content() == Content::Messages)
+            {
+                if let Err(error) = self.run_handlers(&parcel, step, &mut failures) {
+                    outcome = Err(error);
+                }
+            }
+        });
+        outcome.and_then(|()| failures.check())
+    }
+
+    #[inline(never)]
+    fn run_handlers(&self, parcel: &Parcel, step: Step, failures: &mut Failures) -> Result<()> {
+        let source = parcel.label.source();
+        let mut message = Message::new(Kind::Send, source, step, Address::default(), &[]);
+        message.lane = parcel.label.lane().0;
+        let (mut words, mut count, mut bytes) = (parcel.piece.words(), 0, 0);
+        while let Some((address, payload, rest)) = record::split_first(words) {
+            prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
+            (message.data, message.size) = (payload.as_ptr().cast(), payload.len());
+            (message.handler, message.target) = (address.handler.0, address.target);
+            (words, count, bytes) = (rest, count + 1, bytes + payload.len());
+            let code =
+                self.handlers.get(address.handler).map(|handler| H::handle(handler, &message));
+            if code != Some(0) {
+                failures.add(|| describe_failure::<H>(self.context.rank(), &message, code));
+            }
+        }
+        self.counts.borrow_mut().add_messages(count, bytes);
+        if !words.is_empty() {
+            bail!(Internal, "a damaged message arrived from rank {source}");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,35 @@
+//! Every rank sends to every other, every step. It takes one round, and needs no barrier: a rank
+//! has the whole step when it has each peer's last frame, and requests come before that.
+
+use super::round::{LAST, Round};
+use super::{Algorithm, others};
+use crate::context::Context;
+use crate::error::Result;
+use crate::ids::Rank;
+
+pub struct Direct {
+    peers: Vec<Rank>,
+}
+
+impl Direct {
+    pub fn new(context: &Context) -> Self {
+        Self { peers: others(context).collect() }
+    }
+}
+
+impl Algorithm for Direct {
+    fn start(&mut self, context: &Context, round: &mut Round) -> Result<()> {
+        round.broadcast_operands(context)?;
+        round.post(context, &self.peers, false, |rank| rank, |_| LAST)?;
+        round.touched.clear();
+        Ok(())
+    }
+
+    fn advance(&mut self, _: &Context, round: &mut Round) -> Result<bool> {
+        Ok(round.intake().ended.len() == self.peers.len())
+    }
+
+    fn awaited(&self, _: &Context, round: &Round) -> Vec<Rank> {
+        round.missing(&self.peers)
+    }
+}

@@ -1,0 +1,265 @@
+//! What every algorithm works with: the parcels going out and coming in, and the frames for them.
+
+use crate::buffer::{self, Need, Scratch};
+use crate::context::{Collective, Context, Purpose};
+use crate::error::{Result, error};
+use crate::ids::{LaneId, Rank};
+use crate::postmaster::Recipient;
+use crate::postmaster::parcel::{Content, Label, Parcel};
+use crate::rank_map::RankMap;
+use crate::transport::{Body, Frame, Head, Port};
+
+/// The kinds of frame. A parcel's words are its label, and one with no body only carries flags.
+pub const PARCEL: u8 = 0;
+/// Many parcels, from one node to another.
+pub const BUNDLE: u8 = 1;
+const ACKNOWLEDGMENT: u8 = 2;
+
+/// The frame belongs to an odd step. No peer is ever two steps ahead, so that is enough.
+const ODD: u16 = 1;
+/// The sender has no more for this rank in this step.
+pub const LAST: u16 = 2;
+/// The sender wants to hear that this frame, and so all before it, has arrived.
+pub const CONFIRM: u16 = 4;
+/// The sender has reductions in this step.
+pub const REDUCING: u16 = 8;
+
+/// A parcel to this rank itself is copied up to this size, so that its lane can keep the block.
+const COPIED_TO_SELF: usize = 1024;
+
+/// What has arrived for one step.
+#[derive(Default)]
+pub struct Intake {
+    pub parcels: Vec<Parcel>,
+    /// The ranks whose last frame has come, each with its flags.
+    pub ended: Vec<(Rank, u16)>,
+    pub bundles: Vec<Frame>,
+}
+
+pub struct Round {
+    pub collective: Collective,
+    pub outbox: Vec<Parcel>,
+    /// This rank's reduction operands. An algorithm may fold others' into them.
+    pub operands: Vec<u64>,
+    /// The ranks that were sent requests which no step has vouched for yet.
+    pub touched: RankMap<()>,
+    /// The ranks that have yet to confirm a frame.
+    pub unconfirmed: RankMap<()>,
+    pub odd: bool,
+    intakes: [Intake; 2],
+    /// For each rank, one more than the place in the outbox of its last parcel. 0 between posts.
+    last: Vec<u32>,
+    scratch: Scratch,
+    port: Port,
+}
+
+impl Round {
+    pub fn new(context: &Context, port: Port) -> Self {
+        Self {
+            collective: Collective::new(Purpose { call: "pst_exchange", port }),
+            outbox: Vec::new(),
+            operands: Vec::new(),
+            touched: RankMap::new(context.size()),
+            unconfirmed: RankMap::new(context.size()),
+            odd: false,
+            intakes: Default::default(),
+            last: vec![0; context.size()],
+            scratch: Scratch::new(context.pool()),
+            port,
+        }
+    }
+
+    #[inline(always)]
+    pub fn intake(&self) -> &Intake {
+        &self.intakes[usize::from(self.odd)]
+    }
+
+    #[inline(always)]
+    pub fn intake_mut(&mut self) -> &mut Intake {
+        &mut self.intakes[usize::from(self.odd)]
+    }
+
+    #[inline(always)]
+    pub fn accept(&mut self, context: &Context, frame: &mut Frame) -> Result<()> {
+        let (source, label) = (frame.source, Label(frame.head.words));
+        let intake = &mut self.intakes[usize::from(label.flags() & ODD != 0)];
+        if frame.head.kind != PARCEL {
+            match frame.head.kind {
+                BUNDLE => {
+                    intake.bundles.push(Frame { body: std::mem::take(&mut frame.body), ..*frame })
+                }
+                _ => self.unconfirmed.remove(source),
+            }
+            return Ok(());
+        }
+        if intake.parcels.len() == intake.parcels.capacity() {
+            intake
+                .parcels
+                .try_reserve(1)
+                .map_err(|_| error!(Limit, "there is no memory for what rank {source} sent"))?;
+        }
+        if label.flags() & CONFIRM != 0 {
+            context.send_seldom(
+                source,
+                &Head { port: self.port, kind: ACKNOWLEDGMENT, words: [0; 3] },
+                Body::EMPTY,
+            )?;
+        }
+        if !frame.body.is_empty() {
+            intake.parcels.push(Parcel { label, piece: std::mem::take(&mut frame.body) });
+        }
+        if label.flags() & LAST != 0 {
+            intake.ended.push((source, label.flags()));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn send(
+        &mut self,
+        context: &Context,
+        to: Rank,
+        kind: u8,
+        label: Label,
+        flags: u16,
+        body: Body<'_>,
+    ) -> Result<()> {
+        if flags & CONFIRM != 0 {
+            self.unconfirmed.entry(to);
+        }
+        let head =
+            Head { port: self.port, kind, words: label.with_flags(flags | u16::from(self.odd)) };
+        self.collective.send_frame(context, to, &head, body)
+    }
+
+    /// Sends flags alone.
+    #[inline(never)]
+    pub fn signal(&mut self, context: &Context, to: Rank, flags: u16) -> Result<()> {
+        self.send(context, to, PARCEL, Label::default(), flags, Body::EMPTY)
+    }
+
+    /// A parcel of reduction operands for all ranks.
+    pub fn wrap_operands(&mut self, context: &Context, words: &[u64]) -> Result<Parcel> {
+        let label = Label::new(context.rank(), Recipient::All, LaneId(0), Content::Reduction);
+        Ok(Parcel { label, piece: self.scratch.copy(buffer::as_bytes(words), Need::Essential)? })
+    }
+
+    /// Puts this rank's operands in the outbox, if it has any.
+    #[inline(always)]
+    pub fn broadcast_operands(&mut self, context: &Context) -> Result<()> {
+        if !self.operands.is_empty() {
+            let words = std::mem::take(&mut self.operands);
+            let parcel = self.wrap_operands(context, &words);
+            self.operands = words;
+            self.operands.clear();
+            self.outbox.push(parcel?);
+        }
+        Ok(())
+    }
+
+    /// Empties the outbox. A parcel for one rank goes to the one that `route` names, which is this
+    /// rank or among `peers`. A broadcast goes to all `peers`, and stays here too if it is for this
+    /// rank or this rank `relays`. The last frame to each peer carries its `flags`.
+    #[inline(always)]
+    pub fn post(
+        &mut self,
+        context: &Context,
+        peers: &[Rank],
+        relays: bool,
+        route: impl Fn(Rank) -> Rank,
+        flags: impl Fn(Rank) -> u16,
+    ) -> Result<()> {
+        let (own, mut last_broadcast) = (context.rank(), 0);
+        if !self.outbox.is_empty() {
+            let mut outbox = std::mem::take(&mut self.outbox);
+            for (place, parcel) in (1..).zip(&mut outbox) {
+                parcel.label.number(place as usize);
+                match parcel.label.to() {
+                    Recipient::One(rank) => self.last[route(rank).index()] = place,
+                    _ => last_broadcast = place,
+                }
+            }
+            for (place, parcel) in (1..).zip(&outbox) {
+                let single;
+                let (ranks, stays) = match parcel.label.to() {
+                    Recipient::One(rank) if route(rank) == own => (&[][..], true),
+                    Recipient::One(rank) => {
+                        single = [route(rank)];
+                        (&single[..], false)
+                    }
+                    to => (peers, relays || to == Recipient::All),
+                };
+                for &to in ranks {
+                    let is_last = place == self.last[to.index()].max(last_broadcast);
+                    let flags = if is_last { flags(to) } else { 0 };
+                    self.send(
+                        context,
+                        to,
+                        PARCEL,
+                        parcel.label,
+                        flags,
+                        Body::Piece(&parcel.piece),
+                    )?;
+                }
+                if stays {
+                    self.keep(parcel)?;
+                }
+            }
+            outbox.clear();
+            self.outbox = outbox;
+        }
+        for &to in peers {
+            if std::mem::take(&mut self.last[to.index()]) | last_broadcast == 0 && flags(to) != 0 {
+                self.send(context, to, PARCEL, Label::default(), flags(to), Body::EMPTY)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn keep(&mut self, parcel: &Parcel) -> Result<()> {
+        let piece = match parcel.piece.len() {
+            ..=COPIED_TO_SELF => self.scratch.copy(&parcel.piece, Need::Essential)?,
+            _ => parcel.piece.clone(),
+        };
+        let parcels = &mut self.intake_mut().parcels;
+        parcels.try_reserve(1).map_err(|_| error!(Limit, "there is no memory for this step"))?;
+        parcels.push(Parcel { label: parcel.label, piece });
+        Ok(())
+    }
+
+    /// Asks the touched ranks that are not `covered` otherwise to confirm that they have all this
+    /// rank's requests, and forgets them all.
+    pub fn confirm_requests(
+        &mut self,
+        context: &Context,
+        covered: impl Fn(Rank) -> bool,
+    ) -> Result<()> {
+        while let Some(rank) = self.touched.pop() {
+            if !covered(rank) {
+                self.signal(context, rank, CONFIRM)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn unconfirmed_ranks(&self) -> Vec<Rank> {
+        self.unconfirmed.iter().map(|(rank, ())| rank).collect()
+    }
+
+    /// Those of `peers` whose last frame has not come.
+    pub fn missing(&self, peers: &[Rank]) -> Vec<Rank> {
+        Rank::absent(peers.iter().copied(), self.intake().ended.iter().map(|&(rank, _)| rank))
+    }
+
+    pub fn trim(&mut self) {
+        let usual = 2048.max(2 * self.last.len());
+        for parcels in
+            self.intakes.iter_mut().map(|intake| &mut intake.parcels).chain([&mut self.outbox])
+        {
+            if parcels.capacity() > 4 * usual {
+                parcels.shrink_to(usual);
+            }
+        }
+    }
+}

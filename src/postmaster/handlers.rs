@@ -1,0 +1,129 @@
+//! The host's handlers, and the tables that find them.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+
+use super::{Kind, Message, Reply};
+use crate::error::{Error, Result, error};
+use crate::ids::{HandlerId, Rank};
+
+/// How the postmaster calls its host. It is a type parameter, so that a message costs one indirect
+/// call and no more.
+pub trait Host: 'static {
+    type Handler: Copy + 'static;
+    type Getter: Copy + 'static;
+
+    /// Runs a handler. 0 is success.
+    fn handle(handler: Self::Handler, message: &Message) -> i32;
+
+    fn get(getter: Self::Getter, message: &Message, reply: &mut Reply) -> i32;
+
+    /// What the handler that has just returned `code` had to say.
+    fn explain(_code: i32) -> Option<String> {
+        None
+    }
+}
+
+/// Ids below this are found by index.
+const DENSE: usize = 1024;
+
+pub struct Table<T> {
+    /// Each id's own handler, or else the default.
+    dense: Box<[Cell<Option<T>>; DENSE]>,
+    registered: RefCell<HashMap<HandlerId, T>>,
+    default: Cell<Option<T>>,
+}
+
+impl<T: Copy> Default for Table<T> {
+    fn default() -> Self {
+        let dense = vec![Cell::new(None); DENSE].try_into().ok().expect("the length is DENSE");
+        Self { dense, registered: RefCell::default(), default: Cell::new(None) }
+    }
+}
+
+impl<T: Copy> Table<T> {
+    #[inline(always)]
+    pub fn get(&self, id: HandlerId) -> Option<T> {
+        match self.dense.get(id.0 as usize) {
+            Some(entry) => entry.get(),
+            None => self.look_up(id),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&self, id: HandlerId) -> Option<T> {
+        self.registered.borrow().get(&id).copied().or(self.default.get())
+    }
+
+    pub fn set(&self, id: HandlerId, handler: Option<T>) {
+        match handler {
+            Some(handler) => self.registered.borrow_mut().insert(id, handler),
+            None => self.registered.borrow_mut().remove(&id),
+        };
+        if let Some(entry) = self.dense.get(id.0 as usize) {
+            entry.set(self.look_up(id));
+        }
+    }
+
+    pub fn set_default(&self, handler: Option<T>) {
+        self.default.set(handler);
+        for (id, entry) in (0..).zip(self.dense.iter()) {
+            entry.set(self.look_up(HandlerId(id)));
+        }
+    }
+}
+
+/// Says what went wrong with `message` on rank `own`. `code` is `None` if no handler is registered.
+#[cold]
+pub fn describe_failure<H: Host>(own: Rank, message: &Message, code: Option<i32>) -> String {
+    let Message { handler, target, source, step, kind, .. } = message;
+    let (role, what) = match *kind {
+        kind if kind == Kind::Send as u32 => ("handler", "message"),
+        kind if kind == Kind::Set as u32 => ("handler", "set"),
+        _ => ("getter", "get"),
+    };
+    let case =
+        format!("on rank {own}, for a {what} from rank {source} (target {target}, step {step})");
+    match code.map(|code| (code, H::explain(code))) {
+        None => format!("{role} {handler} is not registered {case}"),
+        Some((_, Some(text))) => format!("{role} {handler} failed {case}: {text}"),
+        Some((code, None)) => format!("{role} {handler} returned {code} {case}"),
+    }
+}
+
+/// The first of some failures, and their number.
+#[derive(Default)]
+pub struct Failures {
+    first: String,
+    count: u64,
+}
+
+impl Failures {
+    #[cold]
+    pub fn add(&mut self, describe: impl FnOnce() -> String) {
+        if self.count == 0 {
+            self.first = describe();
+        }
+        self.count += 1;
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        if self.count == 0 {
+            self.first = other.first;
+        }
+        self.count += other.count;
+    }
+
+    #[inline(always)]
+    pub fn check(self) -> Result<()> {
+        if self.count == 0 { Ok(()) } else { Err(self.into_error()) }
+    }
+
+    #[cold]
+    pub fn into_error(self) -> Error {
+        match self.count {
+            0 | 1 => error!(Handler, "{}", self.first),
+            count => error!(Handler, "{}; {} more failed too", self.first, count - 1),
+        }
+    }
+}

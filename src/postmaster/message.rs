@@ -1,0 +1,125 @@
+//! What a handler is given, and where a message goes.
+
+use std::ffi::c_void;
+
+use crate::error::Result;
+use crate::ids::{HandlerId, Rank, Step};
+
+/// A message or request, as its handler sees it. It and its data last until the handler returns.
+#[repr(C)]
+pub struct Message {
+    /// The payload, or a get's arguments, aligned to 8 bytes.
+    pub data: *const c_void,
+    pub size: usize,
+    /// The number that the sender gave, such as an object's id.
+    pub target: u64,
+    pub handler: u32,
+    pub source: i32,
+    /// The step that it was made in, from 0.
+    pub step: u64,
+    pub lane: u32,
+    /// `PST_KIND_SEND`, `PST_KIND_SET` or `PST_KIND_GET`.
+    pub kind: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Send,
+    Set,
+    Get,
+}
+
+impl Message {
+    #[inline(always)]
+    pub(super) fn new(kind: Kind, source: Rank, step: Step, address: Address, data: &[u8]) -> Self {
+        Self {
+            data: data.as_ptr().cast(),
+            size: data.len(),
+            target: address.target,
+            handler: address.handler.0,
+            source: source.0 as i32,
+            step: step.0,
+            lane: 0,
+            kind: kind as u32,
+        }
+    }
+}
+
+/// What a message is for, on the rank that gets it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Address {
+    pub handler: HandlerId,
+    pub target: u64,
+}
+
+impl Address {
+    #[inline(always)]
+    pub fn new(handler: u32, target: u64) -> Self {
+        Self { handler: HandlerId(handler), target }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Recipient {
+    One(Rank),
+    #[default]
+    All,
+    Others,
+}
+
+impl Recipient {
+    const ALL: u32 = i32::MAX as u32;
+    const OTHERS: u32 = Self::ALL - 1;
+
+    /// A rank, `PST_ALL_RANKS` or `PST_OTHER_RANKS`, in a context of `size` ranks.
+    #[inline(always)]
+    pub fn checked(rank: i32, size: usize) -> Result<Self> {
+        match Self::from_code(rank as u32) {
+            Self::One(_) => Rank::checked(rank, size).map(Self::One),
+            many => Ok(many),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn from_code(code: u32) -> Self {
+        match code {
+            Self::ALL => Self::All,
+            Self::OTHERS => Self::Others,
+            rank => Self::One(Rank(rank)),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn code(self) -> u32 {
+        match self {
+            Self::One(rank) => rank.0,
+            Self::All => Self::ALL,
+            Self::Others => Self::OTHERS,
+        }
+    }
+
+    /// Whether `rank` is meant, when `source` says it.
+    #[inline(always)]
+    pub(super) fn includes(self, rank: Rank, source: Rank) -> bool {
+        match self {
+            Self::One(one) => one == rank,
+            Self::All => true,
+            Self::Others => rank != source,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn count(self, size: usize) -> usize {
+        match self {
+            Self::One(_) => 1,
+            Self::All => size,
+            Self::Others => size - 1,
+        }
+    }
+
+    /// The ranks that are meant, in order.
+    pub(super) fn ranks(self, source: Rank, size: usize) -> impl Iterator<Item = Rank> {
+        let range = if let Self::One(rank) = self { rank.0..rank.0 + 1 } else { 0..size as u32 };
+        range.map(Rank).filter(move |&rank| self.includes(rank, source))
+    }
+}

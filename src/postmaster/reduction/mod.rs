@@ -1,0 +1,215 @@
+//! Reductions that ride on a step. Every operation here is exact, commutative and associative, so
+//! the result has the same bits on every rank, in whatever order an algorithm combines operands.
+//!
+//! As words, operands are: the number of contributors with the flags above it, the signature (four
+//! bits a slot), and each used slot's value.
+
+mod exact_sum;
+
+use crate::error::{Result, bail};
+use exact_sum::ExactSum;
+
+pub const SLOTS: usize = 16;
+
+/// Some rank did something in this step; and all ranks are asking that, in a quiesce.
+const ACTIVE: u64 = 1 << 32;
+const QUIESCING: u64 = 1 << 33;
+/// Contributors disagree on what is reduced.
+const CONFLICT: u64 = 1 << 34;
+const CONTRIBUTORS: u64 = u32::MAX as u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Min = 1,
+    Max,
+    Sum,
+    Or,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operand {
+    Integer(i64),
+    Double(f64),
+}
+
+/// A slot's four bits: the operation, and this one for doubles.
+const DOUBLE: u64 = 8;
+const EXACT_SUM: u64 = DOUBLE | Operation::Sum as u64;
+
+fn combine(code: u64, one: u64, other: u64) -> u64 {
+    let (x, y) = (f64::from_bits(one), f64::from_bits(other));
+    let less = match code & DOUBLE {
+        0 => (one as i64) < other as i64,
+        _ if x.is_nan() || y.is_nan() => return f64::NAN.to_bits(),
+        _ => x.total_cmp(&y).is_lt(),
+    };
+    match code & !DOUBLE {
+        code if code == Operation::Sum as u64 => one.wrapping_add(other),
+        code if code == Operation::Or as u64 => one | other,
+        code if less == (code == Operation::Min as u64) => one,
+        _ => other,
+    }
+}
+
+/// The slots in use, with their codes.
+fn slots(mut signature: u64) -> impl Iterator<Item = (usize, u64)> {
+    std::iter::from_fn(move || {
+        let slot = (signature != 0).then(|| signature.trailing_zeros() as usize / 4)?;
+        let code = signature >> (4 * slot) & 15;
+        signature &= !(15 << (4 * slot));
+        Some((slot % SLOTS, code))
+    })
+}
+
+/// What some ranks have contributed.
+#[derive(Default)]
+pub struct Operands {
+    header: u64,
+    signature: u64,
+    values: [u64; SLOTS],
+    sums: [Option<Box<ExactSum>>; SLOTS],
+}
+
+impl Operands {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.header == 0
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        (self.header, self.signature) = (0, 0);
+    }
+
+    fn code(&self, slot: u32) -> Result<u64> {
+        if slot as usize >= SLOTS {
+            bail!(Argument, "there is no slot {slot}; slots go from 0 to {}", SLOTS - 1);
+        }
+        Ok(self.signature >> (4 * slot) & 15)
+    }
+
+    fn sum(&mut self, slot: usize, fresh: bool) -> &mut ExactSum {
+        let sum = self.sums[slot].get_or_insert_default();
+        if fresh {
+            **sum = ExactSum::default();
+        }
+        sum
+    }
+
+    /// Folds one of this rank's own values into `slot`.
+    pub fn contribute(&mut self, slot: u32, operation: Operation, operand: Operand) -> Result<()> {
+        let (code, bits) = match operand {
+            Operand::Double(_) if operation == Operation::Or => {
+                bail!(Argument, "PST_OP_OR is for integers; doubles have PST_OP_MIN, _MAX and _SUM")
+            }
+            Operand::Double(value) => (DOUBLE | operation as u64, value.to_bits()),
+            Operand::Integer(value) => (operation as u64, value as u64),
+        };
+        let (before, index) = (self.code(slot)?, slot as usize);
+        if before != 0 && before != code {
+            bail!(Argument, "slot {slot} already has another type or operation in this step");
+        }
+        if code == EXACT_SUM {
+            self.sum(index, before == 0).add(f64::from_bits(bits));
+        } else {
+            self.values[index] =
+                if before == 0 { bits } else { combine(code, self.values[index], bits) };
+        }
+        self.header |= 1;
+        self.signature |= code << (4 * slot);
+        Ok(())
+    }
+
+    /// Asks whether any rank is `active`.
+    pub fn ask_if_active(&mut self, active: bool) {
+        self.header |= 1 | QUIESCING | if active { ACTIVE } else { 0 };
+    }
+
+    pub fn any_active(&self) -> bool {
+        self.header & ACTIVE != 0
+    }
+
+    /// Replaces `words`. Without operands there are none.
+    #[inline]
+    pub fn encode(&mut self, words: &mut Vec<u64>) {
+        words.clear();
+        if self.is_empty() {
+            return;
+        }
+        words.extend([self.header, self.signature]);
+        for (slot, code) in slots(self.signature) {
+            match code {
+                EXACT_SUM => self.sum(slot, false).encode(words),
+                _ => words.push(self.values[slot]),
+            }
+        }
+    }
+
+    /// Takes in what `encode` wrote.
+    pub fn merge(&mut self, words: &[u64]) {
+        let [header, signature, values @ ..] = words else { return };
+        let (fresh, mut values) = (self.is_empty(), values);
+        let differs = *signature != self.signature || (header ^ self.header) & QUIESCING != 0;
+        self.header = (self.header + (header & CONTRIBUTORS)) | header & !CONTRIBUTORS;
+        if fresh {
+            self.signature = *signature;
+        } else if differs {
+            self.header |= CONFLICT;
+            return;
+        }
+        for (slot, code) in slots(*signature) {
+            if code == EXACT_SUM {
+                values = self.sum(slot, fresh).merge(values);
+            } else if let [value, rest @ ..] = values {
+                self.values[slot] =
+                    if fresh { *value } else { combine(code, self.values[slot], *value) };
+                values = rest;
+            }
+        }
+    }
+
+    /// Replaces `words` with their combination with `other`, using this as scratch space.
+    pub fn combine(&mut self, words: &mut Vec<u64>, other: &[u64]) {
+        if !other.is_empty() {
+            self.clear();
+            self.merge(words);
+            self.merge(other);
+            self.encode(words);
+        }
+    }
+
+    /// Fails, and drops the results, unless all `size` ranks or none contributed the same things.
+    #[inline(always)]
+    pub fn check_complete(&mut self, size: usize) -> Result<()> {
+        let contributors = self.header & CONTRIBUTORS;
+        if self.is_empty() || (self.header & CONFLICT == 0 && contributors == size as u64) {
+            return Ok(());
+        }
+        self.clear();
+        if contributors < size as u64 {
+            bail!(
+                Mismatch,
+                "only {contributors} of {size} ranks had reductions or a quiesce in this step; all or none must"
+            );
+        }
+        bail!(
+            Mismatch,
+            "ranks used different slots, types or operations for this step's reductions, or only some called pst_quiesce"
+        )
+    }
+
+    /// The result in `slot`, which must be of the type that `double` says.
+    pub fn result(&self, slot: u32, double: bool) -> Result<u64> {
+        let code = self.code(slot)?;
+        if code == 0 {
+            bail!(State, "the last exchange reduced nothing in slot {slot}");
+        }
+        if (code & DOUBLE != 0) != double {
+            bail!(Argument, "slot {slot} holds {}", if double { "an integer" } else { "a double" });
+        }
+        Ok(match &self.sums[slot as usize] {
+            Some(sum) if code == EXACT_SUM => sum.round().to_bits(),
+            _ => self.values[slot as usize],
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Waiting until no request is left anywhere, by Mattern's four-counter method.
+//!
+//! Each rank counts the requests that it made and those that it saw finish, and *waves* sum both over
+//! all ranks. When one wave's count of those made equals the previous wave's count of those finished,
+//! nothing was in flight between the two, and nothing can start again. The previous wave may be the
+//! last fence's, so a fence with no requests before it takes one wave.
+
+use crate::context::{Allreduce, Collective, Context, Purpose};
+use crate::error::{Result, bail};
+use crate::postmaster::{Host, Postmaster, Recipient};
+
+#[derive(Default)]
+pub struct Fence {
+    pub made: u64,
+    pub finished: u64,
+    /// All ranks' `finished` in the last wave.
+    finished_before: u64,
+    /// This rank's sets whose handlers are in the fence.
+    running: u64,
+    /// Set while a fence is in progress, or was until a timeout.
+    collective: Option<Collective>,
+    wave: Allreduce,
+    quiet: bool,
+}
+
+impl Fence {
+    #[inline(always)]
+    pub fn check_idle(&self) -> Result<()> {
+        match &self.collective {
+            None => Ok(()),
+            Some(collective) => bail!(
+                State,
+                "{0} is in progress or has timed out; finish {0} first",
+                collective.call
+            ),
+        }
+    }
+
+    fn start_wave(&mut self) {
+        self.wave.words.clear();
+        self.wave.words.extend([self.made, self.finished, self.running]);
+        self.collective.iter().for_each(|collective| self.wave.start(collective));
+    }
+
+    fn advance(&mut self, context: &Context) -> Result<bool> {
+        let add = |sums: &mut Vec<u64>, other: &[u64]| {
+            sums.iter_mut().zip(other).for_each(|(sum, word)| *sum += word)
+        };
+        let Some(collective) = &self.collective else { return Ok(true) };
+        if !self.quiet && self.wave.advance(context, collective, add)? {
+            self.quiet = self.wave.words[0]
+                == std::mem::replace(&mut self.finished_before, self.wave.words[1]);
+            if !self.quiet {
+                self.start_wave();
+                return Ok(false);
+            }
+        }
+        Ok(self.quiet && collective.is_settled(context))
+    }
+}
+
+impl<H: Host> Postmaster<H> {
+    /// Returns once every request has been served, and reports this rank's failed sets. Collective.
+    pub fn fence(&self) -> Result<()> {
+        self.meet_in_fence("pst_fence")?;
+        self.take_failures(Recipient::All)
+    }
+
+    pub(in crate::postmaster) fn meet_in_fence(&self, call: &'static str) -> Result<()> {
+        let context = &*self.context;
+        let wait = self.enter_fence(call)?;
+        let done = || self.requests.borrow_mut().fence.advance(context);
+        let awaited = || match &self.requests.borrow().fence {
+            Fence { quiet: true, collective: Some(collective), .. } => {
+                collective.creditors(context)
+            }
+            Fence { wave, .. } => wave.awaited().into_iter().collect(),
+        };
+        self.note_wait(self.in_use(|| context.wait(&wait, done, awaited))?);
+
+        let mut requests = self.requests.borrow_mut();
+        if requests.fence.wave.words[2] == 0 {
+            requests.sets.confirm_all();
+        }
+        let number = requests.fence.collective.take().map(|collective| collective.tag.number);
+        drop(requests);
+        number.into_iter().for_each(|number| context.end(number));
+        Ok(())
+    }
+
+    /// Begins a fence, or takes up the one that timed out.
+    fn enter_fence(&self, call: &'static str) -> Result<crate::context::Wait<'static>> {
+        let (context, requests) = (&*self.context, &mut *self.requests.borrow_mut());
+        context.check_open()?;
+        context.check_may_meet()?;
+        requests.check_released()?;
+        let fence = &mut requests.fence;
+        if let Some(collective) =
+            fence.collective.as_ref().filter(|collective| collective.call == call)
+        {
+            return Ok(collective.waiting(context));
+        }
+        fence.check_idle()?;
+        let mut collective = Collective::new(Purpose { call, port: self.port });
+        collective.step = Some(self.step.get());
+        context.begin(&mut collective)?;
+        let wait = collective.waiting(context);
+        let (newly_excused, running) = requests.inbox.excuse_running();
+        fence.finished += newly_excused as u64;
+        (fence.running, fence.quiet, fence.collective) = (running as u64, false, Some(collective));
+        fence.start_wave();
+        Ok(wait)
+    }
+}

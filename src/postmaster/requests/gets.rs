@@ -1,0 +1,315 @@
+//! Making gets, and collecting their replies.
+
+use super::reply::Answer;
+use super::{GET, SMALL, Values};
+use crate::buffer;
+use crate::context::{Scope, Serving, Wait};
+use crate::error::{Result, bail, error};
+use crate::ids::Rank;
+use crate::postmaster::handlers::Failures;
+use crate::postmaster::{Address, Host, Postmaster, Recipient};
+use crate::transport::{Body, Frame};
+
+/// Names a get in flight. It is never 0.
+pub type Ticket = u64;
+
+#[derive(Default)]
+struct Slot {
+    /// 0 once the host has no more claim on it.
+    ticket: Ticket,
+    from: Recipient,
+    missing: usize,
+    answers: Vec<Answer>,
+}
+
+/// A ticket is a serial number above a slot's index. A slot is reused only when its ticket is spent
+/// and all its replies have come, so the index alone finds a reply's place.
+#[derive(Default)]
+pub struct Gets {
+    slots: Vec<Slot>,
+    free: Vec<u32>,
+    serial: u32,
+    pub made: u64,
+}
+
+impl Gets {
+    #[inline(always)]
+    fn open(&mut self, from: Recipient, count: usize) -> Result<Ticket> {
+        let index = match self.free.pop() {
+            Some(index) => index,
+            None => self.add_slot()?,
+        };
+        self.serial = self.serial.wrapping_add(1).max(1);
+        let slot = &mut self.slots[index as usize];
+        (slot.ticket, slot.from, slot.missing) =
+            (u64::from(self.serial) << 32 | u64::from(index), from, count);
+        Ok(slot.ticket)
+    }
+
+    #[inline(never)]
+    fn add_slot(&mut self) -> Result<u32> {
+        let index = self.slots.len();
+        let mut slot = Slot::default();
+        let room = self
+            .slots
+            .try_reserve(1)
+            .and(self.free.try_reserve(index + 1))
+            .and(slot.answers.try_reserve_exact(1));
+        if room.is_err() || index >= u32::MAX as usize {
+            bail!(Limit, "there is no memory for more than {index} gets in flight; end some first");
+        }
+        self.slots.push(slot);
+        Ok(index as u32)
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, ticket: Ticket) -> Result<&mut Slot> {
+        let slot = self
+            .slots
+            .get_mut(ticket as u32 as usize)
+            .filter(|slot| slot.ticket == ticket && ticket != 0);
+        slot.ok_or_else(|| {
+            error!(
+                Argument,
+                "ticket {ticket} names no get in flight; it is spent, or not this postmaster's"
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn spend(&mut self, ticket: Ticket) {
+        if let Some(slot) =
+            self.slots.get_mut(ticket as u32 as usize).filter(|slot| slot.ticket == ticket)
+        {
+            slot.ticket = 0;
+            slot.answers.clear();
+            if slot.missing == 0 {
+                self.free.push(ticket as u32);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn accept(&mut self, frame: &mut Frame) {
+        let (index, answer) = Answer::read(frame);
+        let slot = &mut self.slots[index as usize];
+        slot.missing -= 1;
+        if slot.ticket != 0 {
+            slot.answers.push(answer);
+        } else if slot.missing == 0 {
+            self.free.push(index);
+        }
+    }
+
+    pub fn trim(&mut self) {
+        if self.slots.len() > 4096 && self.free.len() == self.slots.len() {
+            (self.slots, self.free) = Default::default();
+        }
+    }
+}
+
+impl<H: Host> Postmaster<H> {
+    #[inline(always)]
+    pub fn get_begin(&self, from: Recipient, address: Address, arguments: &[u8]) -> Result<Ticket> {
+        self.check_may_request()?;
+        let requests = &mut *self.requests.borrow_mut();
+        let count = from.count(self.context.size());
+        let ticket = requests.gets.open(from, count)?;
+        let sent = match from {
+            Recipient::One(rank) if arguments.len() <= SMALL => self
+                .request(requests, rank, GET, address, ticket as u32, Body::Bytes(arguments))
+                .and_then(|()| self.context.flush()),
+            _ => self.send_gets(requests, from, address, ticket, arguments),
+        };
+        match sent {
+            Ok(()) => requests.gets.made += count as u64,
+            // Nothing was sent, or else the context has failed and no reply will be read.
+            Err(_) => {
+                requests.gets.slot(ticket)?.missing = 0;
+                requests.gets.spend(ticket);
+            }
+        }
+        sent.map(|()| ticket)
+    }
+
+    #[inline(never)]
+    fn send_gets(
+        &self,
+        requests: &mut super::Requests,
+        from: Recipient,
+        address: Address,
+        ticket: Ticket,
+        arguments: &[u8],
+    ) -> Result<()> {
+        let copy = (arguments.len() > SMALL).then(|| self.copy_for(from, arguments)).transpose()?;
+        let body = copy.as_ref().map_or(Body::Bytes(arguments), Body::Piece);
+        self.to_each(from.ranks(self.context.rank(), self.context.size()), |rank| {
+            self.request(requests, rank, GET, address, ticket as u32, body)
+        })
+    }
+
+    /// Makes progress, without serving, and says whether the get's replies are all here.
+    pub fn get_test(&self, ticket: Ticket) -> Result<bool> {
+        self.context.check_open()?;
+        if self.requests.borrow_mut().gets.slot(ticket)?.missing > 0 {
+            self.context.advance()?;
+        }
+        Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0)
+    }
+
+    pub fn get_cancel(&self, ticket: Ticket) -> Result<()> {
+        self.context.check_open()?;
+        let gets = &mut self.requests.borrow_mut().gets;
+        gets.slot(ticket)?;
+        gets.spend(ticket);
+        Ok(())
+    }
+
+    /// Waits for a get, and has `read` take its answers, in rank order. The ticket is spent if the
+    /// getter failed, or `read` did not.
+    #[inline(always)]
+    fn end<T>(
+        &self,
+        call: &str,
+        ticket: Ticket,
+        read: impl FnOnce(&[Answer]) -> Result<T>,
+    ) -> Result<T> {
+        if self.requests.borrow_mut().gets.slot(ticket)?.missing > 0 {
+            self.await_replies(call, ticket)?;
+        }
+        let gets = &mut self.requests.borrow_mut().gets;
+        let answers = &mut gets.slot(ticket)?.answers;
+        if answers.len() > 1 {
+            answers.sort_unstable_by_key(|answer| answer.source);
+        }
+        let result = match answers.iter().any(|answer| answer.failed) {
+            true => failure(answers),
+            false => Ok(read(answers)?),
+        };
+        gets.spend(ticket);
+        result
+    }
+
+    #[inline(never)]
+    fn await_replies(&self, call: &str, ticket: Ticket) -> Result<()> {
+        let (context, own) = (&*self.context, self.context.rank());
+        let from = self.requests.borrow_mut().gets.slot(ticket)?.from;
+        if from.includes(own, own) {
+            self.requests.borrow().check_released()?;
+        }
+        let serving = if context.scope() == Scope::Host { Serving::All } else { Serving::ForGets };
+        let wait =
+            Wait { step: Some(self.step.get()), serving, ..Wait::new(call, self.is_far(from)) };
+        // A handler may spend the ticket meanwhile.
+        let done = || Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0);
+        let awaited = || {
+            let gets = &mut self.requests.borrow_mut().gets;
+            let answers = gets.slot(ticket).map_or(&[][..], |slot| &slot.answers);
+            Rank::absent(
+                from.ranks(own, context.size()),
+                answers.iter().map(|answer| answer.source),
+            )
+        };
+        self.in_use(|| context.wait(&wait, done, awaited)).map(|waited| self.note_wait(waited))
+    }
+
+    /// Waits for a get, and shows `read` its items. If `read` fails, the ticket stays good.
+    #[inline(always)]
+    pub fn get_end<T>(
+        &self,
+        ticket: Ticket,
+        read: impl FnOnce(Joined<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.context.check_open()?;
+        self.context.nest(|| self.end("pst_get_end", ticket, |answers| read(Joined(answers))))
+    }
+
+    pub fn get_end_vec(&self, ticket: Ticket) -> Result<Values> {
+        self.context.check_open()?;
+        self.context.nest(|| self.end("pst_get_end_vec", ticket, Values::new))
+    }
+
+    /// `get_begin` and `get_end` in one. Whatever goes wrong, the get is over.
+    #[inline(always)]
+    pub fn get<T>(
+        &self,
+        from: Rank,
+        address: Address,
+        arguments: &[u8],
+        read: impl FnOnce(Joined<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.get_now("pst_get", Recipient::One(from), address, arguments, |answers| {
+            read(Joined(answers))
+        })
+    }
+
+    pub fn get_vec(&self, from: Recipient, address: Address, arguments: &[u8]) -> Result<Values> {
+        self.get_now("pst_get_vec", from, address, arguments, Values::new)
+    }
+
+    #[inline(always)]
+    fn get_now<T>(
+        &self,
+        call: &str,
+        from: Recipient,
+        address: Address,
+        arguments: &[u8],
+        read: impl FnOnce(&[Answer]) -> Result<T>,
+    ) -> Result<T> {
+        let own = self.context.rank();
+        if from.includes(own, own) {
+            self.requests.borrow().check_released()?;
+        }
+        self.context.nest(|| {
+            let ticket = self.get_begin(from, address, arguments)?;
+            self.end(call, ticket, read)
+                .inspect_err(|_| self.requests.borrow_mut().gets.spend(ticket))
+        })
+    }
+}
+
+/// A get's items, as one run of bytes.
+pub struct Joined<'a>(&'a [Answer]);
+
+impl Joined<'_> {
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.0.iter().map(|answer| answer.bytes().len()).sum()
+    }
+
+    #[inline(always)]
+    pub fn copy_to(&self, mut value: &mut [u8]) {
+        for answer in self.0 {
+            buffer::copy(value, answer.bytes());
+            value = &mut value[answer.bytes().len()..];
+        }
+    }
+}
+
+#[cold]
+fn failure<T>(answers: &[Answer]) -> Result<T> {
+    let mut failures = Failures::default();
+    for answer in answers.iter().filter(|answer| answer.failed) {
+        failures.add(|| String::from_utf8_lossy(answer.bytes()).into_owned());
+    }
+    Err(failures.into_error())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ticket_is_never_zero_nor_an_old_one_across_the_wrap_around() {
+        let mut gets = Gets { serial: u32::MAX - 2, ..Gets::default() };
+        let mut spent = vec![0];
+        for _ in 0..5 {
+            let ticket = gets.open(Recipient::All, 0).unwrap();
+            assert!(gets.slot(ticket).is_ok());
+            assert!(spent.iter().all(|&old| gets.slot(old).is_err()));
+            gets.spend(ticket);
+            spent.push(ticket);
+        }
+        assert_eq!(gets.slots.len(), 1);
+    }
+}

@@ -1,0 +1,339 @@
+//! Sets and gets, which the target serves whenever it waits or polls.
+//!
+//! A request is one frame. It carries the number of collective calls that had returned at its maker,
+//! and does not start before as many have at its target. That does the work of a barrier.
+
+mod fence;
+mod gets;
+mod reply;
+mod serve;
+mod sets;
+mod values;
+
+pub use gets::{Joined, Ticket};
+pub use reply::Reply;
+pub use values::Values;
+
+use std::collections::BTreeMap;
+
+use super::handlers::Failures;
+use super::lanes::Rules;
+use super::{Address, Host, Postmaster, Recipient};
+use crate::buffer::{Need, Piece, Scratch};
+use crate::context::Context;
+use crate::error::{Result, bail};
+use crate::ids::{Rank, Step};
+use crate::rank_map::RankMap;
+use crate::transport::{Body, Frame, Head};
+
+/// The kinds of frame. The first three are served in order; the others are answers.
+pub const FIRST_KIND: u8 = SET;
+const SET: u8 = 16;
+const GET: u8 = 17;
+/// Asks for `FLUSHED`, with the same first word, once the sets before it have run.
+const FLUSH: u8 = 18;
+const REPLY: u8 = 19;
+const FLUSHED: u8 = 20;
+/// A set has failed. The body says how.
+const FAILED: u8 = 21;
+/// A set has left its target's queue, and the first word no longer counts against `max_buffer`.
+const CREDIT: u8 = 22;
+
+/// A payload up to this size goes straight to the transport, which copies it.
+const SMALL: usize = 2048;
+
+/// A request's head: the target; the handler and the stamp; the step and an id. For a get the id
+/// finds its place at the maker, and for a set it is the credit to return.
+#[derive(Clone, Copy)]
+struct Request([u64; 3]);
+
+impl Request {
+    #[inline(always)]
+    fn new(address: Address, stamp: u64, step: Step, id: u32) -> Self {
+        let handler = u64::from(address.handler.0);
+        Self([address.target, handler | stamp << 32, u64::from(id) | step.0 << 32])
+    }
+
+    #[inline(always)]
+    fn address(&self) -> Address {
+        Address::new(self.0[1] as u32, self.0[0])
+    }
+
+    #[inline(always)]
+    fn id(&self) -> u32 {
+        self.0[2] as u32
+    }
+
+    /// Whether it may start at a rank where `returned` collective calls have returned.
+    #[inline(always)]
+    fn is_due(&self, returned: u64) -> bool {
+        widen((self.0[1] >> 32) as u32, returned) <= returned
+    }
+
+    #[inline(always)]
+    fn step(&self, near: Step) -> Step {
+        Step(widen((self.0[2] >> 32) as u32, near.0))
+    }
+}
+
+/// The count with these `low` bits that is closest to `near`. Ranks are never 2³¹ calls apart.
+#[inline(always)]
+fn widen(low: u32, near: u64) -> u64 {
+    near.wrapping_add_signed(low.wrapping_sub(near as u32).cast_signed().into())
+}
+
+pub(super) struct Requests {
+    inbox: serve::Inbox,
+    gets: gets::Gets,
+    sets: sets::Sets,
+    fence: fence::Fence,
+    /// Other ranks that were sent requests since the last exchange began.
+    touched: RankMap<()>,
+    /// Failed sets that have not been reported, by their targets.
+    failures: BTreeMap<Rank, Failures>,
+    /// Kept between gets for its buffer.
+    reply: Option<Box<Reply>>,
+    holds: u32,
+    /// The postmaster's waits and handlers that are on the stack.
+    users: u32,
+    scratch: Scratch,
+}
+
+impl Requests {
+    pub fn new(context: &Context) -> Self {
+        Self {
+            inbox: serve::Inbox::new(context.size()),
+            gets: gets::Gets::default(),
+            sets: sets::Sets::new(context.size()),
+            fence: fence::Fence::default(),
+            touched: RankMap::new(context.size()),
+            failures: BTreeMap::new(),
+            reply: None,
+            holds: 0,
+            users: 0,
+            scratch: Scratch::new(context.pool()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn accept(&mut self, context: &Context, rules: &Rules, frame: &mut Frame) -> Result<()> {
+        match frame.head.kind {
+            SET | GET | FLUSH => return self.inbox.push(context, frame),
+            REPLY => self.gets.accept(frame),
+            FLUSHED => {
+                self.sets.confirm(frame.source, frame.head.words[0]);
+                return Ok(());
+            }
+            FAILED => self.note_failure(frame),
+            _ => rules.refund(frame.head.words[0] as usize),
+        }
+        self.fence.finished += 1;
+        Ok(())
+    }
+
+    #[cold]
+    fn note_failure(&mut self, frame: &Frame) {
+        self.failures
+            .entry(frame.source)
+            .or_default()
+            .add(|| String::from_utf8_lossy(&frame.body).into_owned());
+    }
+
+    /// Refuses a collective that promises to serve requests, if it could not.
+    #[inline(always)]
+    pub fn check_may_serve(&self) -> Result<()> {
+        self.check_released()?;
+        self.fence.check_idle()
+    }
+
+    #[inline(always)]
+    fn check_released(&self) -> Result<()> {
+        if self.holds > 0 {
+            bail!(State, "this call must serve requests, which are held; call pst_release first");
+        }
+        Ok(())
+    }
+
+    /// Moves the ranks that were sent requests to `touched`, and counts all requests ever made.
+    #[inline(always)]
+    pub fn hand_over_touched(&mut self, touched: &mut RankMap<()>) -> u64 {
+        while let Some(rank) = self.touched.pop() {
+            touched.entry(rank);
+        }
+        self.sets.made + self.gets.made
+    }
+
+    /// Sets made, gets made, and requests served.
+    pub fn counts(&self) -> [u64; 3] {
+        [self.sets.made, self.gets.made, self.inbox.served]
+    }
+
+    pub fn unserved(&self) -> usize {
+        self.inbox.len()
+    }
+
+    pub fn trim(&mut self) {
+        self.inbox.trim();
+        self.gets.trim();
+    }
+}
+
+impl<H: Host> Postmaster<H> {
+    /// Sends a frame, which may wait for a flush. One to this rank is accepted at once, so that an
+    /// exchange finds it.
+    #[inline(always)]
+    fn post(
+        &self,
+        requests: &mut Requests,
+        to: Rank,
+        kind: u8,
+        words: [u64; 3],
+        body: Body<'_>,
+    ) -> Result<()> {
+        let head = Head { port: self.port, kind, words };
+        if to == self.context.rank() {
+            return self.post_to_self(requests, head, body);
+        }
+        self.context.send(to, &head, body).map(drop)
+    }
+
+    #[inline(never)]
+    fn post_to_self(&self, requests: &mut Requests, head: Head, body: Body<'_>) -> Result<()> {
+        let mut frame =
+            Frame { source: self.context.rank(), head, body: body.keep(&mut requests.scratch)? };
+        requests.accept(&self.context, self.lanes.rules(), &mut frame)
+    }
+
+    /// Sends an answer that a peer counts on. If that fails, nothing can make up for it.
+    #[inline(never)]
+    fn answer(
+        &self,
+        requests: &mut Requests,
+        to: Rank,
+        kind: u8,
+        word: u64,
+        body: Body<'_>,
+    ) -> Result<()> {
+        self.post(requests, to, kind, [word, 0, 0], body).map_err(|error| self.context.fail(error))
+    }
+
+    /// Sends a set or a get, and counts it for fences and steps.
+    #[inline(always)]
+    fn request(
+        &self,
+        requests: &mut Requests,
+        to: Rank,
+        kind: u8,
+        address: Address,
+        id: u32,
+        body: Body<'_>,
+    ) -> Result<()> {
+        let request =
+            Request::new(address, self.context.collectives_returned(), self.step.get(), id);
+        self.post(requests, to, kind, request.0, body)?;
+        requests.fence.made += 1;
+        if to != self.context.rank() {
+            requests.touched.entry(to);
+        }
+        Ok(())
+    }
+
+    /// Calls `send` for each rank of a list. The first may be refused, but after it there is no way
+    /// back.
+    fn to_each<T>(
+        &self,
+        list: impl Iterator<Item = T>,
+        mut send: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        for (place, item) in list.enumerate() {
+            send(item)
+                .map_err(|error| if place == 0 { error } else { self.context.fail(error) })?;
+        }
+        self.context.flush()
+    }
+
+    /// A copy of `payload` where `to` can best read it.
+    fn copy_for(&self, to: Recipient, payload: &[u8]) -> Result<Piece> {
+        let mut draft = self.context.pool().draft(
+            payload.len(),
+            self.lanes.rules().place(to),
+            Need::Refusable,
+        )?;
+        draft.copy_from_slice(payload);
+        Ok(draft.finish())
+    }
+
+    /// Refuses a new request if the context is closed, or memory is nearly gone.
+    #[inline(always)]
+    fn check_may_request(&self) -> Result<()> {
+        self.context.check_open()?;
+        self.context.pool().check_headroom()
+    }
+
+    /// Keeps requests from being served until as many `release`s have followed.
+    pub fn hold(&self) -> Result<()> {
+        self.context.check_open()?;
+        let mut requests = self.requests.borrow_mut();
+        let Some(holds) = requests.holds.checked_add(1) else {
+            bail!(Limit, "holds nest too deeply")
+        };
+        requests.holds = holds;
+        Ok(())
+    }
+
+    pub fn release(&self) -> Result<()> {
+        self.context.check_open()?;
+        let mut requests = self.requests.borrow_mut();
+        let Some(holds) = requests.holds.checked_sub(1) else {
+            bail!(State, "requests are not held")
+        };
+        requests.holds = holds;
+        Ok(())
+    }
+
+    /// Runs `work`, during which handlers may run but the postmaster may not be destroyed.
+    #[inline(always)]
+    pub(super) fn in_use<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.requests.borrow_mut().users += 1;
+        let result = work();
+        self.requests.borrow_mut().users -= 1;
+        result
+    }
+
+    pub(super) fn is_in_use(&self) -> bool {
+        self.requests.borrow().users > 0
+    }
+
+    /// Reports the failed sets to `targets` that have not been reported yet.
+    pub(super) fn take_failures(&self, targets: Recipient) -> Result<()> {
+        let mut taken = Failures::default();
+        self.requests.borrow_mut().failures.retain(|&rank, failures| {
+            let wanted = targets.includes(rank, self.context.rank());
+            if wanted {
+                taken.absorb(std::mem::take(failures));
+            }
+            !wanted
+        });
+        taken.check()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stamps_and_steps_hold_across_their_wrap_around() {
+        for here in [5, (1 << 32) - 1, 1 << 32, (3 << 32) + 1] {
+            for there in here - 5..here + 5 {
+                let request = Request::new(Address::new(u32::MAX, u64::MAX), there, Step(there), 7);
+                assert_eq!(request.is_due(here), there <= here);
+                assert_eq!(request.step(Step(here)), Step(there));
+                assert_eq!(
+                    (request.address(), request.id()),
+                    (Address::new(u32::MAX, u64::MAX), 7)
+                );
+            }
+        }
+    }
+}

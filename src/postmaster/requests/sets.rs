@@ -1,0 +1,278 @@
+//! Making sets, and waiting until they have run.
+
+use super::{FLUSH, Request, Requests, SET, SMALL};
+use crate::buffer::{Draft, Need, Piece, padded};
+use crate::context::Wait;
+use crate::error::{Result, bail, error};
+use crate::ids::Rank;
+use crate::postmaster::{Address, Host, Postmaster, Recipient};
+use crate::rank_map::RankMap;
+use crate::transport::Body;
+
+/// Under `max_buffer`, a set counts in whole units of this size, with one more for its head.
+pub const CREDIT_UNIT: usize = 64;
+
+/// This rank's sets to one target, each known by the count of all sets when it was made.
+#[derive(Clone, Copy, Default)]
+struct Unconfirmed {
+    latest: u64,
+    /// The latest when a flush was last sent, and when one was last answered.
+    asked: u64,
+    confirmed: u64,
+}
+
+struct Reserved {
+    to: Recipient,
+    address: Address,
+    credit: u32,
+    draft: Draft,
+}
+
+pub struct Sets {
+    pub made: u64,
+    unconfirmed: RankMap<Unconfirmed>,
+    /// The targets that the flush in progress waits for.
+    flushing: Vec<Rank>,
+    reserved: Option<Reserved>,
+}
+
+impl Sets {
+    pub fn new(size: usize) -> Self {
+        Self { made: 0, unconfirmed: RankMap::new(size), flushing: Vec::new(), reserved: None }
+    }
+
+    pub fn confirm(&mut self, target: Rank, up_to: u64) {
+        match self.unconfirmed.get_mut(target) {
+            Some(sets) if sets.latest > up_to => sets.confirmed = up_to,
+            _ => self.unconfirmed.remove(target),
+        }
+    }
+
+    pub fn confirm_all(&mut self) {
+        self.unconfirmed.clear();
+    }
+
+    fn is_flushed(&self, target: Rank) -> bool {
+        self.unconfirmed.get(target).is_none_or(|sets| sets.confirmed >= sets.asked)
+    }
+}
+
+impl<H: Host> Postmaster<H> {
+    #[inline(always)]
+    pub fn set(&self, to: Recipient, address: Address, payload: &[u8]) -> Result<()> {
+        self.check_may_request()?;
+        match to {
+            Recipient::One(rank) if payload.len() <= SMALL && !self.lanes.rules().is_capped() => {
+                self.send_set(
+                    &mut self.requests.borrow_mut(),
+                    rank,
+                    address,
+                    0,
+                    Body::Bytes(payload),
+                )?;
+                self.context.flush()
+            }
+            _ => self.set_otherwise(to, address, payload),
+        }
+    }
+
+    #[inline(never)]
+    fn set_otherwise(&self, to: Recipient, address: Address, payload: &[u8]) -> Result<()> {
+        let count = to.count(self.context.size());
+        let credit = self.credit_for(payload.len(), count);
+        self.charged(credit as usize * count, || {
+            if payload.len() * count <= SMALL {
+                return self.send_sets(to, address, credit, Body::Bytes(payload));
+            }
+            self.send_sets(to, address, credit, Body::Piece(&self.copy_for(to, payload)?))
+        })
+    }
+
+    /// Begins a set whose payload the caller fills in place. `set_commit` sends it.
+    pub fn set_reserve(
+        &self,
+        to: Recipient,
+        address: Address,
+        size: usize,
+    ) -> Result<std::ptr::NonNull<u8>> {
+        self.check_may_request()?;
+        if self.requests.borrow().sets.reserved.is_some() {
+            bail!(State, "a set is already reserved; send it with pst_set_commit first");
+        }
+        let count = to.count(self.context.size());
+        let credit = self.credit_for(size, count);
+        let place = self.lanes.rules().place(to);
+        let draft = self.charged(credit as usize * count, || {
+            self.context.pool().draft(size, place, Need::Refusable)
+        })?;
+        let start = draft.address();
+        self.requests.borrow_mut().sets.reserved = Some(Reserved { to, address, credit, draft });
+        Ok(start)
+    }
+
+    pub fn set_commit(&self) -> Result<()> {
+        self.context.check_open()?;
+        let reserved = self.requests.borrow_mut().sets.reserved.take();
+        let Reserved { to, address, credit, draft } = reserved
+            .ok_or_else(|| error!(State, "no set is reserved; call pst_set_reserve first"))?;
+        self.send_sets(to, address, credit, Body::Piece(&draft.finish()))
+            .map_err(|error| self.context.fail(error))
+    }
+
+    /// Gives each rank with a size above 0 the prefix and its slice of `data`, as one set.
+    pub fn set_vec(
+        &self,
+        address: Address,
+        prefix: &[u8],
+        mut data: &[u8],
+        sizes: &[usize],
+    ) -> Result<()> {
+        self.check_may_request()?;
+        let slices = || {
+            Rank::all(sizes.len())
+                .zip(sizes)
+                .filter(|&(_, &size)| size > 0)
+                .map(|(rank, size)| (rank, prefix.len() + size))
+        };
+        let total = slices().fold(0, |total: usize, (_, size)| total.saturating_add(padded(size)));
+        let credits = slices().map(|(_, size)| self.credit_for(size, 1) as usize).sum();
+        self.charged(credits, || {
+            let place = self.lanes.rules().place(Recipient::All);
+            let mut draft = self.context.pool().draft(total, place, Need::Refusable)?;
+            let mut room = &mut draft[..];
+            for (_, size) in slices() {
+                let slice;
+                (slice, data) = data.split_at(size - prefix.len());
+                room[..prefix.len()].copy_from_slice(prefix);
+                room[prefix.len()..size].copy_from_slice(slice);
+                room = &mut room[padded(size)..];
+            }
+            let (all, mut start) = (draft.finish(), 0);
+            self.to_each(slices(), |(rank, size)| {
+                let piece: Piece = all.slice(start..start + size);
+                start += padded(size);
+                self.send_set(
+                    &mut self.requests.borrow_mut(),
+                    rank,
+                    address,
+                    self.credit_for(size, 1),
+                    Body::Piece(&piece),
+                )
+            })
+        })
+    }
+
+    /// What each of `count` targets of one payload counts against `max_buffer`, in units.
+    fn credit_for(&self, size: usize, count: usize) -> u32 {
+        let units = size.div_ceil(count.max(1)).div_ceil(CREDIT_UNIT) + 1;
+        if self.lanes.rules().is_capped() { units.try_into().unwrap_or(u32::MAX) } else { 0 }
+    }
+
+    /// Counts `credits` against `max_buffer`, unless `make` fails.
+    fn charged<T>(&self, credits: usize, make: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (rules, size) = (self.lanes.rules(), credits * CREDIT_UNIT);
+        // Credit may be waiting to be picked up.
+        while let Err(error) = rules.charge(size, 0) {
+            if !self.context.advance()? {
+                return Err(error);
+            }
+        }
+        make().inspect_err(|_| rules.refund(size))
+    }
+
+    fn send_sets(
+        &self,
+        to: Recipient,
+        address: Address,
+        credit: u32,
+        body: Body<'_>,
+    ) -> Result<()> {
+        self.to_each(to.ranks(self.context.rank(), self.context.size()), |rank| {
+            self.send_set(&mut self.requests.borrow_mut(), rank, address, credit, body)
+        })
+    }
+
+    #[inline(always)]
+    fn send_set(
+        &self,
+        requests: &mut Requests,
+        to: Rank,
+        address: Address,
+        credit: u32,
+        body: Body<'_>,
+    ) -> Result<()> {
+        self.request(requests, to, SET, address, credit, body)?;
+        let sets = &mut requests.sets;
+        sets.made += 1;
+        match sets.unconfirmed.get_mut(to) {
+            Some(unconfirmed) => unconfirmed.latest = sets.made,
+            None => {
+                *sets.unconfirmed.entry(to) =
+                    Unconfirmed { latest: sets.made, asked: 0, confirmed: 0 }
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until this rank's sets to `targets` have run, and reports those that failed.
+    pub fn flush(&self, targets: Recipient) -> Result<()> {
+        let context = &*self.context;
+        context.check_open()?;
+        context.check_outside_handlers()?;
+        self.ask_for_flush(targets)?;
+        let done = || {
+            let sets = &mut self.requests.borrow_mut().sets;
+            while sets.flushing.last().is_some_and(|&target| sets.is_flushed(target)) {
+                sets.flushing.pop();
+            }
+            Ok(sets.flushing.is_empty())
+        };
+        let awaited = || {
+            let sets = &self.requests.borrow().sets;
+            sets.flushing.iter().copied().filter(|&target| !sets.is_flushed(target)).collect()
+        };
+        let wait =
+            Wait { step: Some(self.step.get()), ..Wait::new("pst_flush", self.is_far(targets)) };
+        self.note_wait(self.in_use(|| context.wait(&wait, done, awaited))?);
+        self.take_failures(targets)
+    }
+
+    fn ask_for_flush(&self, targets: Recipient) -> Result<()> {
+        let (requests, own) = (&mut *self.requests.borrow_mut(), self.context.rank());
+        if targets.includes(own, own) {
+            requests.check_released()?;
+        }
+        let Sets { flushing, unconfirmed, .. } = &mut requests.sets;
+        flushing.clear();
+        match targets {
+            Recipient::One(rank) => flushing.extend(unconfirmed.get(rank).map(|_| rank)),
+            _ => flushing.extend(
+                unconfirmed
+                    .iter()
+                    .map(|(rank, _)| rank)
+                    .filter(|&rank| targets.includes(rank, own)),
+            ),
+        }
+        for place in 0..flushing.len() {
+            let target = requests.sets.flushing[place];
+            let sets = *requests.sets.unconfirmed.entry(target);
+            // After a timeout, the question is already on its way.
+            if sets.asked < sets.latest {
+                let address = Address { target: sets.latest, ..Address::default() };
+                let request =
+                    Request::new(address, self.context.collectives_returned(), self.step.get(), 0);
+                self.post(requests, target, FLUSH, request.0, Body::EMPTY)?;
+                requests.sets.unconfirmed.entry(target).asked = sets.latest;
+            }
+        }
+        self.context.flush()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_far(&self, to: Recipient) -> bool {
+        match to {
+            Recipient::One(rank) => self.context.topology().is_far(rank),
+            _ => self.context.topology().has_far_ranks(),
+        }
+    }
+}
