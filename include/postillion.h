@@ -52,11 +52,124 @@
 // Prints the texts alone, byte for byte, without a `COMM.RANK = r` line above each.
 #define PST_PRINT_QUIET 1
 
+// Stands for every rank in send, reserve, set, the vector gets, flush and writers.
+#define PST_ALL_RANKS 2147483647
+
+// Stands for every rank but the caller's.
+#define PST_OTHER_RANKS 2147483646
+
+// A message that an exchange delivers.
+#define PST_KIND_SEND 0
+
+// A set.
+#define PST_KIND_SET 1
+
+// A get.
+#define PST_KIND_GET 2
+
+// How deep handlers may nest by waiting in gets. A get beyond that gives `PST_ERROR_LIMIT`.
+#define PST_MAX_DEPTH 512
+
+// How many values a step can reduce.
+#define PST_REDUCE_SLOTS 16
+
+// The least value. Among doubles, -0.0 is below 0.0, and a NaN gives NaN.
+#define PST_OP_MIN 1
+
+// The greatest value.
+#define PST_OP_MAX 2
+
+// The sum. Integers wrap around. Doubles are summed exactly, and rounded once.
+#define PST_OP_SUM 3
+
+// The bitwise or, for integers.
+#define PST_OP_OR 4
+
 // A rank's share of a job: a duplicate of a communicator, and the transports over it.
 typedef struct pst_context pst_context;
 
+// A send queue that one thread at a time may use, without locks.
+typedef struct pst_lane pst_lane;
+
+// Exchanges a step's messages, and serves sets and gets.
+typedef struct pst_postmaster pst_postmaster;
+
+// Where a getter puts its items.
+typedef struct pst_reply pst_reply;
+
+// Items of one size, sent with no header and received as arrays.
+typedef struct pst_stream pst_stream;
+
+// The items that a vector get brought, in rank order.
+typedef struct pst_values pst_values;
+
 // `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
 typedef int32_t pst_status;
+
+// A message or request, as its handler sees it. It and its data last until the handler returns.
+typedef struct pst_message {
+    // The payload, or a get's arguments, aligned to 8 bytes.
+    const void *data;
+    size_t size;
+    // The number that the sender gave, such as an object's id.
+    uint64_t target;
+    uint32_t handler;
+    int32_t source;
+    // The step that it was made in, from 0.
+    uint64_t step;
+    uint32_t lane;
+    // `PST_KIND_SEND`, `PST_KIND_SET` or `PST_KIND_GET`.
+    uint32_t kind;
+} pst_message;
+
+// Handles a message or a set. A message's handler may send, set and get. A set's handler may also
+// call collectives, unless one is in progress.
+typedef int (*pst_handler_fn)(void *user, const pst_message *message);
+
+// Answers a get with `pst_reply_append`. It may send and set, but not wait.
+typedef int (*pst_getter_fn)(void *user, const pst_message *message, pst_reply *reply);
+
+// What one rank's postmaster has done since it was made.
+typedef struct pst_counters {
+    // Exchanges begun. What was sent is counted when its exchange begins.
+    uint64_t steps;
+    // A broadcast or multicast counts once for each rank that gets it.
+    uint64_t messages_sent;
+    uint64_t messages_received;
+    // The payloads of messages, and stream items.
+    uint64_t bytes_sent;
+    uint64_t bytes_received;
+    uint64_t items_sent;
+    uint64_t items_received;
+    // Counted once for each rank that they go to.
+    uint64_t sets_made;
+    uint64_t gets_made;
+    uint64_t requests_served;
+    // The bytes in all of the context's message buffers now, and the most there have been.
+    uint64_t memory;
+    uint64_t peak_memory;
+    // The time in this postmaster's waits, without about the first microsecond of each.
+    double wait_seconds;
+} pst_counters;
+
+// Names a get in flight. It is never 0.
+typedef uint64_t pst_ticket;
+
+// Appends to one stream, on one lane, for one recipient. Its fields are for `pst_push` alone.
+typedef struct pst_writer {
+    uint8_t *next;
+    uint8_t *end;
+    size_t item_size;
+} pst_writer;
+
+// The items that one writer sent to this rank in one step.
+typedef struct pst_batch {
+    // Aligned to 8 bytes, and read-only.
+    const void *items;
+    size_t count;
+    int32_t source;
+    uint32_t lane;
+} pst_batch;
 
 // The call did what it says.
 #define PST_OK 0
@@ -129,6 +242,64 @@ pst_status pst_serve(pst_context *context, double seconds, size_t *served);
 // This thread's last failure, or "" before its first. Valid until its next one.
 const char *pst_last_error(void);
 
+// Queues a copy of `data` on lane 0 for `rank`, whose handler runs in the exchange that ends this
+// step. A broadcast is stored once.
+pst_status pst_send(pst_postmaster *postmaster,
+                    int rank,
+                    uint32_t handler,
+                    uint64_t target,
+                    const void *data,
+                    size_t size);
+
+// Queues a message on lane 0 without a copy. `*data` is aligned to 8 bytes, and the caller's to fill
+// until its next call on that lane or its next exchange.
+pst_status pst_reserve(pst_postmaster *postmaster,
+                       int rank,
+                       uint32_t handler,
+                       uint64_t target,
+                       size_t size,
+                       void **data);
+
+// As `pst_send` to each of `ranks`, which must differ, with the message stored once.
+pst_status pst_multicast(pst_postmaster *postmaster,
+                         const int *ranks,
+                         int rank_count,
+                         uint32_t handler,
+                         uint64_t target,
+                         const void *data,
+                         size_t size);
+
+// Gives the lane `index`, from 0 to 65535: the same one each time. Any thread may call this.
+// Delivery is by source, then lane, then order of sending.
+//
+// No lane may be in use while an exchange begins, or while neighbors are declared.
+pst_status pst_lane_open(pst_postmaster *postmaster, uint32_t index, pst_lane **out);
+
+// `pst_send` on this lane.
+pst_status pst_lane_send(pst_lane *lane,
+                         int rank,
+                         uint32_t handler,
+                         uint64_t target,
+                         const void *data,
+                         size_t size);
+
+// `pst_reserve` on this lane.
+pst_status pst_lane_reserve(pst_lane *lane,
+                            int rank,
+                            uint32_t handler,
+                            uint64_t target,
+                            size_t size,
+                            void **data);
+
+// `pst_multicast` on this lane.
+pst_status pst_lane_multicast(pst_lane *lane,
+                              const int *ranks,
+                              int rank_count,
+                              uint32_t handler,
+                              uint64_t target,
+                              const void *data,
+                              size_t size);
+
 // The rank that writes ordered output, which the `io_rank` setting chooses, or -1 for NULL.
 int pst_io_rank(const pst_context *context);
 
@@ -160,12 +331,285 @@ pst_status pst_hostinfo(pst_context *context);
 // As `pst_hostinfo`, to the I/O rank's `file`. Collective.
 pst_status pst_write_hostinfo(pst_context *context, FILE *file);
 
+// Makes a postmaster. Collective: if it fails on one rank, it fails on all.
+pst_status pst_postmaster_create(pst_context *context, pst_postmaster **out);
+
+// Fences, drops a step that was never exchanged, and frees the postmaster with its lanes and
+// streams. Collective. `PST_ERROR_HANDLER` reports failed sets, and the postmaster is freed all the
+// same. After any other error it still exists.
+pst_status pst_postmaster_destroy(pst_postmaster *postmaster);
+
+// Registers `function` for the messages and sets to `handler`. NULL removes it.
+pst_status pst_on_message(pst_postmaster *postmaster,
+                          uint32_t handler,
+                          pst_handler_fn function,
+                          void *user);
+
+// Registers `function` for the gets to `handler`. NULL removes it. Getters have ids of their own.
+pst_status pst_on_get(pst_postmaster *postmaster,
+                      uint32_t handler,
+                      pst_getter_fn function,
+                      void *user);
+
+// Registers `function` for the messages and sets that have no handler of their own. NULL removes it.
+pst_status pst_on_default_message(pst_postmaster *postmaster,
+                                  pst_handler_fn function,
+                                  void *user);
+
+// Registers `function` for the gets that have no getter of their own. NULL removes it.
+pst_status pst_on_default_get(pst_postmaster *postmaster,
+                              pst_getter_fn function,
+                              void *user);
+
+// For `return pst_fail("why");` in a handler or getter. The result is not 0, and stands for a copy
+// of `reason`, which then is in the error of the exchange, get, flush or fence that reports it.
+int pst_fail(const char *reason);
+
+// The size that a peer's buffer starts with, or 0 for NULL. Buffers grow and shrink by themselves.
+size_t pst_buffer_size(const pst_postmaster *postmaster);
+
+// Changes the `buffer_size` setting on this rank. What is queued stays.
+pst_status pst_set_buffer_size(pst_postmaster *postmaster, size_t size);
+
+// Reads this rank's counters. `size` is `sizeof *counters`: no more is written, and fields that
+// this library does not know become 0.
+pst_status pst_read_counters(const pst_postmaster *postmaster,
+                             pst_counters *counters,
+                             size_t size);
+
+// The part of `wait_seconds` that was spent in waits which `rank` was the last to answer.
+pst_status pst_waited_for(const pst_postmaster *postmaster, int rank, double *seconds);
+
+// Has `rank` run `handler` on a copy of `data`, when it next waits or polls. It never waits itself.
+// Requests from one rank to another start in the order made. A failure is reported by this rank's
+// next flush of that rank, or its next fence.
+pst_status pst_set(pst_postmaster *postmaster,
+                   int rank,
+                   uint32_t handler,
+                   uint64_t target,
+                   const void *data,
+                   size_t size);
+
+// Begins a set without a copy. `*data` is aligned to 8 bytes, and the caller's to fill until
+// `pst_set_commit`. One set can be reserved at a time.
+pst_status pst_set_reserve(pst_postmaster *postmaster,
+                           int rank,
+                           uint32_t handler,
+                           uint64_t target,
+                           size_t size,
+                           void **data);
+
+// Makes the set that was reserved. It takes its place among the requests now.
+pst_status pst_set_commit(pst_postmaster *postmaster);
+
+// Cuts `data` into consecutive slices, of one size for each rank. Each rank with a size above 0
+// gets `prefix` and its slice, joined, as one set.
+pst_status pst_set_vec(pst_postmaster *postmaster,
+                       uint32_t handler,
+                       uint64_t target,
+                       const void *prefix,
+                       size_t prefix_size,
+                       const void *data,
+                       const size_t *size_per_rank);
+
+// Has `rank` run the getter `handler`, waits, and copies its items, joined, to `value`. `size`, which
+// may be NULL, gets their size. If that exceeds `capacity`, nothing is copied and the call returns
+// `PST_ERROR_TRUNCATED`. After a timeout the get is abandoned, and `value` is never written.
+pst_status pst_get(pst_postmaster *postmaster,
+                   int rank,
+                   uint32_t handler,
+                   uint64_t target,
+                   const void *args,
+                   size_t args_size,
+                   void *value,
+                   size_t capacity,
+                   size_t *size);
+
+// As `pst_get`, from one rank or several, with the items kept apart and in rank order.
+pst_status pst_get_vec(pst_postmaster *postmaster,
+                       int rank,
+                       uint32_t handler,
+                       uint64_t target,
+                       const void *args,
+                       size_t args_size,
+                       pst_values **out);
+
+// Begins a get from one rank or several, without waiting. End or cancel each one.
+pst_status pst_get_begin(pst_postmaster *postmaster,
+                         int rank,
+                         uint32_t handler,
+                         uint64_t target,
+                         const void *args,
+                         size_t args_size,
+                         pst_ticket *out);
+
+// Says whether ending a get would have to wait no more. It serves no request, not even this rank's
+// own: a loop around it also calls `pst_poll`.
+pst_status pst_get_test(pst_postmaster *postmaster, pst_ticket ticket, int *done);
+
+// Waits for a get, and copies its items as `pst_get` does. `PST_OK` and `PST_ERROR_HANDLER` spend the
+// ticket. After any other status, a truncation or timeout say, it is still good.
+pst_status pst_get_end(pst_postmaster *postmaster,
+                       pst_ticket ticket,
+                       void *value,
+                       size_t capacity,
+                       size_t *size);
+
+// As `pst_get_end`, with the items kept apart as by `pst_get_vec`.
+pst_status pst_get_end_vec(pst_postmaster *postmaster,
+                           pst_ticket ticket,
+                           pst_values **out);
+
+// Spends a ticket without waiting. The getter still runs, and its reply is dropped.
+pst_status pst_get_cancel(pst_postmaster *postmaster, pst_ticket ticket);
+
+// Adds a copy of one item to a getter's reply. If that fails for lack of memory, so does the get.
+pst_status pst_reply_append(pst_reply *reply, const void *item, size_t size);
+
+// Waits until this rank's sets to `rank` have run, and reports those that failed. Not in a handler.
+pst_status pst_flush(pst_postmaster *postmaster, int rank);
+
+// Returns when every request made before it on any rank, and every request that those caused, has
+// been served. Collective. It reports this rank's failed sets.
+pst_status pst_fence(pst_postmaster *postmaster);
+
+// Serves none of this postmaster's requests until `pst_release`. Holds nest. Meanwhile the calls
+// that must serve give `PST_ERROR_STATE`: exchange, fence, destroy, and a get or flush that involves
+// this rank itself.
+pst_status pst_hold(pst_postmaster *postmaster);
+
+// Ends one `pst_hold`. What has queued up is served by the next call that waits or polls.
+pst_status pst_release(pst_postmaster *postmaster);
+
+// Ends the step, and runs the handlers of all that was sent to this rank in it. Collective.
+//
+// A handler that fails or is missing stops nothing: the call finishes, then returns
+// `PST_ERROR_HANDLER`. After `PST_ERROR_TIMEOUT`, calling it again goes on waiting.
+pst_status pst_exchange(pst_postmaster *postmaster);
+
+// The first half of `pst_exchange`, which does not wait. What is sent from now on, on any lane,
+// belongs to the next step. Collective.
+pst_status pst_exchange_begin(pst_postmaster *postmaster);
+
+// Moves a begun exchange along, and says whether `pst_exchange_end` would have to wait no more.
+// It runs no handler.
+pst_status pst_exchange_test(pst_postmaster *postmaster, int *done);
+
+// The second half of `pst_exchange`: waits, and runs the handlers. All ranks must place it alike
+// among their other collective calls.
+pst_status pst_exchange_end(pst_postmaster *postmaster);
+
+// Exchanges until a step in which no rank sent or requested anything. Collective. `steps`, which may
+// be NULL, gets their number. Reductions ride on the first, and streams gather the items of all.
+pst_status pst_quiesce(pst_postmaster *postmaster,
+                       uint64_t *steps);
+
+// Declares the ranks that this one sends to. Collective, with nothing queued. The lists need not
+// mirror each other. From then on a send to any other rank but itself is refused, and the algorithm
+// is `neighbors`, unless the `exchange` setting forbids it. Sets and gets may still go anywhere.
+pst_status pst_declare_neighbors(pst_postmaster *postmaster,
+                                 const int *ranks,
+                                 int rank_count);
+
+// The step that a send made now belongs to, from 0. It is 0 for NULL.
+uint64_t pst_step(const pst_postmaster *postmaster);
+
+// The algorithm in use, such as "direct", or "" for NULL. The string lasts for ever.
+const char *pst_exchange_name(const pst_postmaster *postmaster);
+
+// Folds `value` into `slot` of the next exchange's reductions. In a step, all ranks must use the
+// same slots, with the same types and operations. The result has the same bits on every rank.
+pst_status pst_reduce_double(pst_postmaster *postmaster,
+                             uint32_t slot,
+                             uint32_t op,
+                             double value);
+
+// `pst_reduce_double` for an integer.
+pst_status pst_reduce_int64(pst_postmaster *postmaster,
+                            uint32_t slot,
+                            uint32_t op,
+                            int64_t value);
+
+// What the last exchange reduced in `slot`. That exchange's handlers can already read it.
+pst_status pst_reduced_double(const pst_postmaster *postmaster,
+                              uint32_t slot,
+                              double *value);
+
+// `pst_reduced_double` for an integer.
+pst_status pst_reduced_int64(const pst_postmaster *postmaster,
+                             uint32_t slot,
+                             int64_t *value);
+
+// Gives the stream `id`: the same one each time. Every rank that gets its items must have opened it,
+// with the same `item_size`, before the exchange that brings them.
+pst_status pst_stream_open(pst_postmaster *postmaster,
+                           uint32_t id,
+                           size_t item_size,
+                           pst_stream **out);
+
+// Gives `lane`'s writer for `stream`'s items to `rank`: the same one each time. Opening it and
+// pushing are uses of the lane. A broadcast's items are stored once.
+pst_status pst_writer_open(pst_stream *stream,
+                           pst_lane *lane,
+                           int rank,
+                           pst_writer **out);
+
+// Appends a copy of `count` items. `item_size` must be the stream's.
+pst_status pst_push_array(pst_writer *writer,
+                          const void *items,
+                          size_t item_size,
+                          size_t count);
+
+// Appends `count` items without a copy. `*items` is the caller's to fill until its next call on the
+// writer's lane, or its next exchange.
+pst_status pst_push_reserve(pst_writer *writer, size_t count, void **items);
+
+// Gives what the last exchange brought: one batch for each writer that had items for this rank. They
+// are in order of source, then lane, then recipient: this rank, all ranks, the other ranks.
+//
+// Any thread may call this and read the items in place, also after `pst_exchange_begin`, until the
+// next call of `pst_exchange`, `pst_exchange_end` or `pst_quiesce`.
+pst_status pst_stream_read(const pst_stream *stream,
+                           const pst_batch **batches,
+                           size_t *count);
+
+// The number of items, from all ranks.
+size_t pst_values_count(const pst_values *values);
+
+// The number of items from `rank`: 0 if it was not asked.
+size_t pst_values_count_from(const pst_values *values, int rank);
+
+// One item, or NULL if `index` is out of range. `size` may be NULL. A rank's items lie one after
+// another with no padding, so they are as aligned as their sizes leave them.
+const void *pst_values_item(const pst_values *values, size_t index, size_t *size);
+
+// All of `rank`'s items as one block, aligned to 8 bytes, or NULL if it gave none. `size` may be NULL.
+const void *pst_values_block(const pst_values *values,
+                             int rank,
+                             size_t *size);
+
+// Frees the values, which may outlive their postmaster. NULL is allowed.
+void pst_values_destroy(pst_values *values);
+
 // The library's version, as major * 10000 + minor * 100 + patch.
 uint32_t pst_version(void);
 
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
+
+// Appends one item to a stream, like pst_push_array, but without a call while there is room.
+static inline pst_status pst_push(pst_writer *writer, const void *item, size_t item_size) {
+    if (writer && item && item_size == writer->item_size) {
+        unsigned char *next = writer->next;
+        if ((uintptr_t)writer->end - (uintptr_t)next >= item_size) {
+            memcpy(next, item, item_size);
+            writer->next = next + item_size;
+            return PST_OK;
+        }
+    }
+    return pst_push_array(writer, item, item_size, 1);
+}
 
 // Makes a program that creates a context depend on PST_MPI_MARK: see postillion/mpi_abi.h.
 static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const char *settings,

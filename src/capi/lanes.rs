@@ -11,7 +11,7 @@ use crate::postmaster::Address;
 use crate::postmaster::lanes::Lane;
 
 /// A send queue that one thread at a time may use, without locks.
-#[repr(transparent)]
+#[cfg_attr(true, repr(transparent))] // Hidden from cbindgen, so that C sees an opaque type.
 pub struct LaneHandle(Lane);
 
 /// A postmaster's lane 0, or NULL for NULL.

@@ -70,7 +70,7 @@ thread_local! {
 }
 
 /// Exchanges a step's messages, and serves sets and gets.
-#[repr(transparent)]
+#[cfg_attr(true, repr(transparent))] // Hidden from cbindgen, so that C sees an opaque type.
 pub struct PostmasterHandle(pub(super) Postmaster<CHost>);
 
 impl Handle for PostmasterHandle {

@@ -12,7 +12,7 @@ use crate::postmaster::lanes::Outlet;
 use crate::postmaster::{Batch, Stream};
 
 /// Items of one size, sent with no header and received as arrays.
-#[repr(transparent)]
+#[cfg_attr(true, repr(transparent))] // Hidden from cbindgen, so that C sees an opaque type.
 pub struct StreamHandle(Stream);
 
 impl Handle for StreamHandle {
