@@ -39,10 +39,10 @@ refuses() {
 
 runs() { prints 'ring of 2: ok' "$LAUNCH" 2 "$@"; }
 
-# Installs through DESTDIR, then moves the result to PREFIX, whose name has a space.
+# install_and_move BUILD [NAME]: installs through DESTDIR, then moves the result to PREFIX.
 install_and_move() {
   DESTDIR=$PWD/staging cmake --install "$1" --prefix /nowhere/postillion >/dev/null
-  PREFIX="$PWD/moved prefix"
+  PREFIX=$PWD/${2:-moved prefix}
   mv staging/nowhere/postillion "$PREFIX"
   [[ -z $(find staging -type f) ]] || fail "files were installed outside the prefix"
   LIBDIR=$(dirname "$(find "$PREFIX" -name pkgconfig)")

@@ -4,7 +4,8 @@
 source "$SOURCE_DIR/c_tests/package/common.bash"
 
 find_other_mpi
-install_and_move "$BUILD_DIR"
+# MPICH's wrapper splits arguments that hold spaces.
+install_and_move "$BUILD_DIR" prefix
 
 for when in before after never; do
   refuses 'uses a different MPI' cmake -S "$CONSUMER" -B $when -DCMAKE_PREFIX_PATH="$PREFIX" \

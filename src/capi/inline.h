@@ -18,3 +18,5 @@ static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const c
     return pst_context_create(comm, settings, out);
 }
 #define pst_context_create pst_context_create_with_this_mpi
+
+#include "postillion/printf.h"
