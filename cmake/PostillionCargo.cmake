@@ -23,7 +23,7 @@ endif()
 # mpi-sys mis-parses some wrappers' output, and does not notice a change of MPI. So it gets a
 # pkg-config file, and each MPI gets a directory of its own.
 postillion_pc_flags(cflags -I ${POSTILLION_MPI_INCLUDE_DIRS})
-string(SHA1 key "${cflags} ${POSTILLION_MPI_PC_LIBS} ${MPI_C_VERSION}")
+string(SHA1 key "${cflags} ${POSTILLION_MPI_PC_LIBS} ${MPI_${mpi_language}_VERSION}")
 string(SUBSTRING "${key}" 0 8 key)
 set(cargo_dir "${POSTILLION_CARGO_DIR}/${POSTILLION_MPI_FLAVOR}-${key}")
 file(CONFIGURE OUTPUT "${cargo_dir}/postillion-mpi.pc" CONTENT [[
