@@ -97,6 +97,9 @@ typedef struct pst_postmaster pst_postmaster;
 // Where a getter puts its items.
 typedef struct pst_reply pst_reply;
 
+// A host's components of one kind, and the choice among them.
+typedef struct pst_selector pst_selector;
+
 // Items of one size, sent with no header and received as arrays.
 typedef struct pst_stream pst_stream;
 
@@ -154,6 +157,18 @@ typedef struct pst_counters {
 
 // Names a get in flight. It is never 0.
 typedef uint64_t pst_ticket;
+
+// Asks a component whether it can run. It offers by storing a priority and a module other than
+// NULL, and returning 0. Anything else declines.
+typedef int (*pst_query_fn)(void *user, int *priority, void **module);
+
+// A component that offered a module.
+typedef struct pst_choice {
+    // In lower case.
+    const char *name;
+    void *module;
+    int32_t priority;
+} pst_choice;
 
 // Appends to one stream, on one lane, for one recipient. Its fields are for `pst_push` alone.
 typedef struct pst_writer {
@@ -480,6 +495,35 @@ pst_status pst_hold(pst_postmaster *postmaster);
 
 // Ends one `pst_hold`. What has queued up is served by the next call that waits or polls.
 pst_status pst_release(pst_postmaster *postmaster);
+
+// Makes a selector for the kind of component that `framework` names, such as "mapper". It needs
+// no context. `settings`, which may be NULL, takes `mapper=a,b`, `mapper=^a`,
+// `mapper_a_priority=N` and `verbose=5`. The variables `PST_SELECT_MAPPER`,
+// `PST_SELECT_MAPPER_A_PRIORITY` and `PST_VERBOSE` override them.
+pst_status pst_selector_create(const char *framework,
+                               const char *settings,
+                               pst_selector **out);
+
+// Adds a component, before `pst_select`. Its name has letters, digits, `_`, `-` and `.`, and
+// their case is ignored. One whose `query` is NULL is skipped.
+pst_status pst_selector_register(pst_selector *selector,
+                                 const char *name,
+                                 pst_query_fn query,
+                                 void *user);
+
+// Asks each component that the settings allow, once, and ranks those that offer by falling
+// priority, with ties in order of registration. There may be none. A second call does nothing.
+//
+// With a NULL `context` it is local. Otherwise it is collective, and every rank gets the same
+// ranking: a component must offer on all ranks, and has the lowest priority that it offered.
+pst_status pst_select(pst_selector *selector, pst_context *context);
+
+// The component at `index` in the ranking, or NULL past the last and before `pst_select`. It
+// lasts as long as the selector.
+const pst_choice *pst_selector_choice(const pst_selector *selector, size_t index);
+
+// Frees a selector. The modules stay the host's.
+pst_status pst_selector_destroy(pst_selector *selector);
 
 // Ends the step, and runs the handlers of all that was sent to this rank in it. Collective.
 //

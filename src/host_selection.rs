@@ -1,1 +1,125 @@
-//! The selector, for a host's own components.
+//! Selection among a host's own components, alone or with all ranks in agreement.
+
+use crate::context::Context;
+use crate::error::{Error, Result, bail};
+use crate::output;
+use crate::select::{Answer, Component, Selection};
+use crate::settings::SelectorSettings;
+
+const CALL: &str = "pst_select";
+const TERMS: &str = "the components and their settings";
+
+pub type Query<T> = Box<dyn Fn() -> Answer<T>>;
+
+/// A host's components of one framework, in order of registration.
+pub struct HostSelection<T> {
+    framework: String,
+    settings: SelectorSettings,
+    components: Vec<(String, Option<Query<T>>)>,
+}
+
+impl<T> HostSelection<T> {
+    pub fn new(framework: &str, settings: &str) -> Result<Self> {
+        let framework = checked_name(framework, "verbose")?;
+        let settings = SelectorSettings::read(&framework, settings)?;
+        Ok(Self { framework, settings, components: Vec::new() })
+    }
+
+    pub fn register(&mut self, name: &str, query: Option<Query<T>>) -> Result<()> {
+        let name = checked_name(name, "auto")?;
+        if self.components.iter().any(|(known, _)| *known == name) {
+            bail!(Argument, "a {} named {name:?} is already registered", self.framework);
+        }
+        self.components.push((name, query));
+        Ok(())
+    }
+
+    /// Asks the components. With a context it is collective, and gives all ranks the same ranking.
+    pub fn select(&self, context: Option<&Context>) -> Result<Selection<T>> {
+        let filter = &self.settings.filter;
+        let names: Vec<_> = self.components.iter().map(|(name, _)| name.as_str()).collect();
+        let terms = filter.check(&self.framework, &names).map(|()| self.terms());
+        match context {
+            Some(context) => agree(context, terms)?,
+            None => drop(terms?),
+        }
+
+        // Outside any collective, so that a query may make collective calls of its own.
+        let ask = |(name, query): &(String, Option<Query<T>>)| {
+            query.as_ref().filter(|_| filter.allows(name)).map(|query| query())
+        };
+        let mut answers: Vec<_> = self.components.iter().map(ask).collect();
+        if let Some(context) = context {
+            merge(context, &mut answers)?;
+        }
+
+        let components = names.iter().zip(answers).map(|(&name, answer)| match answer {
+            Some(answer) => Component::new(name, || answer),
+            None => Component { name: name.into(), query: None },
+        });
+        let selection = Selection::new(&self.framework, filter, components)?;
+        if self.settings.verbose >= 5 && context.is_none_or(Context::is_io_rank) {
+            output::note(&selection.account());
+        }
+        Ok(selection)
+    }
+
+    /// Takes the part of a rank that has no selector, so that the others fail too and do not hang.
+    pub fn refuse(context: Option<&Context>, error: Error) -> Error {
+        context.and_then(|context| agree(context, Err(error.clone())).err()).unwrap_or(error)
+    }
+
+    /// What must be the same on all ranks, such as `mapper: a, ^b, c=5`.
+    fn terms(&self) -> String {
+        let filter = &self.settings.filter;
+        let term = |(name, _): &(String, _)| match filter.priority(name) {
+            _ if !filter.allows(name) => format!("^{name}"),
+            Some(priority) => format!("{name}={priority}"),
+            None => name.clone(),
+        };
+        let terms: Vec<_> = self.components.iter().map(term).collect();
+        format!("\"{}: {}\"", self.framework, terms.join(", "))
+    }
+}
+
+fn agree(context: &Context, terms: Result<String>) -> Result<()> {
+    context.collective(CALL, |collective| output::agree(context, collective, TERMS, terms))
+}
+
+/// Leaves an offer only where every rank has one, at the lowest priority of any.
+fn merge<T>(context: &Context, answers: &mut [Option<Answer<T>>]) -> Result<()> {
+    // As signed words: a rank that has no offer gives its number, far below any priority.
+    let word = |answer: &Option<Answer<T>>| match answer {
+        Some(Answer::Offer { priority, .. }) => i64::from(*priority) as u64,
+        _ => (i64::MIN + i64::from(context.rank().0)) as u64,
+    };
+    let least = context.collective(CALL, |collective| {
+        collective.allreduce(context, answers.iter().map(word).collect(), |least, other| {
+            for (least, &other) in least.iter_mut().zip(other) {
+                *least = (*least as i64).min(other as i64) as u64;
+            }
+        })
+    })?;
+    for (answer, least) in answers.iter_mut().zip(least) {
+        if let Some(Answer::Offer { priority, .. }) = answer {
+            match i32::try_from(least as i64) {
+                Ok(lowest) => *priority = lowest,
+                Err(_) => *answer = Some(Answer::Decline(format!("on rank {}", least as u32))),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The name in lower case, if a settings string can spell it.
+fn checked_name(name: &str, reserved: &str) -> Result<String> {
+    let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "_-.".contains(letter);
+    if name.is_empty() || !name.chars().all(is_allowed) {
+        bail!(Argument, "{name:?} cannot be a name; use letters, digits, _, - and .");
+    }
+    let name = name.to_ascii_lowercase();
+    if name == reserved {
+        bail!(Argument, "{name:?} means something else in a settings string; choose another name");
+    }
+    Ok(name)
+}
