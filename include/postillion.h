@@ -70,6 +70,21 @@
 // How deep handlers may nest by waiting in gets. A get beyond that gives `PST_ERROR_LIMIT`.
 #define PST_MAX_DEPTH 512
 
+// The ring's message travels by `MPI_Send` and `MPI_Recv`.
+#define PST_VIA_MPI 0
+
+// The ring's message travels as a set, on a postmaster of its own.
+#define PST_VIA_POSTMASTER 1
+
+// The ring's message travels as a round of partitioned transfer.
+#define PST_VIA_PARTITIONED 2
+
+// The I/O rank tells on stderr how far a long ring timing has come.
+#define PST_RING_PROGRESS 1
+
+// Times whole circuits only, and not each hop.
+#define PST_RING_NO_HOPS 2
+
 // How many values a step can reduce.
 #define PST_REDUCE_SLOTS 16
 
@@ -96,6 +111,9 @@ typedef struct pst_postmaster pst_postmaster;
 
 // Where a getter puts its items.
 typedef struct pst_reply pst_reply;
+
+// What ring timing found. It does not depend on its context.
+typedef struct pst_ring pst_ring;
 
 // A host's components of one kind, and the choice among them.
 typedef struct pst_selector pst_selector;
@@ -157,6 +175,33 @@ typedef struct pst_counters {
 
 // Names a get in flight. It is never 0.
 typedef uint64_t pst_ticket;
+
+// The times for a message of one size to go around all ranks.
+typedef struct pst_circuit {
+    size_t bytes;
+    uint64_t tests;
+    double avg_us;
+    double min_us;
+    double max_us;
+    double median_us;
+    double p99_us;
+} pst_circuit;
+
+// The link from one rank to the next, timed as half of a round trip.
+typedef struct pst_hop {
+    int32_t from;
+    int32_t to;
+    const char *from_host;
+    const char *to_host;
+    int32_t within_node;
+    // Whether it is far slower than others of its kind: within a node, or between nodes.
+    int32_t slow;
+    double latency_us;
+    // 0 if larger messages took no longer.
+    double bytes_per_second;
+    // Its time over that of a good hop of its kind, and at least 1.
+    double slowdown;
+} pst_hop;
 
 // Asks a component whether it can run. It offers by storing a priority and a module other than
 // NULL, and returning 0. Anything else declines.
@@ -495,6 +540,31 @@ pst_status pst_hold(pst_postmaster *postmaster);
 
 // Ends one `pst_hold`. What has queued up is served by the next call that waits or polls.
 pst_status pst_release(pst_postmaster *postmaster);
+
+// Passes a message of each size around all ranks, `tests` times after a warm-up, and then times
+// each hop. A `size_count` of 0 means 0, 2,000 and 4,000 bytes, and `tests` of 0 means 1,000.
+// A payload that arrives damaged gives `PST_ERROR_MPI`.
+//
+// Collective, with the same arguments on every rank. Every rank gets the same result.
+pst_status pst_ring_time(pst_context *context,
+                         uint32_t via,
+                         const size_t *sizes,
+                         size_t size_count,
+                         uint64_t tests,
+                         uint32_t flags,
+                         pst_ring **out);
+
+// The times for the size at `index`, or NULL past the last. They last as long as the ring.
+const pst_circuit *pst_ring_circuit(const pst_ring *ring, size_t index);
+
+// The hop from rank `index` to the next, or NULL past the last. It lasts as long as the ring.
+const pst_hop *pst_ring_hop(const pst_ring *ring, size_t index);
+
+// The tables that `postillion ring` prints, with any slow hop and host. It lasts as long as the ring.
+const char *pst_ring_report(const pst_ring *ring);
+
+// Frees a ring, or does nothing for NULL. Local.
+void pst_ring_destroy(pst_ring *ring);
 
 // Makes a selector for the kind of component that `framework` names, such as "mapper". It needs
 // no context. `settings`, which may be NULL, takes `mapper=a,b`, `mapper=^a`,

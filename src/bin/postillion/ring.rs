@@ -1,0 +1,64 @@
+//! `postillion ring`.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use postillion::error::{Error, ErrorKind, Result};
+use postillion::ring_timing::{DEFAULT_SIZES, Plan};
+
+use crate::arguments::Ring;
+use crate::session::Session;
+use crate::{Outcome, formats, plot};
+
+pub fn run(session: &Session, ring: &Ring) -> Outcome<()> {
+    let context = session.context();
+    let sizes = ring.sizes.as_ref().map_or(&DEFAULT_SIZES[..], |sizes| &sizes.0).to_vec();
+    let plan = Plan { via: ring.via, sizes, tests: ring.tests, hops: true, progress: true };
+    let ready = if context.is_io_rank() { check_files(ring) } else { Ok(()) };
+    let report = session.time_ring(ready.map(|()| plan))?;
+    if !context.is_io_rank() {
+        return Ok(());
+    }
+    let text = formats::render(&report, ring.format())?;
+    let saved = ring.output.as_ref().map(|path| save(path, &text));
+    // A report that cannot be saved is shown instead, since the run may have been long.
+    if !matches!(saved, Some(Ok(()))) {
+        let shown = io::stdout().write_all(&text).and_then(|()| io::stdout().flush());
+        shown.map_err(|cause| refusal(Path::new("stdout"), cause))?;
+    }
+    saved.transpose()?;
+    if let Some(path) = &ring.plot {
+        save(path, plot::render(&report)?.as_bytes())?;
+    }
+    Ok(())
+}
+
+/// Finds a bad path before the run, and changes no file.
+fn check_files(ring: &Ring) -> Result<()> {
+    if let Some(path) = ring.plot.as_ref().filter(|_| ring.plot == ring.output) {
+        let text =
+            format!("--output and --plot both name {}; give each its own file", path.display());
+        return Err(Error::new(ErrorKind::Argument, text));
+    }
+    ring.output.iter().chain(&ring.plot).try_for_each(|path| {
+        let probe = match fs::metadata(path) {
+            Err(_) if path.is_symlink() => Ok(()),
+            Err(_) => File::create_new(path).and_then(|_| fs::remove_file(path)),
+            Ok(found) if found.is_file() || found.is_dir() => {
+                File::options().append(true).open(path).map(drop)
+            }
+            // Opening a pipe and closing it again would end its reader.
+            Ok(_) => Ok(()),
+        };
+        probe.map_err(|cause| refusal(path, cause))
+    })
+}
+
+fn save(path: &Path, contents: &[u8]) -> Result<()> {
+    fs::write(path, contents).map_err(|cause| refusal(path, cause))
+}
+
+fn refusal(path: &Path, cause: io::Error) -> Error {
+    Error::new(ErrorKind::Argument, format!("cannot write {}: {cause}", path.display()))
+}

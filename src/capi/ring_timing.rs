@@ -1,1 +1,0 @@
-//! The C calls: ring_timing.

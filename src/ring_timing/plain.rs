@@ -1,0 +1,68 @@
+//! `MPI_Send` and `MPI_Recv`, as a program without Postillion would call them.
+
+use super::{CALL, Carrier, Medium, Route, payload};
+use crate::context::{Context, Wait};
+use crate::error::Result;
+use crate::ids::Rank;
+use crate::mpi::Comm;
+use crate::mpi::relay::{Relay, Waiter};
+
+pub struct Plain<'a> {
+    context: &'a Context,
+    /// One of its own: the context's has receives posted, which every message would have to pass.
+    comm: Comm,
+}
+
+impl<'a> Plain<'a> {
+    pub fn start(context: &'a Context) -> Result<Self> {
+        Ok(Self { context, comm: context.comm()?.sibling(&mut context.idle(CALL))? })
+    }
+}
+
+impl Waiter for Context {
+    fn wait_for(&self, peer: Rank, done: &mut dyn FnMut() -> Result<bool>) -> Result<()> {
+        self.wait(&Wait::new(CALL, false), done, || vec![peer]).map(drop)
+    }
+}
+
+impl Medium for Plain<'_> {
+    fn open(&self, route: Route, buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>> {
+        let context = self.context;
+        let alone = route.to == context.rank();
+        let echo = alone.then(|| payload::allocate(buffer.len())).transpose()?;
+        // A blocking call could not time out, and would spin on a core that its peer needs.
+        let patient = context.topology().crowded || context.settings().timeout.is_some();
+        let relay = Relay::new(&self.comm, buffer, patient.then_some(context));
+        Ok(Box::new(Link { relay, route, echo }))
+    }
+
+    fn stop(self: Box<Self>) -> Result<()> {
+        self.context.check_open().and_then(|()| self.comm.free())
+    }
+}
+
+struct Link<'a> {
+    relay: Relay<'a>,
+    route: Route,
+    /// Where a rank that is alone receives, since its blocking send would wait for itself.
+    echo: Option<Vec<u8>>,
+}
+
+impl Carrier for Link<'_> {
+    fn buffer(&mut self) -> &mut [u8] {
+        &mut self.relay.buffer
+    }
+
+    fn send(&mut self) -> Result<()> {
+        match &mut self.echo {
+            None => self.relay.send(self.route.to),
+            Some(echo) => self.relay.loop_back(echo),
+        }
+    }
+
+    fn receive(&mut self) -> Result<()> {
+        let Some(echo) = &mut self.echo else { return self.relay.receive(self.route.from) };
+        std::mem::swap(echo, &mut self.relay.buffer);
+        Ok(())
+    }
+}
