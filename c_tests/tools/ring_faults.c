@@ -73,8 +73,25 @@ static void the_slow_hop_is_named(void) {
     const pst_hop *hop = pst_ring_hop(ring, 1);
     CHECK(hop->slow && hop->bytes_per_second < 2 * (1 << 20) / 0.1);
     CHECK_CONTAINS(pst_ring_report(ring), "Slow hop: rank 1 on ");
-    for (size_t i = 0; i < 4; i++) CHECK(pst_ring_hop(ring, i)->bytes_per_second >= hop->bytes_per_second);
+    for (size_t i = 0; i < 4; i++) CHECK(pst_ring_hop(ring, i)->slowdown <= hop->slowdown);
     pst_ring_destroy(ring);
+}
+
+static void a_rank_that_stops_ends_the_run_on_all_in_time(void) {
+    pst_ring *ring;
+    pst_context *usual = context;
+    struct fault stop = {.from = 1, .to = 2, .bytes = 1237, .only = 3, .delay_us = 2000000};
+    int timed_out, any_timed_out;
+    CHECK_OK(pst_context_create(MPI_COMM_WORLD, "timeout=1", &context));
+    pst_status status = time_with(stop, PST_RING_NO_HOPS, &ring);
+    /* A rank may hear that another has given up before its own time runs out. */
+    timed_out = status == PST_ERROR_TIMEOUT;
+    CHECK(timed_out || status == PST_ERROR_STATE);
+    CHECK_CONTAINS(pst_last_error(), "has waited 1 s in pst_ring_time for rank");
+    MPI_Allreduce(&timed_out, &any_timed_out, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    CHECK(any_timed_out);
+    CHECK_OK(pst_context_destroy(context));
+    context = usual;
 }
 
 #define RUN(name) (check_case = #name, name())
@@ -88,6 +105,7 @@ int main(int argc, char **argv) {
     RUN(a_payload_that_never_arrives_fails_the_run);
     RUN(a_circuit_includes_every_hop);
     RUN(the_slow_hop_is_named);
+    RUN(a_rank_that_stops_ends_the_run_on_all_in_time);
     CHECK_OK(pst_context_destroy(context));
     MPI_Finalize();
     return 0;

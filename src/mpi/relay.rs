@@ -32,30 +32,51 @@ impl<'a> Relay<'a> {
         Self { comm, byte: byte(), waiter, buffer }
     }
 
+    #[inline]
     pub fn send(&mut self, to: Rank) -> Result<()> {
         let (byte, peer, comm) = (self.byte, to.0 as c_int, self.comm.raw());
-        // SAFETY: each fragment lies in the buffer, which `finish` keeps until MPI is done with it.
-        self.fragments().try_for_each(|(data, len)| unsafe {
-            match self.waiter {
-                None => check(sys::MPI_Send(data, len, byte, peer, 0, comm), "MPI_Send"),
-                Some(waiter) => self.finish(waiter, to, "MPI_Isend", |request| {
-                    sys::MPI_Isend(data, len, byte, peer, 0, comm, request)
-                }),
-            }
-        })
+        // SAFETY: `transfer` passes a part of the buffer, and keeps it until MPI is done with it.
+        unsafe {
+            self.transfer(
+                (to, "MPI_Send"),
+                |data, len| sys::MPI_Send(data, len, byte, peer, 0, comm),
+                |data, len, request| sys::MPI_Isend(data, len, byte, peer, 0, comm, request),
+            )
+        }
     }
 
+    #[inline]
     pub fn receive(&mut self, from: Rank) -> Result<()> {
         let (byte, peer, comm) = (self.byte, from.0 as c_int, self.comm.raw());
         // SAFETY: as in `send`.
-        self.fragments().try_for_each(|(data, len)| unsafe {
-            let ignore = sys::RSMPI_STATUS_IGNORE;
-            match self.waiter {
-                None => check(sys::MPI_Recv(data, len, byte, peer, 0, comm, ignore), "MPI_Recv"),
-                Some(waiter) => self.finish(waiter, from, "MPI_Irecv", |request| {
-                    sys::MPI_Irecv(data, len, byte, peer, 0, comm, request)
-                }),
-            }
+        unsafe {
+            self.transfer(
+                (from, "MPI_Recv"),
+                |data, len| sys::MPI_Recv(data, len, byte, peer, 0, comm, sys::RSMPI_STATUS_IGNORE),
+                |data, len, request| sys::MPI_Irecv(data, len, byte, peer, 0, comm, request),
+            )
+        }
+    }
+
+    /// # Safety
+    /// `block` does an operation on the given memory alone, and `start` stores a request for one.
+    #[inline(always)]
+    unsafe fn transfer(
+        &mut self,
+        (peer, call): (Rank, &str),
+        block: impl Fn(*mut c_void, c_int) -> c_int,
+        start: impl Fn(*mut c_void, c_int, *mut MPI_Request) -> c_int,
+    ) -> Result<()> {
+        // What is timed against a bare loop, where even a few nanoseconds show.
+        if self.waiter.is_none() && self.buffer.len() <= FRAGMENT {
+            return check(block(self.buffer.as_mut_ptr().cast(), self.buffer.len() as c_int), call);
+        }
+        self.fragments().try_for_each(|(data, len)| match self.waiter {
+            None => check(block(data, len), call),
+            // SAFETY: the caller's promise.
+            Some(waiter) => unsafe {
+                self.finish(waiter, peer, call, |request| start(data, len, request))
+            },
         })
     }
 
@@ -85,6 +106,7 @@ impl<'a> Relay<'a> {
 
     /// # Safety
     /// `start` stores a request for an operation that touches no memory but the buffer.
+    #[inline(never)]
     unsafe fn finish(
         &mut self,
         waiter: &dyn Waiter,

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::Comm;
 use crate::mpi::relay::{Relay, Waiter};
+use crate::settings::Settings;
 
 pub struct Plain<'a> {
     context: &'a Context,
@@ -30,8 +31,11 @@ impl Medium for Plain<'_> {
         let context = self.context;
         let alone = route.to == context.rank();
         let echo = alone.then(|| payload::allocate(buffer.len())).transpose()?;
-        // A blocking call could not time out, and would spin on a core that its peer needs.
-        let patient = context.topology().crowded || context.settings().timeout.is_some();
+        // A blocking call spins on a core that its peer may need, and cannot report or time out.
+        // Polling costs a few percent, so it takes a setting to say that stalls matter more.
+        let Settings { timeout, stall_report, .. } = *context.settings();
+        let watched = stall_report.is_some() && stall_report != Settings::default().stall_report;
+        let patient = context.topology().crowded || timeout.is_some() || watched;
         let relay = Relay::new(&self.comm, buffer, patient.then_some(context));
         Ok(Box::new(Link { relay, route, echo }))
     }
