@@ -96,7 +96,10 @@ pub struct Pool {
     held: AtomicUsize,
     idle: AtomicUsize,
     peak: AtomicUsize,
+    /// Whether the headroom has been eaten into.
     tight: AtomicBool,
+    /// Whether shared memory has run out since the last trim.
+    squeezed: AtomicBool,
 }
 
 /// The shelf for `size` bytes, and the size of its blocks: four to each doubling, in whole `unit`s.
@@ -152,6 +155,7 @@ impl Pool {
 
     /// Frees the blocks that have been idle since before the last call.
     pub fn trim(&self) {
+        self.squeezed.store(false, Relaxed);
         if self.idle.load(Relaxed) > KEPT {
             let mut stock = self.stock();
             let epoch = stock.epoch;
@@ -168,6 +172,11 @@ impl Pool {
         let mut header = None;
         if place != Place::Private && stock.store.is_some() {
             header = self.find(&mut stock, true, size + SHARED_PREFIX, need);
+            // Idle blocks of other sizes may fill the store. Looking is too slow to do every time.
+            if header.is_none() && !self.squeezed.swap(true, Relaxed) {
+                self.free_idle(&mut stock, 0, |header| matches!(header.origin, Origin::Shared));
+                header = self.find(&mut stock, true, size + SHARED_PREFIX, need);
+            }
         }
         if header.is_none() && place != Place::Shared {
             header = self.find(&mut stock, false, size, need).or_else(|| {

@@ -48,8 +48,8 @@ impl Algorithm for Neighbors {
                 Mismatch,
                 "rank {with} has reductions or a quiesce in this step, and rank {without} has not; all or none must"
             );
-            context.break_collectives(round.collective.tag.number, error.clone());
-            return Err(error);
+            context.break_collectives(round.collective.tag.number, error);
+            return Ok(false);
         }
         self.checked = ended.len();
         let reduced = !self.reducing || self.consensus.advance(context, round)?;

@@ -1,1 +1,138 @@
+//! Two ends of the shared-memory transport in one thread, with a queue for the network.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use super::*;
+use crate::transport::{Port, Router, Transport};
+
+/// Carries detours from rank 0 to rank 1, one for each poll.
+struct Detour {
+    wire: Rc<RefCell<VecDeque<(Head, Vec<u8>)>>>,
+    polled: bool,
+    scratch: Scratch,
+}
+
+impl Transport for Detour {
+    fn send(&mut self, _: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
+        self.wire.borrow_mut().push_back((*head, body.bytes().to_vec()));
+        Ok(Receipt(head.words[0] + 1))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn poll(&mut self) -> Result<bool> {
+        self.polled = true;
+        Ok(true)
+    }
+
+    fn receive(&mut self) -> Option<Frame> {
+        let (head, bytes) =
+            std::mem::take(&mut self.polled).then(|| self.wire.borrow_mut().pop_front())??;
+        Some(Frame {
+            source: Rank(0),
+            head,
+            body: self.scratch.copy(&bytes, Need::Essential).unwrap(),
+        })
+    }
+
+    fn has_sent(&self, _: Rank, _: Receipt) -> bool {
+        self.wire.borrow().is_empty()
+    }
+
+    fn is_busy(&self) -> bool {
+        false
+    }
+
+    fn balance(&self) -> i64 {
+        0
+    }
+}
+
+fn pair(arena: usize) -> [(Router, Arc<Pool>); 2] {
+    let made = [0, 1].map(|_| Shm::make_segment(2, arena).unwrap());
+    let opened = made.each_ref().map(|segment| Segment::open(segment.key().unwrap()).unwrap());
+    let ([own_0, own_1], [view_0, view_1], wire) = (made, opened, Rc::default());
+    [(0, [own_0, view_1]), (1, [view_0, own_1])].map(|(rank, segments)| {
+        let pool = Pool::new();
+        let near = Shm::new(Rank(rank), 2, Rank::all(2).zip(segments).collect(), &pool);
+        let far = Detour { wire: Rc::clone(&wire), polled: false, scratch: Scratch::new(&pool) };
+        (Router::new(Rank(rank), &pool, near, Box::new(far)), pool)
+    })
+}
+
+/// Frame `number`. Its bytes look like the control words of entries soon to come.
+fn frame(number: u64) -> (Head, Vec<u8>) {
+    let mut random = fastrand::Rng::with_seed(number);
+    let size = random.usize(..if number.is_multiple_of(64) { 60_000 } else { 200 });
+    let body =
+        ((number + random.u64(..900)) as u16).to_ne_bytes().repeat(size / 2 + 1)[..size].to_vec();
+    (Head { port: Port(random.u16(..)), kind: random.u8(..), words: [number, !number, 3] }, body)
+}
+
+/// Returns how many frames took a detour, and how many followed one through shared memory.
+fn stream(arena: usize, frames: u64) -> (u64, u64) {
+    let [(mut sender, pool), (mut receiver, _)] = pair(arena);
+    let (mut random, mut kept) = (fastrand::Rng::with_seed(frames), VecDeque::new());
+    let (mut sent, mut received, mut detours, mut returns) = (0, 0, 0, 0);
+    while received < frames {
+        for _ in 0..random.u64(..400).min(frames - sent) {
+            let (head, body) = frame(sent);
+            let mut draft = pool.draft(body.len(), Place::PreferShared, Need::Refusable).unwrap();
+            draft.copy_from_slice(&body);
+            let piece = draft.finish();
+            let body = if random.bool() { Body::Bytes(&body) } else { Body::Piece(&piece) };
+            let detoured = sender.send(Rank(1), &head, body).unwrap() == Receipt(sent + 1);
+            (detours, returns) =
+                (detours + u64::from(detoured), returns + u64::from(detours > 0 && !detoured));
+            sent += 1;
+        }
+        pool.trim();
+        for _ in 0..random.u32(..800) {
+            if random.bool() {
+                receiver.poll().unwrap();
+            }
+            if let Some(arrived) = receiver.receive().unwrap() {
+                assert_eq!(arrived.head, frame(received).0);
+                received += 1;
+                kept.push_back(arrived);
+            }
+            // Bodies are read late and let go out of order, so early reuse would show.
+            if kept.len() > 70 || (received == frames && !kept.is_empty()) {
+                let old = kept.swap_remove_back(random.usize(..kept.len())).unwrap();
+                assert!(*old.body == frame(old.head.words[0]).1);
+            }
+        }
+    }
+    assert!(receiver.receive().unwrap().is_none());
+    (detours, returns)
+}
+
+#[test]
+fn frames_arrive_whole_and_in_order_across_the_wrap_around_of_stamps() {
+    assert_eq!(stream(64 << 20, 140_000), (0, 0));
+}
+
+#[test]
+fn frames_stay_in_order_while_shared_memory_runs_out_and_comes_back() {
+    let (detours, returns) = stream(192 << 10, 30_000);
+    assert!(detours > 100 && returns > 100, "{detours} detours, {returns} returns");
+    assert_eq!(stream(0, 1000), (1000, 0));
+}
+
+#[test]
+fn freed_stretches_of_the_arena_join_and_read_as_zeros() {
+    use crate::buffer::SharedStore;
+    let page = system::page_size();
+    let mut arena = Arena::new(Arc::new(Segment::create(4 * page).unwrap()), page);
+    let blocks = [0; 3].map(|_| arena.allocate(page).unwrap());
+    assert!(arena.allocate(page).is_none());
+    // SAFETY: the block is ours, and reserved.
+    unsafe { blocks[0].write(7) };
+    [0, 2, 1].into_iter().for_each(|index| arena.free(blocks[index], page));
+    // SAFETY: the block is ours, and reserved.
+    assert_eq!(arena.allocate(3 * page).map(|block| unsafe { block.read() }), Some(0));
+}
