@@ -1,0 +1,55 @@
+// An error inside MPI becomes a status that carries MPI's own text.
+// RUN: ranks=2 args=error,transport=mpi
+#include "cases.h"
+
+static int sends_fail;
+static char mpi_text[MPI_MAX_ERROR_STRING];
+
+/* MPI itself is left to find a bad rank, so that its error handler has its say. */
+int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+              MPI_Request *request) {
+    int length, code = PMPI_Isend(data, count, type, sends_fail ? 1 << 20 : to, tag, comm, request);
+    if (code != MPI_SUCCESS && !*mpi_text) {
+        MPI_Error_string(code, mpi_text, &length);
+        mpi_text[strcspn(mpi_text, ",\n")] = 0;
+    }
+    return code;
+}
+
+static void check_reported(pst_status (*work)(void)) {
+    EXCHANGE();
+    host_barrier();
+    *mpi_text = 0;
+    sends_fail = rank == 0;
+    pst_status status = work();
+    sends_fail = 0;
+    if (rank == 0) {
+        CHECK(*mpi_text);
+        CHECK_STATUS(status, PST_ERROR_MPI, mpi_text);
+        CHECK_CONTAINS(pst_last_error(), "MPI_Isend");
+    } else {
+        CHECK(status != PST_OK);
+    }
+    abandon_context();
+    host_barrier();
+}
+
+static pst_status step(void) {
+    SEND(next, 1, 8);
+    return pst_exchange(postmaster);
+}
+
+static pst_status get(void) { return echo(next, 1); }
+
+static pst_status set_and_fence(void) {
+    pst_status status = post(pst_set, next, LOG, 1, 8);
+    return status != PST_OK ? status : pst_fence(postmaster);
+}
+
+CASE_WITH(an_error_in_an_exchange_carries_mpis_text, 2, "") { check_reported(step); }
+
+CASE_WITH(an_error_in_a_get_carries_mpis_text, 2, "") { check_reported(get); }
+
+CASE_WITH(an_error_in_a_set_carries_mpis_text, 2, "") { check_reported(set_and_fence); }
+
+int main(int argc, char **argv) { return run_cases(argc, argv, DEFAULT_PATH); }

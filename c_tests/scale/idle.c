@@ -1,0 +1,29 @@
+// The first context of a process, with a postmaster that has stepped, takes under 2 MiB resident.
+// RUN: ranks=2,8
+// RUN: ranks=2 env=PST_TRANSPORT=mpi
+#include "mail.h"
+
+int main(int argc, char **argv) {
+    int words[2][64] = {{0}};
+    MPI_Comm duplicate;
+    check_case = "an_idle_context_takes_under_2_mib";
+    start_mpi(&argc, &argv);
+    /* What MPI takes on first use would be taken by any host. */
+    MPI_Comm_dup(MPI_COMM_WORLD, &duplicate);
+    MPI_Alltoall(words[0], 1, MPI_INT, words[1], 1, MPI_INT, duplicate);
+    MPI_Comm_free(&duplicate);
+    host_barrier();
+
+    long long before = resident_bytes();
+    CHECK_OK(pst_context_create(MPI_COMM_WORLD, NULL, &context));
+    postmaster = open_postmaster(context);
+    for (int step = 0; step < 100; step++) EXCHANGE();
+    long long taken = resident_bytes() - before;
+    if (rank == 0) printf("an idle context takes %lld KiB\n", taken / 1024);
+    CHECK_THAT(taken, <, 2 * MIB);
+
+    CHECK_OK(pst_postmaster_destroy(postmaster));
+    CHECK_OK(pst_context_destroy(context));
+    MPI_Finalize();
+    return 0;
+}
