@@ -100,6 +100,9 @@
 // The bitwise or, for integers.
 #define PST_OP_OR 4
 
+// One end of a partitioned transfer, used for any number of rounds.
+typedef struct pst_channel pst_channel;
+
 // A rank's share of a job: a duplicate of a communicator, and the transports over it.
 typedef struct pst_context pst_context;
 
@@ -126,6 +129,15 @@ typedef struct pst_values pst_values;
 
 // `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
 typedef int32_t pst_status;
+
+// What the `_init_with` calls take beyond MPI's arguments. Zeros are the defaults. It grows only at
+// the end.
+typedef struct pst_channel_options {
+    // Channels match only within a scope, so a library can keep its tags apart from the host's.
+    uint64_t scope;
+    // The elements in the whole buffer, if the last partition has fewer than the others.
+    int64_t total_count;
+} pst_channel_options;
 
 // A message or request, as its handler sees it. It and its data last until the handler returns.
 typedef struct pst_message {
@@ -390,6 +402,97 @@ pst_status pst_hostinfo(pst_context *context);
 
 // As `pst_hostinfo`, to the I/O rank's `file`. Collective.
 pst_status pst_write_hostinfo(pst_context *context, FILE *file);
+
+// Makes the sending end of a channel, over `partitions` partitions of `count` elements in host
+// memory. It does not wait for the peer. `dest` may be `MPI_PROC_NULL`, and `tag` any number from 0.
+// The datatype may be freed afterwards.
+//
+// Channels match by peer and tag, in order of init. The two ends may cut the buffer differently,
+// but must agree on its bytes.
+pst_status pst_psend_init(pst_context *context,
+                          const void *buffer,
+                          int partitions,
+                          int64_t count,
+                          MPI_Datatype datatype,
+                          int dest,
+                          int tag,
+                          pst_channel **out);
+
+// Makes the receiving end of a channel. See `pst_psend_init`.
+pst_status pst_precv_init(pst_context *context,
+                          void *buffer,
+                          int partitions,
+                          int64_t count,
+                          MPI_Datatype datatype,
+                          int source,
+                          int tag,
+                          pst_channel **out);
+
+// `pst_psend_init` with `options`, which may be NULL.
+pst_status pst_psend_init_with(pst_context *context,
+                               const void *buffer,
+                               int partitions,
+                               int64_t count,
+                               MPI_Datatype datatype,
+                               int peer,
+                               int tag,
+                               const pst_channel_options *options,
+                               size_t size_of_options,
+                               pst_channel **out);
+
+// `pst_precv_init` with `options`, which may be NULL.
+pst_status pst_precv_init_with(pst_context *context,
+                               void *buffer,
+                               int partitions,
+                               int64_t count,
+                               MPI_Datatype datatype,
+                               int peer,
+                               int tag,
+                               const pst_channel_options *options,
+                               size_t size_of_options,
+                               pst_channel **out);
+
+// Begins a round, without waiting for the peer. At `MPI_THREAD_MULTIPLE`, threads may start and test
+// different channels at the same time.
+pst_status pst_start(pst_channel *channel);
+
+// Sends a partition, once in each round. Any thread may call it, at any MPI thread level, and it
+// never waits. What this thread wrote to the partition before is what arrives.
+pst_status pst_pready(pst_channel *channel, int partition);
+
+// `pst_pready` for the partitions from `first` to `last`, both included: all of them or none.
+pst_status pst_pready_range(pst_channel *channel, int first, int last);
+
+// `pst_pready` for `count` partitions: all of them or none.
+pst_status pst_pready_list(pst_channel *channel, const int *partitions, int count);
+
+// Says whether a partition is in the receiver's buffer, for this thread to read. Any thread may call
+// it, at any MPI thread level. For a channel that is not started the answer is yes.
+pst_status pst_parrived(pst_channel *channel,
+                        int partition,
+                        int *arrived);
+
+// Ends the round if it is complete, and says whether the channel is now inactive. A channel that has
+// failed, as with `PST_ERROR_MISMATCH`, is inactive and can only be destroyed.
+pst_status pst_test(pst_channel *channel,
+                    int *done);
+
+// Waits until the round is complete, and ends it. A sender may be a round ahead of its receiver, so
+// its wait says only that the buffer is free again.
+pst_status pst_wait(pst_channel *channel);
+
+// `pst_start` for `count` channels: all of them or none.
+pst_status pst_start_all(pst_channel *const *channels, int count);
+
+// Ends the rounds of `count` channels if all are complete or have failed, and otherwise none.
+pst_status pst_test_all(pst_channel *const *channels, int count, int *done);
+
+// `pst_wait` for `count` channels. It ends every round, then returns the first failure.
+pst_status pst_wait_all(pst_channel *const *channels, int count);
+
+// Frees a channel that is not active, without waiting for the peer. Rounds that were sent still
+// arrive. A peer that waits for any later one gets `PST_ERROR_STATE`.
+pst_status pst_channel_destroy(pst_channel *channel);
 
 // Makes a postmaster. Collective: if it fails on one rank, it fails on all.
 pst_status pst_postmaster_create(pst_context *context, pst_postmaster **out);

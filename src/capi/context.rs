@@ -9,11 +9,13 @@ use super::guard::{Handle, Status, guard, handle, output, query, store, text};
 use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::mpi::{HostComm, MPI_Comm, MPI_Fint, runtime};
+use crate::partitioned::Hub;
 use crate::settings::Settings;
 
 /// A rank's share of a job: a duplicate of a communicator, and the transports over it.
 pub struct ContextHandle {
     pub core: Rc<Context>,
+    pub channels: Hub,
 }
 
 impl Handle for ContextHandle {
@@ -53,7 +55,8 @@ unsafe fn create(
         Err(error) => Err(error.clone()),
     };
     let core = Context::create(host, settings)?;
-    let made = Box::into_raw(Box::new(ContextHandle { core }));
+    let channels = Hub::create(&core).inspect_err(|_| core.abandon())?;
+    let made = Box::into_raw(Box::new(ContextHandle { core, channels }));
     live().push(Live(made));
     *out? = made;
     Ok(())
@@ -95,8 +98,8 @@ pub unsafe extern "C" fn pst_context_create_fortran(
 pub unsafe extern "C" fn pst_context_destroy(context: *mut ContextHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle, and give it up.
     guard("pst_context_destroy", || unsafe {
-        let ContextHandle { core } = handle(context)?;
-        core.destroy(|| Ok(()))?;
+        let ContextHandle { core, channels } = handle(context)?;
+        core.destroy(|| channels.close())?;
         free(context);
         Ok(())
     })

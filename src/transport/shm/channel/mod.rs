@@ -1,1 +1,31 @@
-//! The shared memory of partitioned channels.
+//! The memory of partitioned channels.
+//!
+//! A channel's two ends meet at a [`Board`], which has room for two rounds. On one node the board
+//! lies in the sender's shared heap, and the receiver finds it through the [`Node`].
+
+mod board;
+pub mod cpu;
+mod gaps;
+mod geometry;
+mod heap;
+mod node;
+mod signals;
+
+pub use board::{Board, Label, Stretch};
+pub use geometry::Geometry;
+pub use node::{Directory, Node};
+pub use signals::{Receipt, Signals, Verdict};
+
+/// The atomics of the flag protocols, which are loom's when it checks them.
+pub mod atomic {
+    #[cfg(not(all(loom, test)))]
+    pub use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
+
+    #[cfg(all(loom, test))]
+    pub use loom::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
+}
+
+/// Locks past a poisoning, since the panic has already been reported as an internal error.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,38 @@
+//! Lets one thread at a time do a job, and makes none wait.
+
+use crate::transport::shm::channel::atomic::AtomicU8;
+use crate::transport::shm::channel::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+const BUSY: u8 = 1;
+const AGAIN: u8 = 2;
+
+#[derive(Default)]
+pub struct Gate(AtomicU8);
+
+impl Gate {
+    /// Does `job`, or has the thread that is doing it now do it once more.
+    pub fn insist(&self, job: impl FnMut()) {
+        // Release: that thread must see whatever this one has left for the job.
+        if self.0.fetch_or(BUSY | AGAIN, AcqRel) & BUSY == 0 {
+            self.hold(job);
+        }
+    }
+
+    /// Does `job`, unless another thread is doing it. Threads that poll use this, so that they
+    /// cannot keep that one from leaving.
+    pub fn offer(&self, job: impl FnMut()) {
+        if self.0.load(Relaxed) == 0 && self.0.fetch_or(BUSY, Acquire) & BUSY == 0 {
+            self.hold(job);
+        }
+    }
+
+    fn hold(&self, mut job: impl FnMut()) {
+        loop {
+            self.0.swap(BUSY, Acquire);
+            job();
+            if self.0.compare_exchange(BUSY, 0, Release, Relaxed).is_ok() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Which pieces the receiver's threads have copied out.
+
+use std::ops::Range;
+
+use super::words;
+use crate::error::Result;
+use crate::transport::shm::channel::Signals;
+use crate::transport::shm::channel::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::transport::shm::channel::atomic::{AtomicU32, AtomicU64};
+
+const WIDTH: usize = 32;
+
+/// A thread claims all the raised pieces of a group in one step, and copies neighbours as one run.
+struct Group {
+    /// The round's low half above a bit for each piece, so that a thread that was asking about one
+    /// round while it ended claims nothing of the next.
+    claimed: AtomicU64,
+    copied: AtomicU32,
+}
+
+pub struct Takes {
+    groups: Box<[Group]>,
+    pieces: usize,
+}
+
+/// The outcome of trying to take some pieces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Took {
+    Nothing,
+    Some,
+    /// They are all in the buffer, whoever put them there.
+    All,
+}
+
+/// The bits of `range`, which is not empty.
+#[inline(always)]
+fn bits(range: Range<usize>) -> u32 {
+    (u32::MAX >> (WIDTH - range.len())) << range.start
+}
+
+impl Takes {
+    pub fn new(pieces: usize) -> Result<Self> {
+        let group = || Group { claimed: AtomicU64::new(1 << WIDTH), copied: AtomicU32::new(0) };
+        Ok(Self { groups: words(pieces.div_ceil(WIDTH), group)?, pieces })
+    }
+
+    pub fn groups(&self) -> usize {
+        self.groups.len()
+    }
+
+    /// Copies those of `pieces` that are raised and unclaimed, and says whether all have arrived.
+    #[inline]
+    pub fn take(
+        &self,
+        signals: &Signals<'_>,
+        pieces: Range<usize>,
+        mut copy: impl FnMut(Range<usize>),
+    ) -> bool {
+        (pieces.start / WIDTH..pieces.end.div_ceil(WIDTH)).all(|group| {
+            let first = group * WIDTH;
+            let within = pieces.start.saturating_sub(first)..WIDTH.min(pieces.end - first);
+            self.take_within(signals, group, within, &mut copy) == Took::All
+        })
+    }
+
+    /// The same for one whole group.
+    #[inline]
+    pub fn take_group(
+        &self,
+        signals: &Signals<'_>,
+        group: usize,
+        mut copy: impl FnMut(Range<usize>),
+    ) -> Took {
+        self.take_within(signals, group, 0..WIDTH.min(self.pieces - group * WIDTH), &mut copy)
+    }
+
+    #[inline(always)]
+    fn take_within(
+        &self,
+        signals: &Signals<'_>,
+        group: usize,
+        within: Range<usize>,
+        copy: &mut impl FnMut(Range<usize>),
+    ) -> Took {
+        let (first, wanted, group) = (group * WIDTH, bits(within.clone()), &self.groups[group]);
+        // Acquire: another thread may have done the copying.
+        if group.copied.load(Acquire) & wanted == wanted {
+            return Took::All;
+        }
+        let raised = signals.raised(first + within.start..first + within.end) << within.start;
+        let mut seen = group.claimed.load(Acquire);
+        let mine = loop {
+            if (seen >> WIDTH) as u32 != signals.round as u32 {
+                return Took::All;
+            }
+            let mine = raised & !(seen as u32);
+            if mine == 0 {
+                return Took::Nothing;
+            }
+            match group.claimed.compare_exchange(seen, seen | u64::from(mine), Acquire, Acquire) {
+                Ok(_) => break mine,
+                Err(now) => seen = now,
+            }
+        };
+        let mut rest = mine;
+        while rest != 0 {
+            let start = rest.trailing_zeros() as usize;
+            let end = start + (rest >> start).trailing_ones() as usize;
+            copy(first + start..first + end);
+            rest &= !bits(start..end);
+        }
+        let copied = group.copied.fetch_or(mine, AcqRel) | mine;
+        if copied & wanted == wanted { Took::All } else { Took::Some }
+    }
+
+    /// Makes ready for `round`, once the one before it has arrived whole.
+    pub fn reset(&self, round: u64) {
+        for group in &self.groups {
+            // In this order, a thread still asking about the old round never hears "not yet".
+            group.claimed.store(round << WIDTH, Release);
+            group.copied.store(0, Release);
+        }
+    }
+
+    /// Lets no thread claim any more of a round that failed, and waits for those that are copying.
+    pub fn seal(&self, mut pause: impl FnMut()) {
+        for group in &self.groups {
+            let claimed = group.claimed.fetch_or(u32::MAX.into(), Relaxed) as u32;
+            while group.copied.load(Acquire) != claimed {
+                pause();
+            }
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::atomic::AtomicU8;
+
+    use super::*;
+
+    #[test]
+    fn rounds_stay_apart_where_the_counters_wrap() {
+        let slots = [(); 2].map(|()| [(); 40].map(|()| AtomicU8::new(0)));
+        let (word, takes) = (AtomicU64::new(0), Takes::new(40).unwrap());
+        for round in (1 << 32) - 300..(1 << 32) + 300 {
+            let flags = &slots[round as usize % 2];
+            let signals = Signals { round, flags, taken: &word, verdict: &word, end: &word };
+            takes.reset(round);
+            assert!(!takes.take(&signals, 0..40, |_| panic!("nothing is raised")));
+            signals.raise(0..40);
+            let stale = Signals { round: round - 1, ..signals };
+            assert!(takes.take(&stale, 0..40, |_| panic!("that round is over")));
+            let mut runs = Vec::new();
+            assert!(takes.take(&signals, 0..40, |run| runs.push(run)));
+            assert_eq!(runs, [0..32, 32..40]);
+        }
+    }
+}

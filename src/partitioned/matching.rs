@@ -1,0 +1,62 @@
+//! Pairs senders' offers with receivers, by peer and key, in order of init.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use super::Key;
+use crate::error::Result;
+use crate::ids::Rank;
+use crate::transport::shm::channel::{Board, Label};
+
+/// A sender's channel, as the receiving rank sees it.
+pub struct Offer {
+    pub from: Rank,
+    pub label: Label,
+    pub board: Result<Arc<Board>>,
+    pub is_relayed: bool,
+}
+
+/// It keeps only what is unpaired, and a count for each peer.
+pub struct Matching<R> {
+    next_serial: HashMap<Rank, u64>,
+    /// One peer's offers may come by shared memory and by MPI, so they are put back in order.
+    early: HashMap<(Rank, u64), Offer>,
+    offers: HashMap<(Rank, Key), VecDeque<Offer>>,
+    receivers: HashMap<(Rank, Key), VecDeque<R>>,
+}
+
+impl<R> Default for Matching<R> {
+    fn default() -> Self {
+        let (next_serial, early, offers, receivers) = Default::default();
+        Self { next_serial, early, offers, receivers }
+    }
+}
+
+fn oldest<T>(queues: &mut HashMap<(Rank, Key), VecDeque<T>>, name: (Rank, Key)) -> Option<T> {
+    let Entry::Occupied(mut queue) = queues.entry(name) else { return None };
+    if queue.get().len() == 1 { queue.remove().pop_front() } else { queue.get_mut().pop_front() }
+}
+
+impl<R> Matching<R> {
+    pub fn add_receiver(&mut self, from: Rank, key: Key, receiver: R, pair: impl FnOnce(R, Offer)) {
+        match oldest(&mut self.offers, (from, key)) {
+            Some(offer) => pair(receiver, offer),
+            None => self.receivers.entry((from, key)).or_default().push_back(receiver),
+        }
+    }
+
+    pub fn add_offer(&mut self, offer: Offer, mut pair: impl FnMut(R, Offer)) {
+        let from = offer.from;
+        self.early.insert((from, offer.label.serial), offer);
+        let next = self.next_serial.entry(from).or_default();
+        while let Some(offer) = self.early.remove(&(from, *next)) {
+            *next += 1;
+            let name = (from, Key { scope: offer.label.scope, tag: offer.label.tag });
+            match oldest(&mut self.receivers, name) {
+                Some(receiver) => pair(receiver, offer),
+                None => self.offers.entry(name).or_default().push_back(offer),
+            }
+        }
+    }
+}
