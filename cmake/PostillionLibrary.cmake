@@ -48,7 +48,7 @@ target_include_directories(postillion INTERFACE
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 add_library(Postillion::postillion ALIAS postillion)
 
-if(POSTILLION_COMMAND AND EXISTS "${PROJECT_SOURCE_DIR}/src/bin/postillion/main.rs")
+if(POSTILLION_COMMAND)
   list(TRANSFORM POSTILLION_MPI_RPATH PREPEND "-Clink-arg=-Wl,-rpath," OUTPUT_VARIABLE rpath)
   postillion_cargo("${PROJECT_BINARY_DIR}/bin/postillion"
     --bin postillion --features cli -- "-Clinker=${CMAKE_C_COMPILER}" ${rpath})
