@@ -1,0 +1,134 @@
+// Part of postillion.hpp: callables as handlers and getters.
+#ifndef POSTILLION_HANDLER_HPP
+#define POSTILLION_HANDLER_HPP
+
+#include "lifetime.hpp"
+#include "payload.hpp"
+
+#include <functional>
+
+namespace pst {
+
+enum class Kind : std::uint32_t { send = PST_KIND_SEND, set = PST_KIND_SET, get = PST_KIND_GET };
+
+/// What a handler is called with. It and its payload last until the handler returns.
+class Message {
+  public:
+    explicit Message(const pst_message &message) noexcept : message_(&message) {}
+
+    int source() const noexcept { return message_->source; }
+    std::uint32_t handler() const noexcept { return message_->handler; }
+    std::uint64_t target() const noexcept { return message_->target; }
+    std::uint64_t step() const noexcept { return message_->step; }
+    std::uint32_t lane() const noexcept { return message_->lane; }
+    Kind kind() const noexcept { return static_cast<Kind>(message_->kind); }
+
+    Bytes bytes() const noexcept {
+        return {static_cast<const std::byte *>(message_->data), message_->size};
+    }
+
+    /// The payload, copied into a value, vector or string, or in place as a Span<const T> or a
+    /// string_view. Throws BadPayload if its size does not fit.
+    template <class T> T as() const { return detail::decode<T>(bytes()); }
+
+    /// The prefix and this rank's slice, from Postmaster::set_vec().
+    template <class Prefix, class T> std::pair<Prefix, Span<const T>> split() const {
+        constexpr std::size_t size = sizeof(Prefix);
+        static_assert(size % alignof(T) == 0, "pad the prefix, so that the slice is aligned");
+        Bytes all = bytes();
+        if (all.size() < size) detail::throw_bad_payload(all.size(), "at least ", size);
+        return {detail::decode<Prefix>({all.data(), size}),
+                detail::decode<Span<const T>>({all.data() + size, all.size() - size})};
+    }
+
+  private:
+    const pst_message *message_;
+};
+
+/// A getter's answer. It lasts until the getter returns.
+class Reply {
+  public:
+    explicit Reply(pst_reply *reply) noexcept : reply_(reply) {}
+
+    /// Adds one item.
+    template <class T> void append(const T &item) {
+        Bytes bytes = detail::bytes_of(item);
+        check(pst_reply_append(reply_, bytes.data(), bytes.size()));
+    }
+
+  private:
+    pst_reply *reply_;
+};
+
+namespace detail {
+
+/// A callable's parameter types. A generic lambda is taken to want the Message.
+template <class Function, class = void> struct Signature {
+    using type = std::function<void(Message)>;
+};
+template <class Function>
+struct Signature<Function, std::void_t<decltype(std::function{std::declval<Function>()})>> {
+    using type = decltype(std::function{std::declval<Function>()});
+};
+
+template <class Parameter, class T>
+inline constexpr bool is_a = std::is_same_v<std::decay_t<Parameter>, T>;
+
+template <class Parameter> decltype(auto) argument(Message &message, Reply &reply) {
+    if constexpr (is_a<Parameter, Message>) return (message);
+    else if constexpr (is_a<Parameter, Reply>) return (reply);
+    else return message.as<std::decay_t<Parameter>>();
+}
+
+/// Calls `function` with what each of its parameters asks for. What it returns is replied.
+template <bool is_getter, class Function, class Result, class... Parameters>
+void dispatch(Function &function, [[maybe_unused]] Message message, [[maybe_unused]] Reply reply,
+              std::function<Result(Parameters...)> *) {
+    static_assert((0 + ... + !(is_a<Parameters, Message> || is_a<Parameters, Reply>)) <= 1,
+                  "a message has one payload: put these parameters in a struct");
+    static_assert(is_getter || !(is_a<Parameters, Reply> || ...), "only a getter can reply");
+    if constexpr (std::is_void_v<decltype(function(argument<Parameters>(message, reply)...))>) {
+        function(argument<Parameters>(message, reply)...);
+    } else {
+        static_assert(is_getter, "a handler returns nothing: it fails by throwing");
+        reply.append(function(argument<Parameters>(message, reply)...));
+    }
+}
+
+struct AnyHandler {
+    virtual ~AnyHandler() = default;
+};
+
+/// Each type of callable has C entry points of its own, into which the compiler inlines it.
+template <class Function> class Handler final : public AnyHandler {
+  public:
+    Handler(Function function, SharedContext &context)
+        : function_(std::move(function)), context_(context) {}
+
+    static int on_message(void *self, const pst_message *message) noexcept {
+        return static_cast<Handler *>(self)->template call<false>(message, nullptr);
+    }
+
+    static int on_get(void *self, const pst_message *message, pst_reply *reply) noexcept {
+        return static_cast<Handler *>(self)->template call<true>(message, reply);
+    }
+
+  private:
+    template <bool is_getter> int call(const pst_message *message, pst_reply *reply) noexcept {
+        try {
+            typename Signature<Function>::type *signature = nullptr;
+            dispatch<is_getter>(function_, Message(*message), Reply(reply), signature);
+            return 0;
+        } catch (...) {
+            return context_.fail_handler();
+        }
+    }
+
+    Function function_;
+    SharedContext &context_;
+};
+
+} // namespace detail
+} // namespace pst
+
+#endif

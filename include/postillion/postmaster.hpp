@@ -1,0 +1,315 @@
+// Part of postillion.hpp: the postmaster.
+#ifndef POSTILLION_POSTMASTER_HPP
+#define POSTILLION_POSTMASTER_HPP
+
+#include "context.hpp"
+#include "handler.hpp"
+#include "lane.hpp"
+#include "request.hpp"
+
+#include <map>
+#include <optional>
+
+namespace pst {
+
+enum class Op : std::uint32_t {
+    min = PST_OP_MIN,
+    max = PST_OP_MAX,
+    sum = PST_OP_SUM,
+    bit_or = PST_OP_OR,
+};
+
+using Counters = pst_counters;
+
+/// Owns a pst_postmaster and its handlers. Making one is collective, and so is the end of its
+/// scope, unless an exception is unwinding it or MPI is finalized: then it abandons its context.
+class Postmaster : public detail::Sender<pst_postmaster, pst_send, pst_reserve, pst_multicast> {
+    using Nothing = detail::Nothing;
+
+  public:
+    explicit Postmaster(Context &context) : state_(std::make_unique<State>()) {
+        state_->context = detail::shared(context);
+        check(pst_postmaster_create(context.handle(), &state_->handle));
+        handle_ = state_->handle;
+    }
+
+    Postmaster(Postmaster &&other) noexcept { take(other); }
+
+    Postmaster &operator=(Postmaster &&other) noexcept {
+        if (this != &other) {
+            finish();
+            take(other);
+        }
+        return *this;
+    }
+
+    ~Postmaster() { finish(); }
+
+    /// Ends the postmaster now, with a fence, and throws what the destructor could only print.
+    void close() {
+        if (!handle_) return;
+        run([&] {
+            pst_status status = pst_postmaster_destroy(handle_);
+            if (status == PST_OK || status == PST_ERROR_HANDLER) handle_ = state_->handle = nullptr;
+            return status;
+        });
+    }
+
+    // Handlers. A function takes any of these, in any order: the Message, the payload as the type
+    // it declares, and in a getter the Reply. What a getter returns is appended to the reply.
+    // nullptr unregisters.
+
+    template <class Function> void on_message(std::uint32_t handler, Function function) {
+        install<false>(handler, std::move(function), [&](pst_handler_fn entry, void *user) {
+            return pst_on_message(handle_, handler, entry, user);
+        });
+    }
+
+    template <class Function> void on_get(std::uint32_t handler, Function function) {
+        install<true>(handler, std::move(function), [&](pst_getter_fn entry, void *user) {
+            return pst_on_get(handle_, handler, entry, user);
+        });
+    }
+
+    template <class Function> void on_default_message(Function function) {
+        install<false>(std::nullopt, std::move(function), [&](pst_handler_fn entry, void *user) {
+            return pst_on_default_message(handle_, entry, user);
+        });
+    }
+
+    template <class Function> void on_default_get(Function function) {
+        install<true>(std::nullopt, std::move(function), [&](pst_getter_fn entry, void *user) {
+            return pst_on_default_get(handle_, entry, user);
+        });
+    }
+
+    // Steps. send(), reserve() and multicast() are those of a Lane, on lane 0.
+
+    void exchange() {
+        run([&] { return pst_exchange(handle_); });
+    }
+
+    void exchange_begin() { check(pst_exchange_begin(handle_)); }
+
+    bool exchange_test() { return detail::ask(pst_exchange_test, handle_); }
+
+    void exchange_end() {
+        run([&] { return pst_exchange_end(handle_); });
+    }
+
+    /// Exchanges until no rank has anything left to send. Returns the number of steps.
+    std::uint64_t quiesce() {
+        std::uint64_t steps = 0;
+        run([&] { return pst_quiesce(handle_, &steps); });
+        return steps;
+    }
+
+    void declare_neighbors(Indices ranks) {
+        run([&] { return pst_declare_neighbors(handle_, ranks.data(), ranks.size()); });
+    }
+
+    Lane lane(std::uint32_t index) {
+        pst_lane *lane;
+        check(pst_lane_open(handle_, index, &lane));
+        return Lane(lane);
+    }
+
+    template <class T> Stream<T> stream(std::uint32_t id) {
+        pst_stream *stream;
+        check(pst_stream_open(handle_, id, detail::item_size<T>(), &stream));
+        return Stream<T>(stream);
+    }
+
+    /// Folds `value` into a slot of the next exchange, as a double or as an int64_t.
+    template <class T> void reduce(std::uint32_t slot, Op op, T value) {
+        static_assert(std::is_arithmetic_v<T>, "reductions take numbers");
+        auto code = static_cast<std::uint32_t>(op);
+        if constexpr (std::is_floating_point_v<T>)
+            check(pst_reduce_double(handle_, slot, code, static_cast<double>(value)));
+        else check(pst_reduce_int64(handle_, slot, code, static_cast<std::int64_t>(value)));
+    }
+
+    /// The result that the last exchange left in a slot.
+    template <class T> T reduced(std::uint32_t slot) const {
+        static_assert(std::is_arithmetic_v<T>, "reductions give numbers");
+        std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t> value;
+        if constexpr (std::is_floating_point_v<T>) check(pst_reduced_double(handle_, slot, &value));
+        else check(pst_reduced_int64(handle_, slot, &value));
+        return static_cast<T>(value);
+    }
+
+    // Requests
+
+    template <class T = Nothing>
+    void set(int rank, std::uint32_t handler, std::uint64_t target, const T &value = {}) {
+        Bytes bytes = detail::bytes_of(value);
+        check(pst_set(handle_, rank, handler, target, bytes.data(), bytes.size()));
+    }
+
+    /// Opens a set of `count` items, to be filled in place and sent by set_commit().
+    template <class T>
+    Span<T> set_reserve(int rank, std::uint32_t handler, std::uint64_t target, std::size_t count) {
+        void *data;
+        check(pst_set_reserve(handle_, rank, handler, target, detail::size_of<T>(count), &data));
+        return detail::in_place<T>(data, count);
+    }
+
+    void set_commit() { check(pst_set_commit(handle_)); }
+
+    /// Gives each rank the next `counts[rank]` of `items`, after `prefix`: see Message::split().
+    template <class Items, class Prefix = Nothing>
+    void set_vec(std::uint32_t handler, std::uint64_t target, const Items &items,
+                 const std::vector<std::size_t> &counts, const Prefix &prefix = {}) {
+        Bytes head = detail::bytes_of(prefix);
+        std::vector<std::size_t> sizes =
+            slice_sizes(counts, std::size(items), sizeof *std::data(items));
+        check(pst_set_vec(handle_, handler, target, head.data(), head.size(),
+                          detail::bytes_of(items).data(), sizes.data()));
+    }
+
+    /// Runs a getter on one rank, and returns its items joined, as a value, vector or string.
+    template <class T, class Arguments = Nothing>
+    T get(int rank, std::uint32_t handler, std::uint64_t target, const Arguments &arguments = {}) {
+        if constexpr (detail::is_sequence<T> && !detail::is_array<T>) {
+            return get_begin<T>(rank, handler, target, arguments).get();
+        } else {
+            Bytes bytes = detail::bytes_of(arguments);
+            detail::Storage<T> storage;
+            std::size_t size = 0;
+            run([&] {
+                pst_status status = pst_get(handle_, rank, handler, target, bytes.data(),
+                                            bytes.size(), storage.bytes, sizeof(T), &size);
+                return status == PST_ERROR_TRUNCATED ? PST_OK : status;
+            });
+            return storage.value(size);
+        }
+    }
+
+    /// Runs a getter on one rank, all_ranks or other_ranks, and returns the items apart.
+    template <class T, class Arguments = Nothing>
+    Values<T> get_vec(int rank, std::uint32_t handler, std::uint64_t target,
+                      const Arguments &arguments = {}) {
+        Bytes bytes = detail::bytes_of(arguments);
+        return Values<T>(*state().context, [&](pst_values **out) {
+            return pst_get_vec(handle_, rank, handler, target, bytes.data(), bytes.size(), out);
+        });
+    }
+
+    /// Starts a get, without waiting.
+    template <class T, class Arguments = Nothing>
+    Future<T> get_begin(int rank, std::uint32_t handler, std::uint64_t target,
+                        const Arguments &arguments = {}) {
+        Bytes bytes = detail::bytes_of(arguments);
+        pst_ticket ticket;
+        check(pst_get_begin(handle_, rank, handler, target, bytes.data(), bytes.size(), &ticket));
+        return Future<T>(*state_, ticket);
+    }
+
+    void flush(int rank = all_ranks) {
+        run([&] { return pst_flush(handle_, rank); });
+    }
+
+    void fence() {
+        run([&] { return pst_fence(handle_); });
+    }
+
+    Hold hold() { return Hold(state()); }
+
+    // State
+
+    std::uint64_t step() const noexcept { return pst_step(handle_); }
+    std::string exchange_name() const { return pst_exchange_name(state().handle); }
+    std::size_t buffer_size() const noexcept { return pst_buffer_size(handle_); }
+    void set_buffer_size(std::size_t bytes) { check(pst_set_buffer_size(handle_, bytes)); }
+
+    Counters counters() const {
+        Counters counters{};
+        check(pst_read_counters(handle_, &counters, sizeof counters));
+        return counters;
+    }
+
+    /// The seconds that this rank has spent waiting for `rank`.
+    double waited_for(int rank) const {
+        double seconds;
+        check(pst_waited_for(handle_, rank, &seconds));
+        return seconds;
+    }
+
+  private:
+    using HandlerId = std::optional<std::uint32_t>; // none: the default handler
+
+    struct State : detail::Link {
+        std::map<std::pair<bool, HandlerId>, std::unique_ptr<detail::AnyHandler>> handlers;
+        // Handlers that were replaced during a call, and so may still be running.
+        std::vector<std::unique_ptr<detail::AnyHandler>> replaced;
+        detail::Scope scope;
+    };
+
+    State &state() const {
+        if (!handle_) detail::throw_gone("pst::Postmaster was closed or moved from");
+        return *state_;
+    }
+
+    template <class Call> void run(Call call) { state().context->run(call); }
+
+    template <bool is_getter, class Function, class Register>
+    void install(HandlerId id, [[maybe_unused]] Function function, Register c_register) {
+        State &state = this->state();
+        // Allocate first: nothing may fail once the library holds the new pointer.
+        auto &slot = state.handlers[{is_getter, id}];
+        if (!state.context->in_call()) state.replaced.clear();
+        auto &replaced = state.replaced.emplace_back();
+        if constexpr (std::is_null_pointer_v<Function>) {
+            check(c_register(nullptr, nullptr));
+            replaced = std::move(slot);
+        } else {
+            using Handler = detail::Handler<Function>;
+            auto handler = std::make_unique<Handler>(std::move(function), *state.context);
+            if constexpr (is_getter) check(c_register(Handler::on_get, handler.get()));
+            else check(c_register(Handler::on_message, handler.get()));
+            replaced = std::exchange(slot, std::move(handler));
+        }
+        if (!state.context->in_call()) state.replaced.clear();
+    }
+
+    /// The C call cannot see the lengths of its arrays, so they are checked here.
+    std::vector<std::size_t> slice_sizes(std::vector<std::size_t> counts, std::size_t items,
+                                         std::size_t item_size) const {
+        auto ranks = static_cast<std::size_t>(pst_size(state().context->handle()));
+        if (counts.size() != ranks)
+            throw Error(PST_ERROR_ARGUMENT, "set_vec: there are " + std::to_string(counts.size()) +
+                                                " counts; give one for each of the " +
+                                                std::to_string(ranks) + " ranks");
+        std::size_t left = items;
+        bool fits = true;
+        for (std::size_t &count : counts) {
+            fits = fits && count <= left;
+            left -= count;
+            count *= item_size;
+        }
+        if (!fits || left != 0)
+            throw Error(PST_ERROR_ARGUMENT, "set_vec: the counts must add up to the " +
+                                                std::to_string(items) + " items given");
+        return counts;
+    }
+
+    void take(Postmaster &other) noexcept {
+        handle_ = std::exchange(other.handle_, nullptr);
+        state_ = std::move(other.state_);
+    }
+
+    void finish() noexcept {
+        if (handle_ && !state_->scope.ends_alone())
+            detail::report_failure("pst::Postmaster", [&] { close(); });
+        if (!handle_) return;
+        state_->context->abandon();
+        pst_postmaster_destroy(handle_);
+        handle_ = state_->handle = nullptr;
+    }
+
+    std::unique_ptr<State> state_;
+};
+
+} // namespace pst
+
+#endif
