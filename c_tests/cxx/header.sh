@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# postillion.hpp compiles cleanly for strict users, and refuses what cannot work.
+set -euo pipefail
+# shellcheck source=c_tests/cxx/expect.bash
+source "$SOURCE_DIR/c_tests/cxx/expect.bash"
+
+compile=("$MPICXX" -fsyntax-only "-I$SOURCE_DIR/include" -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
+strict=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
+
+# This is also the build of the examples without OpenMP.
+"${compile[@]}" -std=c++17 "${strict[@]}" "$SOURCE_DIR/examples/brunel/main.cpp"
+"${compile[@]}" -std=c++20 "${strict[@]}" "$SOURCE_DIR/examples/steered/cable.cpp"
+
+# Each C call has a C++ form. Those left out are shorthands for calls that have one.
+shorthands='pst_(print|[fv]*printf|hostinfo|p(send|recv)_init|context_create_with_this_mpi)'
+wrapped=$(cat "$SOURCE_DIR"/include/postillion/*.hpp | grep -v '^ *//')
+calls=$(grep -v '^ *//' "$SOURCE_DIR/include/postillion.h" | grep -oP '\bpst_\w+(?=\()')
+for call in $calls; do
+  [[ $call =~ ^$shorthands$ ]] && continue
+  grep -qw "$call" <<<"$wrapped" || fail "postillion.hpp has nothing for $call"
+done
+
+cat >wrong.cpp <<'END'
+#include <postillion.hpp>
+struct alignas(32) Wide { double lanes[4]; };
+void wrong(pst::Context &context, pst::Postmaster &postmaster, const double *pointer) {
+    postmaster.send(0, 1, 0, std::vector<std::string>());
+    postmaster.send(0, 1, 0, pointer);
+    postmaster.reserve<Wide>(0, 1, 0, 1);
+    postmaster.on_message(1, [] { return 1; });
+    postmaster.on_message(1, [](int, int) {});
+    postmaster.on_message(1, [](pst::Reply &) {});
+    postmaster.get<std::string_view>(0, 1, 0);
+    pst::Channel::send(context, std::vector<int>(4), 1, 0, 0);
+}
+END
+errors=$("${compile[@]}" -std=c++17 wrong.cpp 2>&1 | grep error:) && fail "wrong.cpp compiles"
+for reason in "sends trivially copyable types" "an address means nothing" "aligned to 8 bytes" \
+  "a handler returns nothing" "a message has one payload" "only a getter can reply" \
+  "a view would outlive" "a temporary buffer"; do
+  holds "$errors" "$reason"
+done
