@@ -153,6 +153,7 @@ CASE_WITH(abandoning_is_local_and_leaves_children_that_can_only_be_freed, 1, "")
     SET(next, 1, MIB);
     CHECK_OK(pst_exchange_begin(postmaster));
     SEND(next, 1, 8);
+    host_barrier();
     if (rank > 0) host_await(previous);
     CHECK_OK(pst_context_abandon(context));
     context = NULL;

@@ -115,11 +115,11 @@ CASE(a_result_lasts_until_the_next_exchange_ends, 1) {
 }
 
 CASE(ranks_that_disagree_on_a_reduction_are_all_told_and_lose_no_message, 2) {
-    for (int way = 0; way < 4; way++) {
+    for (int way = 0; way < 3; way++) {
         if (rank != last) OFFER_INTEGER(3, PST_OP_MIN, 1);
         else if (way == 0) OFFER_INTEGER(3, PST_OP_MAX, 1);
         else if (way == 1) OFFER_DOUBLE(3, PST_OP_MIN, 1);
-        else if (way == 2) OFFER_INTEGER(4, PST_OP_MIN, 1);
+        else OFFER_INTEGER(4, PST_OP_MIN, 1);
         SEND(next, way, 8);
         CHECK_STATUS(pst_exchange(postmaster), PST_ERROR_MISMATCH, "slot");
         CHECK_MAIL(previous, way, 8);
@@ -127,6 +127,14 @@ CASE(ranks_that_disagree_on_a_reduction_are_all_told_and_lose_no_message, 2) {
     OFFER_INTEGER(3, PST_OP_MIN, rank);
     EXCHANGE();
     CHECK_EQUAL(integer_in(3), 0);
+}
+
+CASE_WITH(a_rank_that_leaves_out_a_reduction_is_a_mismatch_not_a_hang, 2, "") {
+    if (rank != last) OFFER_INTEGER(3, PST_OP_MIN, 1);
+    SEND(next, 1, 8);
+    CHECK_STATUS(pst_exchange(postmaster), PST_ERROR_MISMATCH, "reductions");
+    /* Among neighbours only a step with reductions is global, so the ranks are out of step. */
+    if (!path_has("exchange=neighbors")) CHECK_MAIL(previous, 1, 8);
 }
 
 CASE(a_refused_reduction_changes_nothing, 1) {
