@@ -5,12 +5,13 @@ source "$SOURCE_DIR/c_tests/package/common.bash"
 
 command -v abidiff || skip "abidiff is not installed"
 
+cp -r "$SOURCE_DIR"/{include,scripts} .
+scripts/abi --update
+
 # after EDIT: checks the header as that sed command leaves it.
 after() {
-  rm -rf include
-  cp -r "$SOURCE_DIR/include" .
-  sed -i "$1" include/postillion.h
-  "$SOURCE_DIR/scripts/abi" include
+  sed "$1" "$SOURCE_DIR/include/postillion.h" >include/postillion.h
+  scripts/abi
 }
 after ''
 refuses 'has changed' after 's/^uint32_t pst_version/uint64_t pst_version/'
