@@ -23,7 +23,13 @@
     <elf-symbol name='abi_PST_OTHER_RANKS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_PRINT_QUIET' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_REDUCE_SLOTS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_RING_NO_HOPS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_RING_PROGRESS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_VIA_MPI' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_VIA_PARTITIONED' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_VIA_POSTMASTER' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_buffer_size' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_channel_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_context_abandon' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_context_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_context_create_fortran' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -57,10 +63,18 @@
     <elf-symbol name='abi_pst_on_default_message' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_on_get' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_on_message' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_parrived' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_poll' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_postmaster_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_postmaster_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_pready' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_pready_list' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_pready_range' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_precv_init' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_precv_init_with' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_print' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_psend_init' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_psend_init_with' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_push_array' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_push_reserve' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_quiesce' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -73,6 +87,16 @@
     <elf-symbol name='abi_pst_release' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_reply_append' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_reserve' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_ring_circuit' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_ring_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_ring_hop' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_ring_report' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_ring_time' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_select' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_selector_choice' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_selector_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_selector_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_selector_register' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_send' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_serve' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_set' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -81,15 +105,21 @@
     <elf-symbol name='abi_pst_set_reserve' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_set_vec' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_size' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_start' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_start_all' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_step' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_stream_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_stream_read' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_test' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_test_all' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_values_block' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_values_count' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_values_count_from' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_values_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_values_item' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_version' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_wait' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_wait_all' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_waited_for' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_write' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_write_hostinfo' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -190,6 +220,26 @@
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='value_PST_REDUCE_SLOTS' value='16'/>
     </enum-decl>
+    <enum-decl name='type_PST_RING_NO_HOPS' id='d4eb6120'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_RING_NO_HOPS' value='2'/>
+    </enum-decl>
+    <enum-decl name='type_PST_RING_PROGRESS' id='ba35e69f'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_RING_PROGRESS' value='1'/>
+    </enum-decl>
+    <enum-decl name='type_PST_VIA_MPI' id='92184d40'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_VIA_MPI' value='0'/>
+    </enum-decl>
+    <enum-decl name='type_PST_VIA_PARTITIONED' id='ec03becb'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_VIA_PARTITIONED' value='2'/>
+    </enum-decl>
+    <enum-decl name='type_PST_VIA_POSTMASTER' id='4e7b33fc'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_VIA_POSTMASTER' value='1'/>
+    </enum-decl>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
     <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
     <class-decl name='pst_batch' size-in-bits='192' is-struct='yes' visibility='default' id='c9b1789b'>
@@ -204,6 +254,48 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='160'>
         <var-decl name='lane' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pst_channel_options' size-in-bits='128' is-struct='yes' visibility='default' id='02b43219'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='scope' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='total_count' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pst_choice' size-in-bits='192' is-struct='yes' visibility='default' id='bfa1bd76'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='module' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='priority' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pst_circuit' size-in-bits='448' is-struct='yes' visibility='default' id='a48ed9b4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='bytes' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='tests' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='avg_us' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='min_us' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='max_us' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='median_us' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='p99_us' type-id='a0eb0f08' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='pst_counters' size-in-bits='832' is-struct='yes' visibility='default' id='6bc7d010'>
@@ -247,6 +339,35 @@
         <var-decl name='wait_seconds' type-id='a0eb0f08' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='pst_hop' size-in-bits='448' is-struct='yes' visibility='default' id='44a9df28'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='from' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='to' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='from_host' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='to_host' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='within_node' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='slow' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='latency_us' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='bytes_per_second' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='slowdown' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='pst_message' size-in-bits='384' is-struct='yes' visibility='default' id='20fedf84'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
@@ -285,6 +406,7 @@
       </data-member>
     </class-decl>
     <typedef-decl name='MPI_Comm' type-id='d934cde2' id='0013bf71'/>
+    <typedef-decl name='MPI_Datatype' type-id='a41daf7a' id='baf3b255'/>
     <typedef-decl name='MPI_Fint' type-id='95e97e5e' id='2dc502a2'/>
     <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
     <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
@@ -294,14 +416,22 @@
     <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
     <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
     <typedef-decl name='pst_batch' type-id='c9b1789b' id='2b4ed47c'/>
+    <typedef-decl name='pst_channel' type-id='d84d9044' id='b438e727'/>
+    <typedef-decl name='pst_channel_options' type-id='02b43219' id='4759f1b6'/>
+    <typedef-decl name='pst_choice' type-id='bfa1bd76' id='fab94f7f'/>
+    <typedef-decl name='pst_circuit' type-id='a48ed9b4' id='4aabbebf'/>
     <typedef-decl name='pst_context' type-id='3021851c' id='48ddb8f7'/>
     <typedef-decl name='pst_counters' type-id='6bc7d010' id='7563f341'/>
     <typedef-decl name='pst_getter_fn' type-id='8262f35d' id='b9a44870'/>
     <typedef-decl name='pst_handler_fn' type-id='1cd70853' id='f5e88c15'/>
+    <typedef-decl name='pst_hop' type-id='44a9df28' id='2b784a83'/>
     <typedef-decl name='pst_lane' type-id='245cd64f' id='9b51ecee'/>
     <typedef-decl name='pst_message' type-id='20fedf84' id='bb4d5293'/>
     <typedef-decl name='pst_postmaster' type-id='2272be3d' id='dc66ca94'/>
+    <typedef-decl name='pst_query_fn' type-id='e3e137b6' id='e5fc633d'/>
     <typedef-decl name='pst_reply' type-id='af7d99c7' id='5df16b50'/>
+    <typedef-decl name='pst_ring' type-id='accd998b' id='aff0a22e'/>
+    <typedef-decl name='pst_selector' type-id='c4ef041c' id='02004b11'/>
     <typedef-decl name='pst_status' type-id='3ff5601b' id='d8961c9e'/>
     <typedef-decl name='pst_stream' type-id='a66e8985' id='9c5919ac'/>
     <typedef-decl name='pst_ticket' type-id='9c313c2d' id='85acb230'/>
@@ -319,17 +449,33 @@
     <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
     <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
     <pointer-type-def type-id='900188ee' size-in-bits='64' id='58612fd0'/>
+    <pointer-type-def type-id='fc6fcd24' size-in-bits='64' id='c9b55636'/>
     <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
     <pointer-type-def type-id='2448a865' size-in-bits='64' id='6d60f45d'/>
     <qualified-type-def type-id='2b4ed47c' const='yes' id='c9a1334c'/>
     <pointer-type-def type-id='c9a1334c' size-in-bits='64' id='cec3e992'/>
     <pointer-type-def type-id='cec3e992' size-in-bits='64' id='3668eca8'/>
+    <qualified-type-def type-id='4759f1b6' const='yes' id='a8eeb366'/>
+    <pointer-type-def type-id='a8eeb366' size-in-bits='64' id='3bc440a4'/>
+    <qualified-type-def type-id='fab94f7f' const='yes' id='6b9a774f'/>
+    <pointer-type-def type-id='6b9a774f' size-in-bits='64' id='c929f3ff'/>
+    <pointer-type-def type-id='682fde4c' size-in-bits='64' id='25c01e0e'/>
+    <qualified-type-def type-id='4aabbebf' const='yes' id='641d858f'/>
+    <pointer-type-def type-id='641d858f' size-in-bits='64' id='3f7962bf'/>
+    <pointer-type-def type-id='fc6df7cf' size-in-bits='64' id='83d5b3ab'/>
     <qualified-type-def type-id='48ddb8f7' const='yes' id='726529c7'/>
     <pointer-type-def type-id='726529c7' size-in-bits='64' id='02410017'/>
+    <qualified-type-def type-id='2b784a83' const='yes' id='93d45453'/>
+    <pointer-type-def type-id='93d45453' size-in-bits='64' id='3040fa7b'/>
+    <pointer-type-def type-id='1f508673' size-in-bits='64' id='13266f1f'/>
     <qualified-type-def type-id='bb4d5293' const='yes' id='68006103'/>
     <pointer-type-def type-id='68006103' size-in-bits='64' id='e198f38b'/>
     <qualified-type-def type-id='dc66ca94' const='yes' id='2e6713e4'/>
     <pointer-type-def type-id='2e6713e4' size-in-bits='64' id='da442d4a'/>
+    <qualified-type-def type-id='aff0a22e' const='yes' id='6d2f2e1e'/>
+    <pointer-type-def type-id='6d2f2e1e' size-in-bits='64' id='1545bbdc'/>
+    <qualified-type-def type-id='02004b11' const='yes' id='95cb4f81'/>
+    <pointer-type-def type-id='95cb4f81' size-in-bits='64' id='7a0e6a31'/>
     <qualified-type-def type-id='9c5919ac' const='yes' id='dbe30edc'/>
     <pointer-type-def type-id='dbe30edc' size-in-bits='64' id='1c708d42'/>
     <qualified-type-def type-id='34cdd47a' const='yes' id='7b8dac2a'/>
@@ -342,9 +488,15 @@
     <pointer-type-def type-id='9d7f8253' size-in-bits='64' id='ef9731ff'/>
     <pointer-type-def type-id='fe1923df' size-in-bits='64' id='1cd70853'/>
     <pointer-type-def type-id='c41f81c1' size-in-bits='64' id='8262f35d'/>
+    <pointer-type-def type-id='a1f29954' size-in-bits='64' id='e3e137b6'/>
     <pointer-type-def type-id='95e97e5e' size-in-bits='64' id='7292109c'/>
     <pointer-type-def type-id='9da381c4' size-in-bits='64' id='cb785ebf'/>
     <pointer-type-def type-id='c6539e64' size-in-bits='64' id='d934cde2'/>
+    <pointer-type-def type-id='5fc860fc' size-in-bits='64' id='a41daf7a'/>
+    <pointer-type-def type-id='b438e727' size-in-bits='64' id='32400342'/>
+    <qualified-type-def type-id='32400342' const='yes' id='3ab00ecd'/>
+    <pointer-type-def type-id='3ab00ecd' size-in-bits='64' id='4a2775a5'/>
+    <pointer-type-def type-id='32400342' size-in-bits='64' id='82c55cb8'/>
     <pointer-type-def type-id='48ddb8f7' size-in-bits='64' id='4373a64a'/>
     <pointer-type-def type-id='4373a64a' size-in-bits='64' id='8f0ee920'/>
     <pointer-type-def type-id='7563f341' size-in-bits='64' id='1d2f1c36'/>
@@ -353,6 +505,10 @@
     <pointer-type-def type-id='dc66ca94' size-in-bits='64' id='41fa1cfd'/>
     <pointer-type-def type-id='41fa1cfd' size-in-bits='64' id='b3bb6675'/>
     <pointer-type-def type-id='5df16b50' size-in-bits='64' id='2db17c4f'/>
+    <pointer-type-def type-id='aff0a22e' size-in-bits='64' id='cbd19cbb'/>
+    <pointer-type-def type-id='cbd19cbb' size-in-bits='64' id='6bf97843'/>
+    <pointer-type-def type-id='02004b11' size-in-bits='64' id='abe707ca'/>
+    <pointer-type-def type-id='abe707ca' size-in-bits='64' id='7cb165a0'/>
     <pointer-type-def type-id='9c5919ac' size-in-bits='64' id='a1e17a95'/>
     <pointer-type-def type-id='a1e17a95' size-in-bits='64' id='94f43aad'/>
     <pointer-type-def type-id='85acb230' size-in-bits='64' id='802f8ca5'/>
@@ -361,17 +517,29 @@
     <pointer-type-def type-id='7403abc3' size-in-bits='64' id='eb69b4f8'/>
     <pointer-type-def type-id='eb69b4f8' size-in-bits='64' id='6967a696'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
+    <pointer-type-def type-id='9f4b9b90' size-in-bits='64' id='096e120a'/>
     <pointer-type-def type-id='94fd8b40' size-in-bits='64' id='933a9572'/>
     <pointer-type-def type-id='c71eec1d' size-in-bits='64' id='2322efc1'/>
     <pointer-type-def type-id='0e32f30d' size-in-bits='64' id='88d32321'/>
     <pointer-type-def type-id='b767ec92' size-in-bits='64' id='51ffca24'/>
     <pointer-type-def type-id='b339dfa5' size-in-bits='64' id='09238601'/>
+    <pointer-type-def type-id='ff3bada4' size-in-bits='64' id='6f9f023e'/>
+    <pointer-type-def type-id='3513da73' size-in-bits='64' id='a48e14b7'/>
+    <pointer-type-def type-id='261a92c4' size-in-bits='64' id='8f13cdfe'/>
+    <pointer-type-def type-id='40c7ff45' size-in-bits='64' id='ed1bd321'/>
+    <pointer-type-def type-id='8bf913e1' size-in-bits='64' id='58edf345'/>
+    <pointer-type-def type-id='a1129e93' size-in-bits='64' id='a706def7'/>
+    <pointer-type-def type-id='f5a97d22' size-in-bits='64' id='9d4b7cec'/>
+    <pointer-type-def type-id='cccda652' size-in-bits='64' id='16531034'/>
     <pointer-type-def type-id='062f459c' size-in-bits='64' id='6082811e'/>
     <pointer-type-def type-id='f3c27aa8' size-in-bits='64' id='04d6ac82'/>
     <pointer-type-def type-id='10185043' size-in-bits='64' id='0a79c8bf'/>
     <pointer-type-def type-id='ac0dfad2' size-in-bits='64' id='32d0930c'/>
     <pointer-type-def type-id='588c6e2c' size-in-bits='64' id='7bcdc60e'/>
     <pointer-type-def type-id='484d8fd8' size-in-bits='64' id='23e217d2'/>
+    <pointer-type-def type-id='632ca70d' size-in-bits='64' id='37835fa9'/>
+    <pointer-type-def type-id='0aab9911' size-in-bits='64' id='e30648c5'/>
+    <pointer-type-def type-id='831667d2' size-in-bits='64' id='9508d50c'/>
     <pointer-type-def type-id='3431b5e2' size-in-bits='64' id='5a053e9c'/>
     <pointer-type-def type-id='228029f2' size-in-bits='64' id='595c0964'/>
     <pointer-type-def type-id='ac62beee' size-in-bits='64' id='325fab70'/>
@@ -400,6 +568,9 @@
     <pointer-type-def type-id='45487404' size-in-bits='64' id='5b2935b6'/>
     <pointer-type-def type-id='e7c4e244' size-in-bits='64' id='fa772c66'/>
     <pointer-type-def type-id='b8df4229' size-in-bits='64' id='017cb3cd'/>
+    <pointer-type-def type-id='9f940e12' size-in-bits='64' id='fea6936c'/>
+    <pointer-type-def type-id='1cfc0120' size-in-bits='64' id='38879caa'/>
+    <pointer-type-def type-id='aacc07f3' size-in-bits='64' id='b91f97cf'/>
     <pointer-type-def type-id='10fa1f15' size-in-bits='64' id='5b5f9c09'/>
     <pointer-type-def type-id='d25a1554' size-in-bits='64' id='e6161e36'/>
     <pointer-type-def type-id='28569856' size-in-bits='64' id='ca07ec70'/>
@@ -411,6 +582,7 @@
     <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
     <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
     <pointer-type-def type-id='b96825af' size-in-bits='64' id='ae3e8ca6'/>
+    <pointer-type-def type-id='b8272064' size-in-bits='64' id='5fdf71a6'/>
     <pointer-type-def type-id='b9321458' size-in-bits='64' id='31c0b382'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
     <pointer-type-def type-id='0530217c' size-in-bits='64' id='1af41ed6'/>
@@ -418,10 +590,14 @@
     <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
     <class-decl name='file' is-struct='yes' visibility='default' is-declaration-only='yes' id='b4b8adeb'/>
     <class-decl name='mpi_comm' is-struct='yes' visibility='default' is-declaration-only='yes' id='c6539e64'/>
+    <class-decl name='mpi_datatype' is-struct='yes' visibility='default' is-declaration-only='yes' id='5fc860fc'/>
+    <class-decl name='pst_channel' is-struct='yes' visibility='default' is-declaration-only='yes' id='d84d9044'/>
     <class-decl name='pst_context' is-struct='yes' visibility='default' is-declaration-only='yes' id='3021851c'/>
     <class-decl name='pst_lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='245cd64f'/>
     <class-decl name='pst_postmaster' is-struct='yes' visibility='default' is-declaration-only='yes' id='2272be3d'/>
     <class-decl name='pst_reply' is-struct='yes' visibility='default' is-declaration-only='yes' id='af7d99c7'/>
+    <class-decl name='pst_ring' is-struct='yes' visibility='default' is-declaration-only='yes' id='accd998b'/>
+    <class-decl name='pst_selector' is-struct='yes' visibility='default' is-declaration-only='yes' id='c4ef041c'/>
     <class-decl name='pst_stream' is-struct='yes' visibility='default' is-declaration-only='yes' id='a66e8985'/>
     <class-decl name='pst_values' is-struct='yes' visibility='default' is-declaration-only='yes' id='8e38c45b'/>
     <type-decl name='void' id='48b5725f'/>
@@ -446,6 +622,21 @@
     <var-decl name='abi_pst_write' type-id='7bcdc60e' mangled-name='abi_pst_write' visibility='default' elf-symbol-id='abi_pst_write'/>
     <var-decl name='abi_pst_hostinfo' type-id='6082811e' mangled-name='abi_pst_hostinfo' visibility='default' elf-symbol-id='abi_pst_hostinfo'/>
     <var-decl name='abi_pst_write_hostinfo' type-id='32d0930c' mangled-name='abi_pst_write_hostinfo' visibility='default' elf-symbol-id='abi_pst_write_hostinfo'/>
+    <var-decl name='abi_pst_psend_init' type-id='9508d50c' mangled-name='abi_pst_psend_init' visibility='default' elf-symbol-id='abi_pst_psend_init'/>
+    <var-decl name='abi_pst_precv_init' type-id='9508d50c' mangled-name='abi_pst_precv_init' visibility='default' elf-symbol-id='abi_pst_precv_init'/>
+    <var-decl name='abi_pst_psend_init_with' type-id='e30648c5' mangled-name='abi_pst_psend_init_with' visibility='default' elf-symbol-id='abi_pst_psend_init_with'/>
+    <var-decl name='abi_pst_precv_init_with' type-id='e30648c5' mangled-name='abi_pst_precv_init_with' visibility='default' elf-symbol-id='abi_pst_precv_init_with'/>
+    <var-decl name='abi_pst_start' type-id='8f13cdfe' mangled-name='abi_pst_start' visibility='default' elf-symbol-id='abi_pst_start'/>
+    <var-decl name='abi_pst_pready' type-id='58edf345' mangled-name='abi_pst_pready' visibility='default' elf-symbol-id='abi_pst_pready'/>
+    <var-decl name='abi_pst_pready_range' type-id='9d4b7cec' mangled-name='abi_pst_pready_range' visibility='default' elf-symbol-id='abi_pst_pready_range'/>
+    <var-decl name='abi_pst_pready_list' type-id='ed1bd321' mangled-name='abi_pst_pready_list' visibility='default' elf-symbol-id='abi_pst_pready_list'/>
+    <var-decl name='abi_pst_parrived' type-id='16531034' mangled-name='abi_pst_parrived' visibility='default' elf-symbol-id='abi_pst_parrived'/>
+    <var-decl name='abi_pst_test' type-id='a706def7' mangled-name='abi_pst_test' visibility='default' elf-symbol-id='abi_pst_test'/>
+    <var-decl name='abi_pst_wait' type-id='8f13cdfe' mangled-name='abi_pst_wait' visibility='default' elf-symbol-id='abi_pst_wait'/>
+    <var-decl name='abi_pst_start_all' type-id='6f9f023e' mangled-name='abi_pst_start_all' visibility='default' elf-symbol-id='abi_pst_start_all'/>
+    <var-decl name='abi_pst_test_all' type-id='a48e14b7' mangled-name='abi_pst_test_all' visibility='default' elf-symbol-id='abi_pst_test_all'/>
+    <var-decl name='abi_pst_wait_all' type-id='6f9f023e' mangled-name='abi_pst_wait_all' visibility='default' elf-symbol-id='abi_pst_wait_all'/>
+    <var-decl name='abi_pst_channel_destroy' type-id='8f13cdfe' mangled-name='abi_pst_channel_destroy' visibility='default' elf-symbol-id='abi_pst_channel_destroy'/>
     <var-decl name='abi_pst_postmaster_create' type-id='23e217d2' mangled-name='abi_pst_postmaster_create' visibility='default' elf-symbol-id='abi_pst_postmaster_create'/>
     <var-decl name='abi_pst_postmaster_destroy' type-id='29fae887' mangled-name='abi_pst_postmaster_destroy' visibility='default' elf-symbol-id='abi_pst_postmaster_destroy'/>
     <var-decl name='abi_pst_on_message' type-id='f568583f' mangled-name='abi_pst_on_message' visibility='default' elf-symbol-id='abi_pst_on_message'/>
@@ -473,6 +664,16 @@
     <var-decl name='abi_pst_fence' type-id='29fae887' mangled-name='abi_pst_fence' visibility='default' elf-symbol-id='abi_pst_fence'/>
     <var-decl name='abi_pst_hold' type-id='29fae887' mangled-name='abi_pst_hold' visibility='default' elf-symbol-id='abi_pst_hold'/>
     <var-decl name='abi_pst_release' type-id='29fae887' mangled-name='abi_pst_release' visibility='default' elf-symbol-id='abi_pst_release'/>
+    <var-decl name='abi_pst_ring_time' type-id='37835fa9' mangled-name='abi_pst_ring_time' visibility='default' elf-symbol-id='abi_pst_ring_time'/>
+    <var-decl name='abi_pst_ring_circuit' type-id='83d5b3ab' mangled-name='abi_pst_ring_circuit' visibility='default' elf-symbol-id='abi_pst_ring_circuit'/>
+    <var-decl name='abi_pst_ring_hop' type-id='13266f1f' mangled-name='abi_pst_ring_hop' visibility='default' elf-symbol-id='abi_pst_ring_hop'/>
+    <var-decl name='abi_pst_ring_report' type-id='c9b55636' mangled-name='abi_pst_ring_report' visibility='default' elf-symbol-id='abi_pst_ring_report'/>
+    <var-decl name='abi_pst_ring_destroy' type-id='5fdf71a6' mangled-name='abi_pst_ring_destroy' visibility='default' elf-symbol-id='abi_pst_ring_destroy'/>
+    <var-decl name='abi_pst_selector_create' type-id='096e120a' mangled-name='abi_pst_selector_create' visibility='default' elf-symbol-id='abi_pst_selector_create'/>
+    <var-decl name='abi_pst_selector_register' type-id='38879caa' mangled-name='abi_pst_selector_register' visibility='default' elf-symbol-id='abi_pst_selector_register'/>
+    <var-decl name='abi_pst_select' type-id='b91f97cf' mangled-name='abi_pst_select' visibility='default' elf-symbol-id='abi_pst_select'/>
+    <var-decl name='abi_pst_selector_choice' type-id='25c01e0e' mangled-name='abi_pst_selector_choice' visibility='default' elf-symbol-id='abi_pst_selector_choice'/>
+    <var-decl name='abi_pst_selector_destroy' type-id='fea6936c' mangled-name='abi_pst_selector_destroy' visibility='default' elf-symbol-id='abi_pst_selector_destroy'/>
     <var-decl name='abi_pst_exchange' type-id='29fae887' mangled-name='abi_pst_exchange' visibility='default' elf-symbol-id='abi_pst_exchange'/>
     <var-decl name='abi_pst_exchange_begin' type-id='29fae887' mangled-name='abi_pst_exchange_begin' visibility='default' elf-symbol-id='abi_pst_exchange_begin'/>
     <var-decl name='abi_pst_exchange_test' type-id='f9a6bdee' mangled-name='abi_pst_exchange_test' visibility='default' elf-symbol-id='abi_pst_exchange_test'/>
@@ -503,6 +704,11 @@
     <var-decl name='abi_PST_KIND_SET' type-id='5b3cf894' mangled-name='abi_PST_KIND_SET' visibility='default' elf-symbol-id='abi_PST_KIND_SET'/>
     <var-decl name='abi_PST_KIND_GET' type-id='762126c8' mangled-name='abi_PST_KIND_GET' visibility='default' elf-symbol-id='abi_PST_KIND_GET'/>
     <var-decl name='abi_PST_MAX_DEPTH' type-id='5208a493' mangled-name='abi_PST_MAX_DEPTH' visibility='default' elf-symbol-id='abi_PST_MAX_DEPTH'/>
+    <var-decl name='abi_PST_VIA_MPI' type-id='92184d40' mangled-name='abi_PST_VIA_MPI' visibility='default' elf-symbol-id='abi_PST_VIA_MPI'/>
+    <var-decl name='abi_PST_VIA_POSTMASTER' type-id='4e7b33fc' mangled-name='abi_PST_VIA_POSTMASTER' visibility='default' elf-symbol-id='abi_PST_VIA_POSTMASTER'/>
+    <var-decl name='abi_PST_VIA_PARTITIONED' type-id='ec03becb' mangled-name='abi_PST_VIA_PARTITIONED' visibility='default' elf-symbol-id='abi_PST_VIA_PARTITIONED'/>
+    <var-decl name='abi_PST_RING_PROGRESS' type-id='ba35e69f' mangled-name='abi_PST_RING_PROGRESS' visibility='default' elf-symbol-id='abi_PST_RING_PROGRESS'/>
+    <var-decl name='abi_PST_RING_NO_HOPS' type-id='d4eb6120' mangled-name='abi_PST_RING_NO_HOPS' visibility='default' elf-symbol-id='abi_PST_RING_NO_HOPS'/>
     <var-decl name='abi_PST_REDUCE_SLOTS' type-id='e529d54d' mangled-name='abi_PST_REDUCE_SLOTS' visibility='default' elf-symbol-id='abi_PST_REDUCE_SLOTS'/>
     <var-decl name='abi_PST_OP_MIN' type-id='e706be11' mangled-name='abi_PST_OP_MIN' visibility='default' elf-symbol-id='abi_PST_OP_MIN'/>
     <var-decl name='abi_PST_OP_MAX' type-id='f91a621f' mangled-name='abi_PST_OP_MAX' visibility='default' elf-symbol-id='abi_PST_OP_MAX'/>
@@ -526,9 +732,34 @@
       <parameter type-id='da442d4a'/>
       <return type-id='80f4b756'/>
     </function-type>
+    <function-type size-in-bits='64' id='fc6fcd24'>
+      <parameter type-id='1545bbdc'/>
+      <return type-id='80f4b756'/>
+    </function-type>
+    <function-type size-in-bits='64' id='682fde4c'>
+      <parameter type-id='7a0e6a31'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='c929f3ff'/>
+    </function-type>
+    <function-type size-in-bits='64' id='fc6df7cf'>
+      <parameter type-id='1545bbdc'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='3f7962bf'/>
+    </function-type>
+    <function-type size-in-bits='64' id='1f508673'>
+      <parameter type-id='1545bbdc'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='3040fa7b'/>
+    </function-type>
     <function-type size-in-bits='64' id='5113b296'>
       <parameter type-id='80f4b756'/>
       <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9f4b9b90'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='7cb165a0'/>
+      <return type-id='d8961c9e'/>
     </function-type>
     <function-type size-in-bits='64' id='9d7f8253'>
       <parameter type-id='02410017'/>
@@ -576,6 +807,49 @@
       <parameter type-id='8f0ee920'/>
       <return type-id='d8961c9e'/>
     </function-type>
+    <function-type size-in-bits='64' id='ff3bada4'>
+      <parameter type-id='4a2775a5'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='3513da73'>
+      <parameter type-id='4a2775a5'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='7292109c'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='261a92c4'>
+      <parameter type-id='32400342'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='40c7ff45'>
+      <parameter type-id='32400342'/>
+      <parameter type-id='6d60f45d'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='8bf913e1'>
+      <parameter type-id='32400342'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a1129e93'>
+      <parameter type-id='32400342'/>
+      <parameter type-id='7292109c'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f5a97d22'>
+      <parameter type-id='32400342'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='cccda652'>
+      <parameter type-id='32400342'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='7292109c'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
     <function-type size-in-bits='64' id='062f459c'>
       <parameter type-id='4373a64a'/>
       <return type-id='d8961c9e'/>
@@ -612,6 +886,40 @@
     <function-type size-in-bits='64' id='484d8fd8'>
       <parameter type-id='4373a64a'/>
       <parameter type-id='b3bb6675'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='632ca70d'>
+      <parameter type-id='4373a64a'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='ee21e71c'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='9c313c2d'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='6bf97843'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='0aab9911'>
+      <parameter type-id='4373a64a'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='baf3b255'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='3bc440a4'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='82c55cb8'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='831667d2'>
+      <parameter type-id='4373a64a'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='baf3b255'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='82c55cb8'/>
       <return type-id='d8961c9e'/>
     </function-type>
     <function-type size-in-bits='64' id='3431b5e2'>
@@ -821,6 +1129,22 @@
       <parameter type-id='b59d7dce'/>
       <return type-id='d8961c9e'/>
     </function-type>
+    <function-type size-in-bits='64' id='9f940e12'>
+      <parameter type-id='abe707ca'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='1cfc0120'>
+      <parameter type-id='abe707ca'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='e5fc633d'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='aacc07f3'>
+      <parameter type-id='abe707ca'/>
+      <parameter type-id='4373a64a'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
     <function-type size-in-bits='64' id='10fa1f15'>
       <parameter type-id='a1e17a95'/>
       <parameter type-id='97e6d947'/>
@@ -852,6 +1176,12 @@
       <parameter type-id='2db17c4f'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='a1f29954'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='7292109c'/>
+      <parameter type-id='63e171df'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='ae2eaa42'>
       <return type-id='8f92235e'/>
     </function-type>
@@ -867,6 +1197,10 @@
       <parameter type-id='8005c400'/>
       <parameter type-id='95e97e5e'/>
       <return type-id='b59d7dce'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b8272064'>
+      <parameter type-id='cbd19cbb'/>
+      <return type-id='48b5725f'/>
     </function-type>
     <function-type size-in-bits='64' id='b9321458'>
       <parameter type-id='1ecf27db'/>
