@@ -5,7 +5,7 @@ source "$SOURCE_DIR/c_tests/tools/common.bash"
 
 # 2 x 8 x 1,048,576 bits take 168 ms. Headers add 5%, and the limiter's burst takes 3% off. The
 # limiter sets these times, not the machine, but a busy machine can still add to them.
-across --hosts 2 --throttle 2:100mbit -- ring --sizes 1M --tests 12 --format json
+across --hosts 2 --throttle 2:100mbit -- ring --sizes 1M --tests 17 --format json
 holds '.hosts == ["host1", "host2"]'
 holds '.results[0].min_us | 160000 < . and . < 200000'
 holds 'all(.hops[]; .bytes_per_second < 13.5e6 and (.within_node or .slow | not))'

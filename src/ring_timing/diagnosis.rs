@@ -14,7 +14,7 @@ const FAR_SLOWER: f64 = 4.0;
 /// Seconds. Shared caches make a few microseconds a large factor, which is no fault.
 const LEAST_EXCESS: f64 = 20e-6;
 /// The same where ranks outnumber cores, and wait for one another's turns on them.
-const LEAST_EXCESS_CROWDED: f64 = 500e-6;
+const LEAST_EXCESS_CROWDED: f64 = 1e-3;
 
 /// How far apart a hop's ranks are. Only hops of one kind are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

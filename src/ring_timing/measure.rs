@@ -82,7 +82,10 @@ impl<'a> Stopwatch<'a> {
         };
         let mut done = 0;
         while done < tests {
-            self.progress.show(done, tests, pace);
+            match extent {
+                Extent::Exactly(_) => self.progress.show_count(done, tests, pace),
+                Extent::Briefly => self.progress.show(),
+            }
             // At least eight, so that the untimed circuit of each batch costs little.
             let count = circuits_in(BATCH, pace).max(8).min(tests - done);
             pace = self.batch(&mut run, count)?;

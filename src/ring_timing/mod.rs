@@ -59,6 +59,10 @@ impl Plan {
         if !(1..=MOST_SIZES).contains(&sizes.len()) {
             bail!(Limit, "{} sizes are asked for, but there can be 1 to {MOST_SIZES}", sizes.len());
         }
+        if *via == Via::Partitioned {
+            // A set's handler may call collectives, but may not wait for a channel.
+            context.check_outside_handlers()?;
+        }
         let hop_sizes = HOP_SIZES.iter().filter(|_| *hops);
         via.check_room(context, *sizes.iter().chain(hop_sizes).max().unwrap_or(&0))?;
         let hops = if *hops { "with" } else { "without" };
@@ -169,7 +173,7 @@ fn time_hops(stopwatch: &mut Stopwatch<'_>, crowded: bool) -> Result<Vec<Hop>> {
             let timed = doubtful.iter().filter(|hop| turn_of(hop.from, hops.len()) == turn);
             let Some(first) = timed.clone().next() else { continue };
             let again = if pass > 0 { " again" } else { "" };
-            stopwatch.progress.begin(format!("hop {} -> {}{again}", first.from, first.to));
+            stopwatch.progress.begin(format!("timing hop {} -> {}{again}", first.from, first.to));
             let role = timed.fold(Role::Watch, |role, hop| match own {
                 _ if own == hop.from => Role::Lead(Route { from: hop.to, to: hop.to }),
                 _ if own == hop.to => Role::Follow(Route { from: hop.from, to: hop.from }),

@@ -21,14 +21,21 @@ impl Progress {
         self.task = task;
     }
 
-    /// `pace` is the time of one circuit.
-    pub fn show(&mut self, done: u64, tests: u64, pace: Duration) {
+    /// Names the task, if a line is due.
+    pub fn show(&mut self) {
+        self.show_with(String::new);
+    }
+
+    /// As `show`, for a task of `tests` circuits, each of which takes `pace`.
+    pub fn show_count(&mut self, done: u64, tests: u64, pace: Duration) {
+        let left = (pace.as_secs_f64() * (tests - done) as f64).ceil();
+        self.show_with(|| format!(": {done} of {tests} circuits, {left} s to go"));
+    }
+
+    fn show_with(&mut self, detail: impl FnOnce() -> String) {
         if self.due.is_some_and(|due| Instant::now() >= due) {
             self.due = Some(Instant::now() + INTERVAL);
-            let (task, left) = (&self.task, (pace.as_secs_f64() * (tests - done) as f64).ceil());
-            output::note(&format!(
-                "postillion: {task}: {done} of {tests} circuits, {left} s to go\n"
-            ));
+            output::note(&format!("postillion: {}{}\n", self.task, detail()));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, value_parser};
 use postillion::ring_timing::{DEFAULT_TESTS, MOST_TESTS, Via};
 
 use crate::sizes::{self, Sizes};
@@ -13,7 +13,8 @@ use crate::sizes::{self, Sizes};
 /// Start it as you would start the simulator, with the same launcher, hosts and binding:
 /// mpirun -n 8 postillion ring
 #[derive(Debug, Parser)]
-#[command(name = "postillion", version, verbatim_doc_comment)]
+// Open MPI gives each rank a terminal, so colours would end up in a job's log.
+#[command(name = "postillion", version, verbatim_doc_comment, color = ColorChoice::Never)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,

@@ -98,7 +98,8 @@ fn frame<'a, 'b>(
     let low = (decades.clone().fold(f64::MAX, f64::min) - 0.1).floor();
     let high = decades.fold(f64::MIN, f64::max);
     let high = (high + 0.3 * (high - low)).ceil();
-    let heights = (10_f64.powf(low)..10_f64.powf(high) * 1.001).log_scale();
+    // A little wider, or rounding could cost the first or last decade its label.
+    let heights = (10_f64.powf(low) * 0.999..10_f64.powf(high) * 1.001).log_scale();
     let mut chart = ChartBuilder::on(area)
         .caption(caption, (FONT, 19))
         .margin(16)
@@ -118,6 +119,7 @@ fn frame<'a, 'b>(
         .x_desc(x_title)
         .x_labels(labels.len().clamp(2, 14))
         .x_label_formatter(&label)
+        .y_labels(9)
         .y_label_formatter(&|&microseconds| show_time(microseconds))
         .draw()?;
     Ok(chart)

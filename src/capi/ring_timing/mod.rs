@@ -1,5 +1,6 @@
 //! Ring timing. The postmaster and channels are timed through the C calls, as a host would use them.
 
+mod channels;
 mod sets;
 
 use std::ffi::{CStr, CString, c_char};
@@ -116,7 +117,7 @@ pub fn time(context: &ContextHandle, plan: Result<Plan>) -> Result<Report> {
         Ok(match via {
             Via::Mpi => Box::new(Plain::start(&context.core)?),
             Via::Postmaster => Box::new(sets::Sets::start(context)?),
-            Via::Partitioned => bail!(Argument, "partitioned transfer is not built yet"),
+            Via::Partitioned => Box::new(channels::Channels(context)),
         })
     })
 }
