@@ -73,7 +73,10 @@ static void the_slow_hop_is_named(void) {
     const pst_hop *hop = pst_ring_hop(ring, 1);
     CHECK(hop->slow && hop->bytes_per_second < 2 * (1 << 20) / 0.1);
     CHECK_CONTAINS(pst_ring_report(ring), "Slow hop: rank 1 on ");
-    for (size_t i = 0; i < 4; i++) CHECK(pst_ring_hop(ring, i)->slowdown <= hop->slowdown);
+    for (size_t i = 0; i < 4; i++) {
+        double other = pst_ring_hop(ring, i)->bytes_per_second;
+        CHECK(other == 0 || other >= hop->bytes_per_second);
+    }
     pst_ring_destroy(ring);
 }
 
