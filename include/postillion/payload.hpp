@@ -149,6 +149,11 @@ template <class T> T decode(Bytes bytes) {
         if (!bytes.empty())
             std::memcpy(static_cast<void *>(items.data()), bytes.data(), bytes.size());
         return items;
+    } else if constexpr (std::is_trivially_default_constructible_v<T>) {
+        T value; // unlike a Storage, this can stay in a register
+        if (bytes.size() != item_size<T>()) throw_bad_payload(bytes.size(), "", sizeof(T));
+        std::memcpy(static_cast<void *>(std::addressof(value)), bytes.data(), sizeof(T));
+        return value;
     } else {
         Storage<T> storage;
         if (bytes.size() == sizeof(T)) std::memcpy(storage.bytes, bytes.data(), sizeof(T));
