@@ -13,12 +13,10 @@ strict=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
 
 # Each C call has a C++ form. Those left out are shorthands for calls that have one.
 shorthands='pst_(print|[fv]*printf|hostinfo|p(send|recv)_init|context_create_with_this_mpi)'
-wrapped=$(cat "$SOURCE_DIR"/include/postillion/*.hpp | grep -v '^ *//')
-calls=$(grep -v '^ *//' "$SOURCE_DIR/include/postillion.h" | grep -oP '\bpst_\w+(?=\()')
-for call in $calls; do
-  [[ $call =~ ^$shorthands$ ]] && continue
-  grep -qw "$call" <<<"$wrapped" || fail "postillion.hpp has nothing for $call"
-done
+names() { grep -hv '^ *//' "${@:2}" | grep -oP "$1" | sort -u; }
+names '\bpst_\w+(?=\()' "$SOURCE_DIR/include/postillion.h" | grep -vxE "$shorthands" >calls
+missing=$(names '\bpst_\w+' "$SOURCE_DIR"/include/postillion/*.hpp | comm -13 - calls)
+[[ -z $missing ]] || fail "postillion.hpp has nothing for: $missing"
 
 cat >wrong.cpp <<'END'
 #include <postillion.hpp>
