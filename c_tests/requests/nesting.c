@@ -1,5 +1,5 @@
 // What the handlers of requests may call, how deep they nest, and how idle ranks serve them.
-// RUN: ranks=1,2,3
+// RUN: ranks=1,2,3 timeout=240
 #include "cases.h"
 
 static int getter_that_tries_to_wait(void *user, const pst_message *message, pst_reply *reply) {

@@ -1,7 +1,13 @@
 // The first context of a process, with a postmaster that has stepped, takes under 2 MiB resident.
+// Its data gets half of that. The rest is for pages of code, which vary with the build and the MPI.
 // RUN: ranks=2,8
 // RUN: ranks=2 env=PST_TRANSPORT=mpi
 #include "mail.h"
+
+static long long resident_data(void) {
+    return 1024 * (proc_number("/proc/self/status", "RssAnon:") +
+                   proc_number("/proc/self/status", "RssShmem:"));
+}
 
 int main(int argc, char **argv) {
     int words[2][64] = {{0}};
@@ -14,13 +20,13 @@ int main(int argc, char **argv) {
     MPI_Comm_free(&duplicate);
     host_barrier();
 
-    long long before = resident_bytes();
+    long long before = resident_bytes(), data_before = resident_data();
     CHECK_OK(pst_context_create(MPI_COMM_WORLD, NULL, &context));
     postmaster = open_postmaster(context);
     for (int step = 0; step < 100; step++) EXCHANGE();
-    long long taken = resident_bytes() - before;
-    if (rank == 0) printf("an idle context takes %lld KiB\n", taken / 1024);
-    CHECK_THAT(taken, <, 2 * MIB);
+    long long taken = resident_bytes() - before, data = resident_data() - data_before;
+    if (rank == 0) printf("%lld KiB of data, %lld KiB with code\n", data / 1024, taken / 1024);
+    CHECK_THAT(data, <, MIB);
 
     CHECK_OK(pst_postmaster_destroy(postmaster));
     CHECK_OK(pst_context_destroy(context));

@@ -82,7 +82,11 @@ CASE(a_steady_step_allocates_nothing, 1) {
     CHECK_THAT(allocations, >, 0);
     for (size_t messages = 1; messages <= 2500; messages *= 50) {
         counting = 0;
-        take_varied_steps(100, writer, messages);
+        /* Each rank lags in turn, so that the warm-up has seen the widest gap between them. */
+        for (int turn = 0; turn < 6 * ranks; turn++) {
+            if (turn / 6 == rank) pause_for(0.0003);
+            take_varied_steps(turn % 6 == 5 ? 50 : 1, writer, messages);
+        }
         uint64_t memory = counters().memory;
         allocations = 0;
         counting = 1;

@@ -41,15 +41,16 @@ CASE(waiting_is_put_down_to_the_late_rank, 3) {
     double for_late, for_punctual;
     host_barrier();
     double start = MPI_Wtime();
-    if (rank == last) host_await(0), pause_for(0.1);
-    if (rank == 0) host_await(1), host_signal(last);
+    if (rank == last) host_await(0), pause_for(0.2);
     CHECK_OK(pst_exchange_begin(postmaster));
+    if (rank == 0) host_await(1), host_signal(last);
     if (rank == 1) host_signal(0);
     CHECK_OK(pst_exchange_end(postmaster));
     if (rank != 0) return;
     CHECK_OK(pst_waited_for(postmaster, last, &for_late));
     CHECK_OK(pst_waited_for(postmaster, 1, &for_punctual));
-    CHECK(for_late > 0.05 && for_punctual < for_late / 2);
+    CHECK_THAT(1e3 * for_late, >, 50);
+    CHECK_THAT(1e3 * for_punctual, <, 1e3 * for_late / 2);
     CHECK(counters().wait_seconds > 0.05 && counters().wait_seconds <= MPI_Wtime() - start);
 }
 
