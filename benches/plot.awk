@@ -1,8 +1,8 @@
 # Draws the rows that harness.h wrote as an SVG chart of speed-ups over their baselines.
-# Only rows with a ratio for a target are drawn. `machine` names where they were measured.
+# Only rows whose target is a speed-up are drawn. `machine` names where they were measured.
 BEGIN { FS = "\t"; left = 330; right = 850; top = 84; pitch = 20; lowest = 0.5; highest = 16 }
 
-$6 > 0 && $8 > 0 {
+$6 > 0 && $8 >= 1 {
     count++
     cut = index($1, "/")
     table[count] = substr($1, 1, cut - 1)
