@@ -25,12 +25,7 @@ endif()
 install(EXPORT PostillionTargets NAMESPACE Postillion:: DESTINATION "${package_dir}")
 configure_package_config_file(cmake/PostillionConfig.cmake.in package/PostillionConfig.cmake
   INSTALL_DESTINATION "${package_dir}" NO_SET_AND_CHECK_MACRO)
-if(PROJECT_VERSION_MAJOR EQUAL 0)
-  set(compatibility SameMinorVersion)
-else()
-  set(compatibility SameMajorVersion)
-endif()
-write_basic_package_version_file(package/PostillionConfigVersion.cmake COMPATIBILITY ${compatibility})
+write_basic_package_version_file(package/PostillionConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/PostillionProbeMpi.cmake "${PROJECT_BINARY_DIR}/package/PostillionConfig.cmake"
   "${PROJECT_BINARY_DIR}/package/PostillionConfigVersion.cmake" DESTINATION "${package_dir}")
 

@@ -10,12 +10,8 @@ add_custom_target(postillion_archive DEPENDS "${POSTILLION_ARCHIVE}")
 # What Rust's standard library needs.
 set(POSTILLION_SYSTEM_LIBRARIES pthread dl rt m)
 
-# Before 1.0, each minor version may change the ABI.
-if(PROJECT_VERSION_MAJOR EQUAL 0)
-  set(POSTILLION_SOVERSION 0.${PROJECT_VERSION_MINOR})
-else()
-  set(POSTILLION_SOVERSION ${PROJECT_VERSION_MAJOR})
-endif()
+# It never changes: a program that loads with one release loads with every later one.
+set(POSTILLION_SOVERSION 0)
 
 if(BUILD_SHARED_LIBS)
   file(CONFIGURE OUTPUT empty.c CONTENT "typedef int cmake_needs_a_source_file;\n")

@@ -17,7 +17,7 @@ done
 ! readelf -d "$LIBDIR"/*.so "$PREFIX/bin/postillion" | grep -F "$BUILD_DIR/" || fail "a run path stays"
 
 soname=$(readelf -d "$LIBDIR/libpostillion.so" | sed -n 's/.*soname: \[\(.*\)\]/\1/p')
-[[ $soname == libpostillion.so.[0-9]* && -e $LIBDIR/$soname ]] || fail "the SONAME is \"$soname\""
+[[ $soname == libpostillion.so.0 && -e $LIBDIR/$soname ]] || fail "the SONAME is \"$soname\""
 
 nm -D --defined-only "$LIBDIR/libpostillion.so" | awk '{ print $3 }' | sort >exported
 sed -nE '/^(static|typedef)/d; s/^[a-z].*\b(pst_\w+)\(.*/\1/p' "$PREFIX/include/postillion.h" | sort >declared
