@@ -2,9 +2,11 @@
 
 use std::process::ExitCode;
 use std::ptr::null_mut;
+use std::time::Duration;
 
 use mpi_sys as sys;
 use postillion::error::{Error, ErrorKind};
+use postillion::mpi::launcher;
 use postillion::mpi::runtime::ThreadLevel;
 
 use crate::Outcome;
@@ -72,6 +74,11 @@ impl Job {
     pub fn end(self, status: u8) -> ExitCode {
         // A launcher kills the job when one rank fails, so none leaves until all have had their say.
         self.first_where(false);
+        // Over TCP this MPI often hangs in MPI_Finalize if one rank gets there while another is
+        // still in a call.
+        if launcher::mpi_name().starts_with("MPICH 4.0") {
+            std::thread::sleep(Duration::from_millis(200));
+        }
         // SAFETY: MPI is running, and `self` was the last that could use it.
         unsafe { sys::MPI_Finalize() };
         status.into()
