@@ -90,9 +90,9 @@ impl Block {
     }
 
     #[inline(never)]
-    fn retire(&mut self) {
+    fn retire(header: NonNull<Header>) {
         // SAFETY: `new` leaked this box, and the last reference to it is being dropped.
-        let mut header = unsafe { Box::from_raw(self.0.as_ptr()) };
+        let mut header = unsafe { Box::from_raw(header.as_ptr()) };
         if let Some(pool) = header.pool.take() {
             pool.give_back(header);
         }
@@ -113,7 +113,7 @@ impl Drop for Block {
         let references = &self.header().references;
         references.update(|count| count - 1);
         if references.get() == 0 {
-            self.retire();
+            Self::retire(self.0);
         }
     }
 }

@@ -40,7 +40,8 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
     }
     let to = &mut to[..from.len()];
     match from.len() {
-        8..=16 => both_ends::<8>(to, from),
+        8 => to.copy_from_slice(&from[..8]),
+        9..=16 => both_ends::<8>(to, from),
         0 => {}
         17..=32 => both_ends::<16>(to, from),
         4..=7 => both_ends::<4>(to, from),
@@ -55,6 +56,20 @@ pub fn prefetch<T>(address: *const T) {
     // SAFETY: a prefetch accesses nothing and cannot fault.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Hints that the cache line at `address` will soon be written. Any address will do.
+#[inline(always)]
+pub fn prefetch_to_write<T>(address: *const T) {
+    // The intrinsic would fetch for reading, unless the whole library were built for newer
+    // processors. Older ones take this instruction for a no-op.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing and cannot fault.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;

@@ -60,12 +60,19 @@ impl Piece {
     }
 
     /// Panics unless the range lies within the piece and starts at a multiple of 8.
-    #[inline]
+    #[inline(always)]
     pub fn slice(&self, range: Range<usize>) -> Self {
         assert!(range.start.is_multiple_of(8) && range.start <= range.end && range.end <= self.len);
         // SAFETY: the offset lies within the piece.
         let start = unsafe { self.start.add(range.start) };
         Self { start, len: range.len(), block: self.block.clone() }
+    }
+
+    /// The part of this piece that `bytes` is. Panics as `slice` does.
+    #[inline(always)]
+    pub fn narrow(&self, bytes: &[u8]) -> Self {
+        let offset = bytes.as_ptr().addr().wrapping_sub(self.start.addr().get());
+        self.slice(offset..offset.wrapping_add(bytes.len()))
     }
 
     /// The piece's whole words.

@@ -40,7 +40,9 @@ impl Writer {
         }
         self.next = start.wrapping_add(size);
         // SAFETY: the range lies in the block, past every piece that has been sealed.
-        Some(unsafe { std::slice::from_raw_parts_mut(start, size) })
+        Some(unsafe {
+            ptr::NonNull::slice_from_raw_parts(ptr::NonNull::new_unchecked(start), size).as_mut()
+        })
     }
 
     /// As `claim`, and adds `note` to the owner's word if it succeeds.
@@ -104,6 +106,12 @@ impl Writer {
         self.end = self.end.max(self.next);
         // SAFETY: the run lies in the block and is aligned, and the writer has moved past it.
         Draft(unsafe { Piece::new(block.clone(), start, len) })
+    }
+
+    /// Drops the run.
+    #[inline(always)]
+    pub fn undo(&mut self) {
+        self.next = self.start;
     }
 
     /// Starts over in the same block, with nothing allowed, if nobody else can read it.

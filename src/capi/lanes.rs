@@ -31,6 +31,26 @@ pub(super) unsafe fn lane<'a>(lane: *mut LaneHandle, name: &str) -> Result<&'a m
     unsafe { lane.cast::<Lane>().as_mut() }.ok_or_else(|| error!(Argument, "the {name} is NULL"))
 }
 
+/// Tells the compiler to lay this branch out of the way, so that the other takes no jump.
+#[cold]
+#[inline(always)]
+fn aside() {}
+
+/// Queues a message of the commonest size, if all is well and there is room.
+#[inline(always)]
+unsafe fn try_send_word(
+    lane: &mut Lane,
+    rank: c_int,
+    address: Address,
+    data: *const c_void,
+    size: usize,
+) -> bool {
+    // SAFETY: the caller's promise that `data` is NULL or has `size` bytes.
+    size == 8
+        && !data.is_null()
+        && lane.try_send_word(rank, address, unsafe { data.cast::<u64>().read_unaligned() })
+}
+
 /// Queues a message if all is well and there is room. It cannot panic, and needs no guard.
 #[inline(always)]
 unsafe fn try_send(
@@ -55,7 +75,7 @@ unsafe fn try_send(
 /// jump here and need no stack frame.
 #[inline(never)]
 unsafe extern "C" fn send<const OWN_LANE: bool>(
-    on: *mut LaneHandle,
+    handle: *mut c_void,
     rank: c_int,
     handler: u32,
     target: u64,
@@ -67,6 +87,7 @@ unsafe extern "C" fn send<const OWN_LANE: bool>(
     let address = Address::new(handler, target);
     // SAFETY: the caller's promise for both pointers.
     unsafe {
+        let on = if OWN_LANE { handle.cast() } else { first_lane(handle.cast()) };
         if try_send(on, rank, address, data, size) {
             return PST_OK;
         }
@@ -120,11 +141,19 @@ pub unsafe extern "C" fn pst_send(
 ) -> Status {
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
-        let lane = first_lane(postmaster);
-        if size == 8 && try_send(lane, rank, Address::new(handler, target), data, 8) {
+        if let Some(PostmasterHandle(it)) = postmaster.as_ref()
+            && try_send_word(
+                &mut *it.lanes().first().as_ptr(),
+                rank,
+                Address::new(handler, target),
+                data,
+                size,
+            )
+        {
             return PST_OK;
         }
-        send::<false>(lane, rank, handler, target, data, size)
+        aside();
+        send::<false>(postmaster.cast(), rank, handler, target, data, size)
     }
 }
 
@@ -206,10 +235,13 @@ pub unsafe extern "C" fn pst_lane_send(
 ) -> Status {
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
-        if size == 8 && try_send(lane, rank, Address::new(handler, target), data, 8) {
+        if let Some(LaneHandle(lane)) = lane.as_mut()
+            && try_send_word(lane, rank, Address::new(handler, target), data, size)
+        {
             return PST_OK;
         }
-        send::<true>(lane, rank, handler, target, data, size)
+        aside();
+        send::<true>(lane.cast(), rank, handler, target, data, size)
     }
 }
 

@@ -192,13 +192,20 @@ impl Collective {
         done: impl FnMut() -> Result<bool>,
         awaited: impl Fn() -> Vec<Rank>,
     ) -> Result<Option<Waited>> {
-        context.wait(&self.waiting(context), done, awaited)
+        context.wait(&Wait { ends_by_frames: false, ..self.waiting(context) }, done, awaited)
     }
 
     #[inline(always)]
     pub fn waiting(&self, context: &Context) -> Wait<'static> {
         let (Self { call, step, serving, .. }, far) = (self, context.topology.has_far_ranks());
-        Wait { call, step: *step, serving: *serving, far, collective: Some(self.tag) }
+        Wait {
+            call,
+            step: *step,
+            serving: *serving,
+            far,
+            collective: Some(self.tag),
+            ends_by_frames: true,
+        }
     }
 
     /// Waits until no peer needs this rank's help.

@@ -65,14 +65,13 @@ fn head(kind: u8, words: [u64; 3]) -> Head {
 }
 
 impl Context {
-    pub(super) fn accept_control(&self, frame: &mut Frame) -> Result<()> {
+    pub(super) fn accept_control(&self, frame: Frame) {
         let (source, [number, second, third]) = (frame.source, frame.head.words);
         let text = || String::from_utf8_lossy(&frame.body).into_owned();
         let mut state = self.control.borrow_mut();
         match frame.head.kind {
             LETTER => {
-                let body = std::mem::take(&mut frame.body);
-                state.letters.push_back(Letter { key: frame.head.words, source, body });
+                state.letters.push_back(Letter { key: frame.head.words, source, body: frame.body });
             }
             PROBE => {
                 let port = Port(second as u16);
@@ -94,7 +93,6 @@ impl Context {
                 self.collectives.break_from(number, error);
             }
         }
-        Ok(())
     }
 
     pub(super) fn take_letter(&self, key: [u64; 3], from: Option<Rank>) -> Option<Letter> {

@@ -5,11 +5,13 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use super::{Context, control};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::ids::Rank;
-use crate::transport::{Frame, Port};
+use crate::transport::{Next, Port, View};
 
-/// Frames taken in one round, so that a flood cannot keep a wait from seeing that it is over.
+/// A round takes at most this many bursts of this many frames, so that a flood cannot keep a wait
+/// from seeing that it is over.
+const BURSTS: usize = 16;
 const BURST: usize = 64;
 /// The rounds between calls to MPI when nobody is awaited there. They keep the host's own transfers
 /// moving, and find a frame that took a detour.
@@ -27,11 +29,17 @@ pub enum Serving {
     All,
 }
 
-/// Something that the context drives. Only `serve` may run handlers.
+/// Something that the context drives. Handlers may run only as far as a `Serving` allows.
 pub trait Part {
     /// Takes a frame for this part's port. After an error the same frame comes again.
-    fn accept(&self, _frame: &mut Frame) -> Result<()> {
+    fn accept(&self, _frame: &View<'_>) -> Result<()> {
         Ok(())
+    }
+
+    /// Takes the frames that `Context::receive_burst` gives, and counts the requests that it served
+    /// on the spot.
+    fn accept_burst(&self, _serving: Serving) -> Result<usize> {
+        Ok(0)
     }
 
     /// Moves the part's protocols along without blocking, and says whether anything happened.
@@ -56,9 +64,8 @@ type Attached = (Option<Port>, Weak<dyn Part>);
 pub(super) struct State {
     parts: RefCell<Vec<Attached>>,
     last_port: Cell<u16>,
-    /// A frame that its part could not take.
-    refused: RefCell<Option<Frame>>,
     requests: Cell<usize>,
+    served: Cell<usize>,
     rounds: Cell<u32>,
     trimmed: Cell<Duration>,
     pub last_source: Cell<Rank>,
@@ -105,35 +112,31 @@ impl Context {
     pub fn poll(&self) -> Result<usize> {
         self.check_open()?;
         self.check_outside_handlers()?;
+        let State { served, requests, .. } = &self.progress;
+        served.set(0);
         // Both loops are bounded, since peers and handlers can add work as fast as it is done.
-        let mut served = 0;
-        for _ in 0..1024 {
-            let moved = self.advance()?;
-            served += self.serve(Serving::All)?;
+        for _ in 0..256 {
+            let moved = self.advance_on(self.topology.has_far_ranks(), Serving::All)?;
+            self.serve(Serving::All)?;
             if !moved {
                 break;
             }
         }
-        let backlog = served + self.progress.requests.get();
-        while served < backlog {
-            match self.serve(Serving::All)? {
-                0 => break,
-                more => served += more,
-            }
-        }
-        Ok(served)
+        let backlog = served.get() + requests.get();
+        while served.get() < backlog && self.serve(Serving::All)? {}
+        Ok(served.get())
     }
 
     /// One round of progress on everything. It runs no handler, and says whether anything happened.
     #[inline]
     pub fn advance(&self) -> Result<bool> {
-        self.advance_on(self.topology.has_far_ranks())
+        self.advance_on(self.topology.has_far_ranks(), Serving::None)
     }
 
     /// One round of progress, which calls MPI only now and then unless `far` ranks are awaited.
     #[inline(always)]
-    pub(super) fn advance_on(&self, far: bool) -> Result<bool> {
-        let mut moved = self.take_frames(far)?;
+    pub(super) fn advance_on(&self, far: bool, serving: Serving) -> Result<bool> {
+        let mut moved = self.take_frames(far, serving)?;
         let mut place = 0;
         while let Some(part) = self.part_from(&mut place) {
             moved |= part.advance()?;
@@ -143,14 +146,19 @@ impl Context {
 
     /// Hands the frames that have arrived to their parts, and says whether there were any.
     #[inline(always)]
-    pub fn take_frames(&self, far: bool) -> Result<bool> {
+    pub(super) fn take_frames(&self, far: bool, serving: Serving) -> Result<bool> {
         self.progress.rounds.update(|rounds| rounds.wrapping_add(1));
         let rare = self.progress.rounds.get().is_multiple_of(RARELY);
         let mut moved = false;
         if far || rare || self.router.borrow().is_busy() {
             moved = self.poll_network()?;
         }
-        Ok(self.hand_over()? | moved)
+        let next = self.router.borrow_mut().peek();
+        if let Some(next) = next {
+            self.hand_over(next, serving)?;
+            moved = true;
+        }
+        Ok(moved)
     }
 
     #[inline(never)]
@@ -164,53 +172,84 @@ impl Context {
     }
 
     #[inline(never)]
-    fn hand_over(&self) -> Result<bool> {
-        let refused = self.progress.refused.borrow_mut().take();
-        if let Some(frame) = refused {
-            self.route(frame)?;
-        }
-        for taken in 0..BURST {
-            let frame = self.router.borrow_mut().receive()?;
-            match frame {
-                Some(frame) => self.route(frame)?,
-                None if taken == 0 => return Ok(false),
+    fn hand_over(&self, mut next: Next, serving: Serving) -> Result<()> {
+        for burst in 1.. {
+            match next {
+                Next::Small(port) => match self.part_at(port) {
+                    Some(part) => self.note_served(part.accept_burst(serving)?),
+                    None => self.route()?,
+                },
+                Next::Other => self.route()?,
+            }
+            match (burst < BURSTS).then(|| self.router.borrow_mut().peek()).flatten() {
+                Some(more) => next = more,
                 None => break,
             }
         }
         // Parts answer some frames at once.
-        self.flush().map(|()| true)
+        self.flush()
+    }
+
+    /// Shows `accept` the small frames for `port` that one rank has sent in a row, where they lie. If
+    /// it cannot take one, it says so with `refuse`. It may run handlers.
+    #[inline(always)]
+    pub fn receive_burst(
+        &self,
+        port: Port,
+        mut accept: impl FnMut(&View<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let memory = self.router.borrow().small_frames();
+        for _ in 0..BURST {
+            let Some(frame) = self.router.borrow_mut().receive_small(port, &memory) else { break };
+            self.progress.last_source.set(frame.source);
+            accept(&frame)?;
+        }
+        Ok(())
+    }
+
+    /// Has `frame` come again later, since `error` kept its part from taking it.
+    #[inline(always)]
+    pub fn refuse(&self, frame: &View<'_>, error: Error) -> Error {
+        self.router.borrow_mut().refuse(frame.to_frame());
+        error
     }
 
     #[inline(always)]
-    fn route(&self, mut frame: Frame) -> Result<()> {
+    fn part_at(&self, port: Port) -> Option<Rc<dyn Part>> {
+        self.progress.parts.borrow().iter().find(|(at, _)| *at == Some(port))?.1.upgrade()
+    }
+
+    #[inline(never)]
+    fn route(&self) -> Result<()> {
+        let Some(frame) = self.router.borrow_mut().receive() else { return Ok(()) };
         self.progress.last_source.set(frame.source);
-        let port = Some(frame.head.port);
-        let part = self
-            .progress
-            .parts
-            .borrow()
-            .iter()
-            .find(|(at, _)| *at == port)
-            .and_then(|(_, part)| part.upgrade());
-        let accepted = match part {
-            Some(part) => part.accept(&mut frame),
-            None if frame.head.port == control::PORT => self.accept_control(&mut frame),
-            None => Ok(()),
-        };
-        accepted.inspect_err(|_| *self.progress.refused.borrow_mut() = Some(frame))
+        match self.part_at(frame.head.port) {
+            Some(part) => {
+                part.accept(&frame.view()).map_err(|error| self.refuse(&frame.view(), error))?
+            }
+            None if frame.head.port == control::PORT => self.accept_control(frame),
+            None => {}
+        }
+        Ok(())
     }
 
-    /// Lets each part serve some requests, and counts them.
     #[inline(always)]
-    pub(super) fn serve(&self, serving: Serving) -> Result<usize> {
-        if serving == Serving::None || self.progress.requests.get() == 0 {
-            return Ok(0);
+    fn note_served(&self, count: usize) {
+        self.progress.served.update(|served| served.wrapping_add(count));
+    }
+
+    /// Lets each part serve some of its queued requests, and says whether any did.
+    #[inline(always)]
+    pub(super) fn serve(&self, serving: Serving) -> Result<bool> {
+        if self.progress.requests.get() == 0 || serving == Serving::None {
+            return Ok(false);
         }
         let (mut place, mut served) = (0, 0);
         while let Some(part) = self.part_from(&mut place) {
             served += part.serve(serving)?;
         }
-        Ok(served)
+        self.note_served(served);
+        Ok(served > 0)
     }
 
     /// The next live part. The list is not borrowed in between, as a handler may change it.

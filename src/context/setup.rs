@@ -119,7 +119,7 @@ impl Context {
         let mut idle = || {
             let mut router = self.router.borrow_mut();
             router.poll()?;
-            while router.receive()?.is_some() {}
+            while router.receive().is_some() {}
             pause()
         };
         loop {

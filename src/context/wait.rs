@@ -31,13 +31,22 @@ pub struct Wait<'a> {
     /// Whether a rank that is reached through the network may be awaited.
     pub far: bool,
     pub collective: Option<Tag>,
+    /// Whether only frames and handlers can end it, so that it need not look in between.
+    pub ends_by_frames: bool,
 }
 
 impl<'a> Wait<'a> {
     /// A wait that serves every request and is part of no collective.
     #[inline(always)]
     pub fn new(call: &'a str, far: bool) -> Self {
-        Self { call, step: None, serving: Serving::All, far, collective: None }
+        Self {
+            call,
+            step: None,
+            serving: Serving::All,
+            far,
+            collective: None,
+            ends_by_frames: false,
+        }
     }
 }
 
@@ -114,12 +123,12 @@ impl Context {
         awaited: impl Fn() -> Vec<Rank>,
     ) -> Result<Option<Waited>> {
         if !self.topology.crowded && self.progress.courtesy.get() == 0 {
+            let mut moved = true;
             for _ in 0..UNTIMED_ROUNDS {
-                if done()? {
+                if (moved || !wait.ends_by_frames) && done()? {
                     return Ok(None);
                 }
-                self.take_frames(wait.far)?;
-                self.serve(wait.serving)?;
+                moved = self.take_frames(wait.far, wait.serving)? | self.serve(wait.serving)?;
             }
         }
         self.wait_long(wait, &mut done, &awaited)
@@ -141,7 +150,7 @@ impl Context {
         // What the clock said when this rank last had something to do.
         let mut active = start;
         loop {
-            let moved = self.advance_on(wait.far)? | (self.serve(wait.serving)? > 0);
+            let moved = self.advance_on(wait.far, wait.serving)? | self.serve(wait.serving)?;
             if done()? {
                 let time = self.clock.now() - vigil.start;
                 return Ok(Some(Waited { time, rank: self.progress.last_source.get() }));
@@ -239,6 +248,6 @@ impl Context {
     /// Rounds are rare for a sleeper, so it does at once what others do every so many.
     fn wake(&self) -> Result<()> {
         self.trim_when_due();
-        self.take_frames(true).map(drop)
+        self.take_frames(true, Serving::None).map(drop)
     }
 }

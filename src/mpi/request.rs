@@ -58,16 +58,20 @@ impl Fragments {
     }
 
     /// Calls `post` with each fragment's offset and length.
+    #[inline(always)]
     fn post(
         &mut self,
         len: usize,
         call: &str,
         mut post: impl FnMut(usize, c_int, &mut MPI_Request) -> c_int,
     ) -> Result<()> {
-        for offset in (0..len.max(1)).step_by(FRAGMENT) {
+        check(post(0, FRAGMENT.min(len) as c_int, &mut self.first.0), call)?;
+        while let offset = FRAGMENT * (1 + self.rest.len())
+            && offset < len
+        {
             let mut request = Request::null();
             check(post(offset, FRAGMENT.min(len - offset) as c_int, &mut request.0), call)?;
-            if offset == 0 { self.first = request } else { self.rest.push(request) }
+            self.rest.push(request);
         }
         Ok(())
     }
@@ -93,6 +97,7 @@ pub struct Sending {
 }
 
 impl Sending {
+    #[inline(always)]
     pub fn start(comm: &Comm, to: Rank, tag: c_int, piece: Piece) -> Result<Self> {
         let mut sending = Self { requests: Fragments::new(), piece };
         let bytes = &sending.piece;
@@ -157,6 +162,9 @@ pub struct Listener {
     requests: [MPI_Request; Self::POSTED],
     buffers: [Draft; Self::POSTED],
     tag: c_int,
+    /// The slots in the order of posting, which is the order in which messages match them.
+    order: [usize; Self::POSTED],
+    polls: u32,
     /// The slot, source and size of the message that `peek` found.
     arrived: Option<(usize, Rank, usize)>,
 }
@@ -167,7 +175,9 @@ impl Listener {
     /// The first `peek` posts the receives.
     pub fn new(tag: c_int, buffers: [Draft; Self::POSTED]) -> Self {
         assert!(buffers.iter().all(|buffer| buffer.size() <= FRAGMENT));
-        Self { requests: [Request::null().0; Self::POSTED], buffers, tag, arrived: None }
+        let (requests, order) =
+            ([Request::null().0; Self::POSTED], std::array::from_fn(|slot| slot));
+        Self { requests, buffers, tag, order, polls: 0, arrived: None }
     }
 
     /// A message that has arrived: the same one until `consume`. Two from one source may come in
@@ -181,7 +191,13 @@ impl Listener {
     }
 
     pub fn consume(&mut self) {
-        self.arrived = None;
+        if let Some(place) =
+            self.arrived.take().and_then(|(slot, ..)| self.order.iter().position(|&at| at == slot))
+        {
+            for place in place..Self::POSTED - 1 {
+                self.order.swap(place, place + 1);
+            }
+        }
     }
 
     fn post(&mut self, comm: &Comm) -> Result<()> {
@@ -204,10 +220,17 @@ impl Listener {
         let (mut slot, mut done, mut size) = (0, 0, 0);
         let mut status = MaybeUninit::<sys::MPI_Status>::zeroed();
         let (count, requests) = (Self::POSTED as c_int, self.requests.as_mut_ptr());
+        self.polls = self.polls.wrapping_add(1);
         // SAFETY: the requests are active, and zeros are a valid status until MPI fills it.
         let source = unsafe {
-            let code = sys::MPI_Testany(count, requests, &mut slot, &mut done, status.as_mut_ptr());
-            check(code, "MPI_Testany")?;
+            // Testing one request is quicker, and the oldest is nearly always the first to finish.
+            let code = if self.polls.is_multiple_of(16) {
+                sys::MPI_Testany(count, requests, &mut slot, &mut done, status.as_mut_ptr())
+            } else {
+                slot = self.order[0] as c_int;
+                sys::MPI_Test(requests.add(self.order[0]), &mut done, status.as_mut_ptr())
+            };
+            check(code, "MPI_Test of a receive")?;
             if done == 0 {
                 return Ok(None);
             }
@@ -216,7 +239,7 @@ impl Listener {
         };
         match (usize::try_from(slot), u32::try_from(source), usize::try_from(size)) {
             (Ok(slot), Ok(source), Ok(size)) => Ok(Some((slot, Rank(source), size))),
-            _ => Err(error!(Mpi, "MPI_Testany gave a status that describes no message")),
+            _ => Err(error!(Mpi, "MPI gave a status that describes no message")),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Hands a finished step to the host: reductions and streams first, then each message to its handler.
 
+use std::cell::Cell;
+
 use super::handlers::{Failures, describe_failure};
 use super::parcel::{Content, Parcel};
 use super::{Address, Host, Kind, Message, Postmaster, record};
@@ -35,7 +37,9 @@ impl<H: Host> Postmaster<H> {
         let parcels = std::mem::take(&mut intake.parcels);
         let results = if continues { &mut steps.census } else { &mut steps.results };
         results.clear();
-        results.merge(&steps.round.operands);
+        if !steps.round.operands.is_empty() {
+            results.merge(&steps.round.operands);
+        }
         for parcel in parcels.iter().filter(|parcel| parcel.label.content() == Content::Reduction) {
             results.merge(parcel.piece.words());
         }
@@ -76,21 +80,62 @@ impl<H: Host> Postmaster<H> {
         let mut message = Message::new(Kind::Send, source, step, Address::default(), &[]);
         message.lane = parcel.label.lane().0;
         let (mut words, mut count, mut bytes) = (parcel.piece.words(), 0, 0);
-        while let Some((address, payload, rest)) = record::split_first(words) {
+        words.iter().take(FETCH_AHEAD).step_by(8).for_each(|word| prefetch(word));
+        while let Some((address, payload, mut rest)) = record::split_first(words) {
             prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
             (message.data, message.size) = (payload.as_ptr().cast(), payload.len());
             (message.handler, message.target) = (address.handler.0, address.target);
-            (words, count, bytes) = (rest, count + 1, bytes + payload.len());
-            let code =
+            let mut code =
                 self.handlers.get(address.handler).map(|handler| H::handle(handler, &message));
+            let mut handled = 1;
+            if let Some(entry) = self.handlers.entry(address.handler)
+                && code == Some(0)
+                && record::has_short_form(words[0])
+                && rest
+                    .first()
+                    .is_some_and(|&next| record::target_if_alike(next, words[0]).is_some())
+            {
+                let stride = words.len() - rest.len();
+                let before = rest.len();
+                code = Self::run_alike(entry, &mut message, words[0], stride, &mut rest);
+                handled += (before - rest.len()) / stride;
+            }
             if code != Some(0) {
                 failures.add(|| describe_failure::<H>(self.context.rank(), &message, code));
             }
+            (words, count, bytes) = (rest, count + handled, bytes + handled * payload.len());
         }
         self.counts.borrow_mut().add_messages(count, bytes);
         if !words.is_empty() {
             bail!(Internal, "a damaged message arrived from rank {source}");
         }
         Ok(())
+    }
+
+    /// Runs the messages at the start of `words` that are like `model` and `stride` words long, until
+    /// one fails. Most messages come in such runs, and little is left to do for each.
+    #[inline(never)]
+    fn run_alike(
+        handler: &Cell<Option<H::Handler>>,
+        message: &mut Message,
+        model: u64,
+        stride: usize,
+        words: &mut &[u64],
+    ) -> Option<i32> {
+        let mut rest = *words;
+        let code = loop {
+            let Some(([header, payload @ ..], after)) = rest.split_at_checked(stride.max(1)) else {
+                break Some(0);
+            };
+            let Some(target) = record::target_if_alike(*header, model) else { break Some(0) };
+            prefetch(after.as_ptr().wrapping_add(FETCH_AHEAD));
+            (message.target, message.data, rest) = (target, payload.as_ptr().cast(), after);
+            match handler.get().map(|handler| H::handle(handler, message)) {
+                Some(0) => {}
+                code => break code,
+            }
+        };
+        *words = rest;
+        code
     }
 }

@@ -25,18 +25,18 @@ pub trait Host: 'static {
 }
 
 /// Ids below this are found by index.
-const DENSE: usize = 1024;
+const DENSE: usize = 512;
 
 pub struct Table<T> {
     /// Each id's own handler, or else the default.
-    dense: Box<[Cell<Option<T>>; DENSE]>,
+    dense: [Cell<Option<T>>; DENSE],
     registered: RefCell<HashMap<HandlerId, T>>,
     default: Cell<Option<T>>,
 }
 
 impl<T: Copy> Default for Table<T> {
     fn default() -> Self {
-        let dense = vec![Cell::new(None); DENSE].try_into().ok().expect("the length is DENSE");
+        let dense = [const { Cell::new(None) }; DENSE];
         Self { dense, registered: RefCell::default(), default: Cell::new(None) }
     }
 }
@@ -48,6 +48,12 @@ impl<T: Copy> Table<T> {
             Some(entry) => entry.get(),
             None => self.look_up(id),
         }
+    }
+
+    /// Where `id`'s handler is, now and after any change, if it is found by index.
+    #[inline(always)]
+    pub fn entry(&self, id: HandlerId) -> Option<&Cell<Option<T>>> {
+        self.dense.get(id.0 as usize)
     }
 
     #[inline(never)]

@@ -32,10 +32,12 @@ use std::rc::{Rc, Weak};
 use crate::context::{Child, Collective, Context, Part, Purpose, Serving};
 use crate::error::{Result, bail};
 use crate::ids::{HandlerId, Step};
-use crate::transport::{Frame, Port};
+use crate::transport::{Port, View};
 use handlers::Table;
 use lanes::Lanes;
 
+/// Lane 0 comes first, so that a send finds it at the postmaster's own address.
+#[repr(C)]
 pub struct Postmaster<H: Host> {
     lanes: Lanes,
     context: Child,
@@ -45,7 +47,10 @@ pub struct Postmaster<H: Host> {
     steps: RefCell<step::Steps>,
     streams: RefCell<stream::Streams>,
     requests: RefCell<requests::Requests>,
+    reply: RefCell<Reply>,
     counts: RefCell<counters::Counts>,
+    /// The postmaster's waits and handlers that are on the stack.
+    users: Cell<u32>,
     handlers: Table<H::Handler>,
     getters: Table<H::Getter>,
 }
@@ -72,8 +77,10 @@ impl<H: Host> Postmaster<H> {
     }
 
     fn new(context: &Rc<Context>, port: Port) -> Result<Rc<Self>> {
+        let lanes = Lanes::new(context)?;
         let postmaster = Rc::new(Self {
-            lanes: Lanes::new(context)?,
+            reply: RefCell::new(Reply::new(lanes.rules())),
+            lanes,
             context: context.adopt(),
             port,
             step: Cell::default(),
@@ -81,6 +88,7 @@ impl<H: Host> Postmaster<H> {
             streams: RefCell::default(),
             requests: RefCell::new(requests::Requests::new(context)),
             counts: RefCell::new(counters::Counts::new(context.size())),
+            users: Cell::default(),
             handlers: Table::default(),
             getters: Table::default(),
         });
@@ -93,7 +101,7 @@ impl<H: Host> Postmaster<H> {
     /// The outer error is a refusal, or a wait that may be resumed. The inner one reports failed
     /// sets, and does not keep the postmaster alive.
     pub fn destroy(&self) -> Result<Result<()>> {
-        if self.is_in_use() {
+        if self.users.get() > 0 {
             bail!(
                 State,
                 "a postmaster cannot be destroyed from within one of its own calls or handlers"
@@ -120,6 +128,15 @@ impl<H: Host> Postmaster<H> {
         &self.lanes
     }
 
+    /// Runs `work`, during which handlers may run but the postmaster may not be destroyed.
+    #[inline(always)]
+    fn in_use<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.users.update(|users| users + 1);
+        let result = work();
+        self.users.update(|users| users - 1);
+        result
+    }
+
     pub fn step(&self) -> Step {
         self.step.get()
     }
@@ -128,6 +145,16 @@ impl<H: Host> Postmaster<H> {
     #[inline(always)]
     pub fn recipient(&self, rank: i32) -> Result<Recipient> {
         Recipient::checked(rank, self.context.size())
+    }
+
+    /// Puts a frame where it waits to be delivered or served.
+    #[inline(always)]
+    fn file(&self, frame: &View<'_>) -> Result<()> {
+        if frame.head.kind < requests::FIRST_KIND {
+            self.steps.borrow_mut().round.accept(&self.context, frame)
+        } else {
+            self.requests.borrow_mut().accept(&self.context, self.lanes.rules(), frame)
+        }
     }
 
     /// Registers the handler for sends and sets to `id`, or with `None` removes it.
@@ -150,12 +177,24 @@ impl<H: Host> Postmaster<H> {
 }
 
 impl<H: Host> Part for Postmaster<H> {
-    fn accept(&self, frame: &mut Frame) -> Result<()> {
-        if frame.head.kind < requests::FIRST_KIND {
-            self.steps.borrow_mut().round.accept(&self.context, frame)
-        } else {
-            self.requests.borrow_mut().accept(&self.context, self.lanes.rules(), frame)
-        }
+    fn accept(&self, frame: &View<'_>) -> Result<()> {
+        self.file(frame)
+    }
+
+    fn accept_burst(&self, serving: Serving) -> Result<usize> {
+        let mut served = 0;
+        self.context.receive_burst(
+            self.port,
+            #[inline(always)]
+            |frame| {
+                if serving == Serving::All && self.try_serve(frame)? {
+                    served += 1;
+                    return Ok(());
+                }
+                self.file(frame).map_err(|error| self.context.refuse(frame, error))
+            },
+        )?;
+        Ok(served)
     }
 
     fn advance(&self) -> Result<bool> {

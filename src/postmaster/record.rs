@@ -16,6 +16,11 @@ fn is_short(address: Address, size: usize) -> bool {
     (size as u64 >> 15 | u64::from(address.handler.0) >> 16 | address.target >> 32) == 0
 }
 
+#[inline(always)]
+fn short_header(address: Address, size: usize) -> u64 {
+    (size as u64) << 1 | u64::from(address.handler.0) << 16 | address.target << 32
+}
+
 /// The bytes that a message takes.
 pub fn size(address: Address, payload: usize) -> usize {
     let header = if is_short(address, payload) { 8 } else { 16 + 8 * usize::from(payload >= HUGE) };
@@ -46,7 +51,7 @@ pub fn append(
     let (handler, target) = (u64::from(address.handler.0), address.target);
     let wide = WIDE | (size.min(HUGE) as u64) << 1 | handler << 32;
     if is_short(address, size) {
-        with(writer, [(size as u64) << 1 | handler << 16 | target << 32], size, note)
+        with(writer, [short_header(address, size)], size, note)
     } else if size < HUGE {
         with(writer, [wide, target], size, note)
     } else {
@@ -54,16 +59,23 @@ pub fn append(
     }
 }
 
+/// As `append`, for a payload of one word, and only in the short form.
+#[inline(always)]
+pub fn append_word(writer: &mut Writer, address: Address, word: u64, note: usize) -> bool {
+    let room = if is_short(address, 8) { writer.claim_noting(16, note) } else { None };
+    room.map(|room| {
+        room[..8].copy_from_slice(&short_header(address, 8).to_ne_bytes());
+        room[8..].copy_from_slice(&word.to_ne_bytes());
+    })
+    .is_some()
+}
+
 /// The first message in `words`, and the words after it. `None` at the end, and for damage.
 #[inline(always)]
 pub fn split_first(words: &[u64]) -> Option<(Address, &[u8], &[u64])> {
     let (&first, rest) = words.split_first()?;
     let short = Address::new(u32::from((first >> 16) as u16), first >> 32);
-    // As a branch, the commonest size lets the processor fetch the next header without waiting.
-    if first as u16 == 8 << 1 {
-        let (payload, rest) = rest.split_at_checked(1)?;
-        return Some((short, buffer::as_bytes(payload), rest));
-    }
+
     let (address, size, rest) = if first & WIDE == 0 {
         (short, usize::from(first as u16 >> 1), rest)
     } else {
@@ -76,6 +88,17 @@ pub fn split_first(words: &[u64]) -> Option<(Address, &[u8], &[u64])> {
     };
     let (payload, rest) = rest.split_at_checked(size.div_ceil(8))?;
     Some((address, buffer::as_bytes(payload).get(..size)?, rest))
+}
+
+/// The target of the message that starts with `header`, if it has the same form, size and handler as
+/// the short one that starts with `model`.
+#[inline(always)]
+pub fn target_if_alike(header: u64, model: u64) -> Option<u64> {
+    (header as u32 == model as u32).then_some(header >> 32)
+}
+
+pub fn has_short_form(header: u64) -> bool {
+    header & WIDE == 0
 }
 
 #[cfg(test)]

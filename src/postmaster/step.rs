@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 
 use super::exchange::{self, Chosen, Round};
+use super::lanes::Lane;
 use super::reduction::Operands;
 use super::{Host, Operand, Operation, Postmaster};
 use crate::context::{Context, Wait};
@@ -172,17 +173,20 @@ impl<H: Host> Postmaster<H> {
         (round.odd, round.collective.step) = (step % 2 == 1, Some(Step(step)));
 
         let (mut counts, mut gathered) = (self.counts.borrow_mut(), true);
-        self.lanes.each(|lane| {
-            let (parcels, sent) = lane.seal();
-            counts.add_sent(sent);
-            if round.outbox.is_empty() {
-                std::mem::swap(&mut round.outbox, parcels);
-            } else if round.outbox.try_reserve(parcels.len()).is_ok() {
-                round.outbox.append(parcels);
-            } else {
-                gathered = false;
-            }
-        });
+        self.lanes.each(
+            #[inline(always)]
+            |lane| {
+                let (parcels, sent) = lane.seal();
+                counts.add_sent(sent);
+                if round.outbox.is_empty() {
+                    std::mem::swap(&mut round.outbox, parcels);
+                } else if round.outbox.try_reserve(parcels.len()).is_ok() {
+                    round.outbox.append(parcels);
+                } else {
+                    gathered = false;
+                }
+            },
+        );
         let made = requests.hand_over_touched(&mut round.touched);
         let requested = std::mem::replace(&mut steps.requests_before, made) != made;
         // What handlers contribute during a quiesce waits for the next exchange.
@@ -205,7 +209,7 @@ impl<H: Host> Postmaster<H> {
             false => Err(error!(Limit, "there is no memory to exchange this step")),
         };
         round.outbox.clear();
-        self.lanes.each(|lane| lane.recycle());
+        self.lanes.each(Lane::recycle);
         // Half an exchange cannot be taken back.
         started.map_err(|error| context.fail(error))
     }
@@ -216,16 +220,19 @@ impl<H: Host> Postmaster<H> {
         let context = &*self.context;
         let wait = Wait { call, ..self.steps.borrow().round.collective.waiting(context) };
         let step = Step(self.step.get().0 - 1);
-        self.in_use(|| {
-            let done = || self.steps.borrow_mut().advance(context);
-            self.note_wait(context.wait(&wait, done, || self.steps.borrow().awaited(context))?);
-            self.start_requests_up_to(step)?;
-            let outcome = self.deliver(step, continues);
-            self.steps.borrow_mut().phase = Phase::Idle;
-            let number = self.steps.borrow().round.collective.tag.number;
-            context.end(number);
-            Ok(outcome)
-        })
+        self.in_use(
+            #[inline(always)]
+            || {
+                let done = || self.steps.borrow_mut().advance(context);
+                self.note_wait(context.wait(&wait, done, || self.steps.borrow().awaited(context))?);
+                self.start_requests_up_to(step)?;
+                let outcome = self.deliver(step, continues);
+                self.steps.borrow_mut().phase = Phase::Idle;
+                let number = self.steps.borrow().round.collective.tag.number;
+                context.end(number);
+                Ok(outcome)
+            },
+        )
     }
 
     /// Folds `operand` into what this rank gives the next exchange in `slot`.

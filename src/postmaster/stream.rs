@@ -123,7 +123,7 @@ impl<H: Host> Postmaster<H> {
             let stream = Rc::new(Stream {
                 id,
                 item_size,
-                rules: self.lanes.rules(),
+                rules: &**self.lanes.rules(),
                 batches: Cell::new(none),
             });
             streams.0.insert(place, Received { stream, batches: Vec::new(), pieces: Vec::new() });

@@ -11,7 +11,9 @@ pub mod shm;
 pub mod sim;
 
 pub use clock::{Clock, SystemClock};
-pub use router::Router;
+pub use router::{Next, Router};
+
+use std::collections::VecDeque;
 
 use crate::buffer::{Need, Piece, Scratch};
 use crate::error::Result;
@@ -36,6 +38,18 @@ impl Head {
         u64::from(self.port.0) | u64::from(self.kind) << 16
     }
 
+    /// A copy made field by field, for a fast path to hand to its slow one. The original can then stay
+    /// in registers. Copied whole through the stack, it would be read with loads wider than its
+    /// stores, and each such load waits for every earlier store, those to shared memory included.
+    #[inline(always)]
+    fn rebuilt(&self) -> Self {
+        Self {
+            port: self.port,
+            kind: self.kind,
+            words: [self.words[0], self.words[1], self.words[2]],
+        }
+    }
+
     #[inline(always)]
     fn from_label(label: u64, words: [u64; 3]) -> Self {
         Self { port: Port(label as u16), kind: (label >> 16) as u8, words }
@@ -51,14 +65,23 @@ pub enum Body<'a> {
     Piece(&'a Piece),
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
     pub const EMPTY: Body<'static> = Body::Bytes(&[]);
 
     #[inline(always)]
-    pub fn bytes(&self) -> &[u8] {
+    pub fn bytes(self) -> &'a [u8] {
         match self {
             Body::Bytes(bytes) => bytes,
             Body::Piece(piece) => piece,
+        }
+    }
+
+    /// See `Head::rebuilt`.
+    #[inline(always)]
+    pub fn rebuilt(self) -> Self {
+        match self {
+            Body::Bytes(bytes) => Body::Bytes(bytes),
+            Body::Piece(piece) => Body::Piece(piece),
         }
     }
 
@@ -78,6 +101,35 @@ pub struct Frame {
     pub body: Piece,
 }
 
+impl Frame {
+    pub fn view(&self) -> View<'_> {
+        View { source: self.source, head: self.head, body: &self.body, memory: &self.body }
+    }
+}
+
+/// A frame that has arrived, where it lies.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub source: Rank,
+    pub head: Head,
+    pub body: &'a [u8],
+    /// What the body is a part of.
+    memory: &'a Piece,
+}
+
+impl View<'_> {
+    /// The body, for as long as it is needed. Nothing is copied.
+    #[inline(always)]
+    pub fn keep(&self) -> Piece {
+        self.memory.narrow(self.body)
+    }
+
+    #[inline(always)]
+    pub fn to_frame(&self) -> Frame {
+        Frame { source: self.source, head: self.head.rebuilt(), body: self.keep() }
+    }
+}
+
 /// Stands for a frame and all before it to the same rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Receipt(pub u64);
@@ -95,11 +147,9 @@ pub trait Transport {
     /// Starts what is queued, as far as the network takes it now.
     fn flush(&mut self) -> Result<()>;
 
-    /// Moves sends and receives along, and says whether anything happened.
-    fn poll(&mut self) -> Result<bool>;
-
-    /// The next frame that `poll` found.
-    fn receive(&mut self) -> Option<Frame>;
+    /// Moves sends and receives along, adds to the frames that have `arrived`, and says whether
+    /// anything happened.
+    fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool>;
 
     /// Whether `to` can get these frames with no more help from this rank.
     fn has_sent(&self, to: Rank, receipt: Receipt) -> bool;

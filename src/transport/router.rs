@@ -4,23 +4,30 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::shm::Shm;
-use super::{Body, Frame, Head, Receipt, Transport};
-use crate::buffer::{Pool, Scratch};
+use super::{Body, Frame, Head, Port, Receipt, Transport, View};
+use crate::buffer::{Piece, Pool, Scratch};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 
+/// What has arrived.
+pub enum Next {
+    /// Small frames in shared memory, which `receive_small` gives fastest. The first is for this port.
+    Small(Port),
+    Other,
+}
+
 pub struct Router {
     own: Rank,
-    to_self: VecDeque<Frame>,
     near: Shm,
     /// Gone once MPI may no longer be called.
     far: Option<Box<dyn Transport>>,
-    /// A frame from `far` that must wait for earlier ones from the same rank in shared memory.
-    held: Option<Frame>,
-    /// Whether `far` has frames to start, frames to hand over, and transfers under way. They are
-    /// kept here so that a job on one node pays no call for them.
+    /// Frames from `far`, and from this rank itself.
+    arrived: VecDeque<Frame>,
+    /// A frame that its part could not take, which comes again before all others.
+    refused: Option<Frame>,
+    /// Whether `far` has frames to start, and transfers under way. They are kept here so that a job
+    /// on one node pays no call for them.
     unflushed: bool,
-    arrived: bool,
     busy: bool,
     scratch: Scratch,
 }
@@ -29,12 +36,11 @@ impl Router {
     pub fn new(own: Rank, pool: &Arc<Pool>, near: Shm, far: Box<dyn Transport>) -> Self {
         Self {
             own,
-            to_self: VecDeque::new(),
             near,
             far: Some(far),
-            held: None,
+            arrived: VecDeque::new(),
+            refused: None,
             unflushed: false,
-            arrived: false,
             busy: false,
             scratch: Scratch::new(pool),
         }
@@ -43,20 +49,23 @@ impl Router {
     /// Queues a frame. It may wait for `flush`. On failure nothing is queued.
     #[inline(always)]
     pub fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
-        match self.near.send(to, head, body) {
+        match self.near.try_copy(to, head, body.bytes()) {
             Some(receipt) => Ok(receipt),
-            None => self.send_otherwise(to, head, body),
+            None => self.send_otherwise(to, &head.rebuilt(), body.rebuilt()),
         }
     }
 
     #[inline(never)]
     fn send_otherwise(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
+        if let Some(receipt) = self.near.send(to, head, body) {
+            return Ok(receipt);
+        }
         if to == self.own {
             let body = body.keep(&mut self.scratch)?;
-            self.to_self
+            self.arrived
                 .try_reserve(1)
                 .map_err(|_| error!(Limit, "there is no memory to queue this"))?;
-            self.to_self.push_back(Frame { source: to, head: *head, body });
+            self.arrived.push_back(Frame { source: to, head: *head, body });
             return Ok(Receipt::SENT);
         }
         let far = self.far.as_mut().ok_or_else(|| error!(State, "the context is closed"))?;
@@ -85,35 +94,50 @@ impl Router {
     pub fn poll(&mut self) -> Result<bool> {
         self.flush()?;
         let Some(far) = &mut self.far else { return Ok(false) };
-        self.arrived = true;
-        let moved = far.poll();
+        let moved = far.poll(&mut self.arrived);
         self.busy = far.is_busy();
         moved
     }
 
-    /// The next frame that has arrived. On failure it stays where it is.
+    /// Looks for the next frame. The rare sources come first, so that a flood in shared memory cannot
+    /// starve them.
     #[inline(always)]
-    pub fn receive(&mut self) -> Result<Option<Frame>> {
-        // The rare sources come first, so that a flood in shared memory cannot starve them.
-        if (self.arrived || !self.to_self.is_empty())
-            && let Some(frame) = self.receive_otherwise()?
-        {
-            return Ok(Some(frame));
+    pub fn peek(&mut self) -> Option<Next> {
+        if self.refused.is_some() || !self.arrived.is_empty() {
+            return Some(Next::Other);
         }
-        self.near.receive(&mut self.scratch)
+        self.near.peek()
     }
 
-    #[inline(never)]
-    fn receive_otherwise(&mut self) -> Result<Option<Frame>> {
-        if self.held.is_none() {
-            self.held = self.far.as_mut().and_then(|far| far.receive());
+    /// The next frame, whatever it is.
+    pub fn receive(&mut self) -> Option<Frame> {
+        if self.refused.is_some() {
+            return self.refused.take();
         }
-        let Some(held) = &self.held else {
-            self.arrived = false;
-            return Ok(self.to_self.pop_front());
-        };
-        let earlier = self.near.receive_before_detour(held.source, &mut self.scratch)?;
-        Ok(earlier.or_else(|| self.held.take()))
+        match self.arrived.front() {
+            Some(frame) => {
+                self.near.receive_before_detour(frame.source).or_else(|| self.arrived.pop_front())
+            }
+            None => self.near.receive(),
+        }
+    }
+
+    /// The memory that holds the frames which `peek` has just found to be small.
+    #[inline(always)]
+    pub fn small_frames(&self) -> Piece {
+        self.near.chunk()
+    }
+
+    /// The same rank's next frame, if it is small, for `port`, and in `memory` too.
+    #[inline(always)]
+    pub fn receive_small<'a>(&mut self, port: Port, memory: &'a Piece) -> Option<View<'a>> {
+        if self.refused.is_some() { None } else { self.near.receive_small(port, memory) }
+    }
+
+    /// Takes back the frame that was received last.
+    #[cold]
+    pub fn refuse(&mut self, frame: Frame) {
+        self.refused = Some(frame);
     }
 
     pub fn has_sent(&mut self, to: Rank, receipt: Receipt) -> bool {
@@ -131,7 +155,7 @@ impl Router {
 
     /// Lets go of what a burst left.
     pub fn trim(&mut self) {
-        self.to_self.shrink_to(1024.max(2 * self.to_self.len()));
+        self.arrived.shrink_to(1024.max(2 * self.arrived.len()));
     }
 
     /// Stops using the network, without waiting for anything.

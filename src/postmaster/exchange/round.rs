@@ -7,7 +7,7 @@ use crate::ids::{LaneId, Rank};
 use crate::postmaster::Recipient;
 use crate::postmaster::parcel::{Content, Label, Parcel};
 use crate::rank_map::RankMap;
-use crate::transport::{Body, Frame, Head, Port};
+use crate::transport::{Body, Frame, Head, Port, View};
 
 /// The kinds of frame. A parcel's words are its label, and one with no body only carries flags.
 pub const PARCEL: u8 = 0;
@@ -80,14 +80,13 @@ impl Round {
     }
 
     #[inline(always)]
-    pub fn accept(&mut self, context: &Context, frame: &mut Frame) -> Result<()> {
-        let (source, label) = (frame.source, Label(frame.head.words));
+    pub fn accept(&mut self, context: &Context, frame: &View<'_>) -> Result<()> {
+        let [first, second, third] = frame.head.words;
+        let (source, label) = (frame.source, Label([first, second, third]));
         let intake = &mut self.intakes[usize::from(label.flags() & ODD != 0)];
         if frame.head.kind != PARCEL {
             match frame.head.kind {
-                BUNDLE => {
-                    intake.bundles.push(Frame { body: std::mem::take(&mut frame.body), ..*frame })
-                }
+                BUNDLE => intake.bundles.push(frame.to_frame()),
                 _ => self.unconfirmed.remove(source),
             }
             return Ok(());
@@ -106,7 +105,7 @@ impl Round {
             )?;
         }
         if !frame.body.is_empty() {
-            intake.parcels.push(Parcel { label, piece: std::mem::take(&mut frame.body) });
+            intake.parcels.push(Parcel { label, piece: frame.keep() });
         }
         if label.flags() & LAST != 0 {
             intake.ended.push((source, label.flags()));

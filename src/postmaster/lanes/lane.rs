@@ -130,6 +130,13 @@ impl Lane {
         record::append(writer, address, size, ONE_MESSAGE.wrapping_add(size))
     }
 
+    /// The fastest way to `send`: as `try_reserve`, for one word with a short header.
+    #[inline(always)]
+    pub fn try_send_word(&mut self, rank: i32, address: Address, word: u64) -> bool {
+        let Some(queue) = self.queues.ranks.get_mut(rank as u32 as usize) else { return false };
+        record::append_word(&mut queue.writer, address, word, ONE_MESSAGE + 8)
+    }
+
     /// Queues a message, and returns its payload to fill before the lane's next call.
     pub fn reserve(&mut self, to: Recipient, address: Address, size: usize) -> Result<&mut [u8]> {
         let needed = record::size(address, size);

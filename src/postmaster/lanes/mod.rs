@@ -34,6 +34,7 @@ pub struct Sent {
 /// In order of their ids. The host holds their addresses.
 type Others = Vec<(LaneId, Box<RefCell<Lane>>)>;
 
+#[repr(C)]
 pub struct Lanes {
     first: RefCell<Lane>,
     others: Mutex<Others>,
@@ -55,7 +56,7 @@ impl Lanes {
     }
 
     #[inline(always)]
-    pub fn rules(&self) -> &Rules {
+    pub fn rules(&self) -> &Arc<Rules> {
         &self.rules
     }
 

@@ -14,7 +14,7 @@ const LARGEST_BUFFER: usize = 1 << 47;
 
 pub struct Rules {
     pub(super) own: Rank,
-    pub(super) pool: Arc<Pool>,
+    pub(in crate::postmaster) pool: Arc<Pool>,
     near: Box<[bool]>,
     any_near: bool,
     allowed: Box<[AtomicBool]>,

@@ -130,13 +130,17 @@ impl Operands {
     }
 
     /// Replaces `words`. Without operands there are none.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&mut self, words: &mut Vec<u64>) {
         words.clear();
-        if self.is_empty() {
-            return;
+        if !self.is_empty() {
+            self.append_to(words);
         }
-        words.extend([self.header, self.signature]);
+    }
+
+    fn append_to(&mut self, words: &mut Vec<u64>) {
+        words.push(self.header);
+        words.push(self.signature);
         for (slot, code) in slots(self.signature) {
             match code {
                 EXACT_SUM => self.sum(slot, false).encode(words),

@@ -5,7 +5,7 @@
 //! nothing was in flight between the two, and nothing can start again. The previous wave may be the
 //! last fence's, so a fence with no requests before it takes one wave.
 
-use crate::context::{Allreduce, Collective, Context, Purpose};
+use crate::context::{Allreduce, Collective, Context, Purpose, Wait};
 use crate::error::{Result, bail};
 use crate::postmaster::{Host, Postmaster, Recipient};
 
@@ -68,7 +68,7 @@ impl<H: Host> Postmaster<H> {
 
     pub(in crate::postmaster) fn meet_in_fence(&self, call: &'static str) -> Result<()> {
         let context = &*self.context;
-        let wait = self.enter_fence(call)?;
+        let wait = Wait { ends_by_frames: false, ..self.enter_fence(call)? };
         let done = || self.requests.borrow_mut().fence.advance(context);
         let awaited = || match &self.requests.borrow().fence {
             Fence { quiet: true, collective: Some(collective), .. } => {
@@ -89,7 +89,7 @@ impl<H: Host> Postmaster<H> {
     }
 
     /// Begins a fence, or takes up the one that timed out.
-    fn enter_fence(&self, call: &'static str) -> Result<crate::context::Wait<'static>> {
+    fn enter_fence(&self, call: &'static str) -> Result<Wait<'static>> {
         let (context, requests) = (&*self.context, &mut *self.requests.borrow_mut());
         context.check_open()?;
         context.check_may_meet()?;

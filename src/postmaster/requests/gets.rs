@@ -8,7 +8,7 @@ use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::postmaster::handlers::Failures;
 use crate::postmaster::{Address, Host, Postmaster, Recipient};
-use crate::transport::{Body, Frame};
+use crate::transport::{Body, View};
 
 /// Names a get in flight. It is never 0.
 pub type Ticket = u64;
@@ -90,12 +90,12 @@ impl Gets {
     }
 
     #[inline(always)]
-    pub fn accept(&mut self, frame: &mut Frame) {
-        let (index, answer) = Answer::read(frame);
+    pub fn accept(&mut self, frame: &View<'_>) {
+        let index = frame.head.words[0] as u32;
         let slot = &mut self.slots[index as usize];
         slot.missing -= 1;
         if slot.ticket != 0 {
-            slot.answers.push(answer);
+            slot.answers.extend(std::iter::once_with(|| Answer::read(frame)));
         } else if slot.missing == 0 {
             self.free.push(index);
         }
@@ -198,8 +198,12 @@ impl<H: Host> Postmaster<H> {
             self.requests.borrow().check_released()?;
         }
         let serving = if context.scope() == Scope::Host { Serving::All } else { Serving::ForGets };
-        let wait =
-            Wait { step: Some(self.step.get()), serving, ..Wait::new(call, self.is_far(from)) };
+        let wait = Wait {
+            step: Some(self.step.get()),
+            serving,
+            ends_by_frames: true,
+            ..Wait::new(call, self.is_far(from))
+        };
         // A handler may spend the ticket meanwhile.
         let done = || Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0);
         let awaited = || {
@@ -221,7 +225,10 @@ impl<H: Host> Postmaster<H> {
         read: impl FnOnce(Joined<'_>) -> Result<T>,
     ) -> Result<T> {
         self.context.check_open()?;
-        self.context.nest(|| self.end("pst_get_end", ticket, |answers| read(Joined(answers))))
+        self.context.nest(
+            #[inline(always)]
+            || self.end("pst_get_end", ticket, |answers| read(Joined(answers))),
+        )
     }
 
     pub fn get_end_vec(&self, ticket: Ticket) -> Result<Values> {
@@ -260,11 +267,14 @@ impl<H: Host> Postmaster<H> {
         if from.includes(own, own) {
             self.requests.borrow().check_released()?;
         }
-        self.context.nest(|| {
-            let ticket = self.get_begin(from, address, arguments)?;
-            self.end(call, ticket, read)
-                .inspect_err(|_| self.requests.borrow_mut().gets.spend(ticket))
-        })
+        self.context.nest(
+            #[inline(always)]
+            || {
+                let ticket = self.get_begin(from, address, arguments)?;
+                self.end(call, ticket, read)
+                    .inspect_err(|_| self.requests.borrow_mut().gets.spend(ticket))
+            },
+        )
     }
 }
 

@@ -24,7 +24,7 @@ use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::ids::{Rank, Step};
 use crate::rank_map::RankMap;
-use crate::transport::{Body, Frame, Head};
+use crate::transport::{Body, Frame, Head, View};
 
 /// The kinds of frame. The first three are served in order; the others are answers.
 pub const FIRST_KIND: u8 = SET;
@@ -52,6 +52,12 @@ impl Request {
     fn new(address: Address, stamp: u64, step: Step, id: u32) -> Self {
         let handler = u64::from(address.handler.0);
         Self([address.target, handler | stamp << 32, u64::from(id) | step.0 << 32])
+    }
+
+    #[inline(always)]
+    fn of(frame: &View<'_>) -> Self {
+        let [first, second, third] = frame.head.words;
+        Self([first, second, third])
     }
 
     #[inline(always)]
@@ -91,11 +97,9 @@ pub(super) struct Requests {
     touched: RankMap<()>,
     /// Failed sets that have not been reported, by their targets.
     failures: BTreeMap<Rank, Failures>,
-    /// Kept between gets for its buffer.
-    reply: Option<Box<Reply>>,
+
     holds: u32,
-    /// The postmaster's waits and handlers that are on the stack.
-    users: u32,
+
     scratch: Scratch,
 }
 
@@ -108,15 +112,15 @@ impl Requests {
             fence: fence::Fence::default(),
             touched: RankMap::new(context.size()),
             failures: BTreeMap::new(),
-            reply: None,
+
             holds: 0,
-            users: 0,
+
             scratch: Scratch::new(context.pool()),
         }
     }
 
     #[inline(always)]
-    pub fn accept(&mut self, context: &Context, rules: &Rules, frame: &mut Frame) -> Result<()> {
+    pub fn accept(&mut self, context: &Context, rules: &Rules, frame: &View<'_>) -> Result<()> {
         match frame.head.kind {
             SET | GET | FLUSH => return self.inbox.push(context, frame),
             REPLY => self.gets.accept(frame),
@@ -124,7 +128,7 @@ impl Requests {
                 self.sets.confirm(frame.source, frame.head.words[0]);
                 return Ok(());
             }
-            FAILED => self.note_failure(frame),
+            FAILED => self.note_failure(frame.source, frame.body),
             _ => rules.refund(frame.head.words[0] as usize),
         }
         self.fence.finished += 1;
@@ -132,11 +136,8 @@ impl Requests {
     }
 
     #[cold]
-    fn note_failure(&mut self, frame: &Frame) {
-        self.failures
-            .entry(frame.source)
-            .or_default()
-            .add(|| String::from_utf8_lossy(&frame.body).into_owned());
+    fn note_failure(&mut self, target: Rank, text: &[u8]) {
+        self.failures.entry(target).or_default().add(|| String::from_utf8_lossy(text).into_owned());
     }
 
     /// Refuses a collective that promises to serve requests, if it could not.
@@ -190,18 +191,21 @@ impl<H: Host> Postmaster<H> {
         words: [u64; 3],
         body: Body<'_>,
     ) -> Result<()> {
-        let head = Head { port: self.port, kind, words };
+        let [first, second, third] = words;
         if to == self.context.rank() {
-            return self.post_to_self(requests, head, body);
+            let head = Head { port: self.port, kind, words: [first, second, third] };
+            return self.post_to_self(requests, head, body.rebuilt());
         }
-        self.context.send(to, &head, body).map(drop)
+        self.context
+            .send(to, &Head { port: self.port, kind, words: [first, second, third] }, body)
+            .map(drop)
     }
 
     #[inline(never)]
     fn post_to_self(&self, requests: &mut Requests, head: Head, body: Body<'_>) -> Result<()> {
-        let mut frame =
+        let frame =
             Frame { source: self.context.rank(), head, body: body.keep(&mut requests.scratch)? };
-        requests.accept(&self.context, self.lanes.rules(), &mut frame)
+        requests.accept(&self.context, self.lanes.rules(), &frame.view())
     }
 
     /// Sends an answer that a peer counts on. If that fails, nothing can make up for it.
@@ -289,19 +293,6 @@ impl<H: Host> Postmaster<H> {
         };
         requests.holds = holds;
         Ok(())
-    }
-
-    /// Runs `work`, during which handlers may run but the postmaster may not be destroyed.
-    #[inline(always)]
-    pub(super) fn in_use<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.requests.borrow_mut().users += 1;
-        let result = work();
-        self.requests.borrow_mut().users -= 1;
-        result
-    }
-
-    pub(super) fn is_in_use(&self) -> bool {
-        self.requests.borrow().users > 0
     }
 
     /// Reports the failed sets to `targets` that have not been reported yet.

@@ -5,10 +5,13 @@
 
 use std::sync::Arc;
 
-use crate::buffer::{self, Need, Piece, Place, Pool, Writer, padded};
+use super::SMALL;
+use crate::buffer::{self, Need, Piece, Writer, padded};
 use crate::error::{Error, Result, error};
 use crate::ids::Rank;
-use crate::transport::Frame;
+use crate::postmaster::Recipient;
+use crate::postmaster::lanes::Rules;
+use crate::transport::View;
 
 const FAILED: u64 = 1 << 32;
 /// A larger buffer is not kept for the next get.
@@ -22,19 +25,19 @@ pub struct Reply {
     ends: Vec<u64>,
     /// An item that was lost fails the get, whatever the getter returns.
     lost: Option<Error>,
-    place: Place,
-    pool: Arc<Pool>,
+    to: Rank,
+    rules: Arc<Rules>,
 }
 
 impl Reply {
-    pub(super) fn new(pool: &Arc<Pool>) -> Self {
-        let (writer, count, ends, lost, place) = Default::default();
-        Self { writer, count, ends, lost, place, pool: Arc::clone(pool) }
+    pub(in crate::postmaster) fn new(rules: &Arc<Rules>) -> Self {
+        let (writer, count, ends, lost, to) = Default::default();
+        Self { writer, count, ends, lost, to, rules: Arc::clone(rules) }
     }
 
     #[inline(always)]
-    pub(super) fn begin(&mut self, place: Place) {
-        self.place = place;
+    pub(super) fn begin(&mut self, to: Rank) {
+        self.to = to;
     }
 
     #[inline(always)]
@@ -69,19 +72,56 @@ impl Reply {
     }
 
     fn make_room(&mut self, size: usize) -> Result<()> {
-        self.writer.grow(&self.pool, size, self.place, Need::Refusable)?;
+        self.writer.grow(
+            &self.rules.pool,
+            size,
+            self.rules.place(Recipient::One(self.to)),
+            Need::Refusable,
+        )?;
         self.writer.allow(usize::MAX);
         Ok(())
     }
 
-    /// The head's words and the body for get `id`.
+    /// The head's words for get `id`, if `body` is small and all there is to send. `reuse` follows.
     #[inline(always)]
+    pub(super) fn plain_head(&self, id: u32) -> Option<[u64; 3]> {
+        let size = self.body().len();
+        (self.lost.is_none() && self.ends.is_empty() && size <= SMALL).then_some([
+            id.into(),
+            self.count as u64,
+            size as u64,
+        ])
+    }
+
+    #[inline(always)]
+    pub(super) fn reuse(&mut self) {
+        self.count = 0;
+        self.writer.undo();
+    }
+
+    /// The head's words and the body for get `id`. `reset` follows, once the body has been handed on.
     pub(super) fn finish(&mut self, id: u32) -> Result<([u64; 3], Piece)> {
-        let size = self.writer.run().len();
+        let size = self.body().len();
         if self.lost.is_some() || !self.ends.is_empty() {
             self.append_ends(size)?;
         }
         Ok(([id.into(), self.count as u64, size as u64], self.writer.seal()))
+    }
+
+    pub(super) fn reset(&mut self) {
+        (self.count, self.lost) = (0, None);
+        self.ends.clear();
+        self.ends.shrink_to(KEPT / 8);
+        if self.writer.capacity() <= KEPT && self.writer.rewind() {
+            self.writer.allow(usize::MAX);
+        } else {
+            self.writer.clear();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn body(&self) -> &[u8] {
+        self.writer.run()
     }
 
     #[inline(never)]
@@ -99,21 +139,6 @@ impl Reply {
     pub(super) fn failure(id: u32, text: &str) -> [u64; 3] {
         [u64::from(id) | FAILED, 0, text.len() as u64]
     }
-
-    /// Readies it for the next get, once the body has been handed on.
-    #[inline(always)]
-    pub(super) fn reset(&mut self) {
-        (self.count, self.lost) = (0, None);
-        self.ends.clear();
-        if self.ends.capacity() > KEPT {
-            self.ends = Vec::new();
-        }
-        if self.writer.capacity() <= KEPT && self.writer.rewind() {
-            self.writer.allow(usize::MAX);
-        } else {
-            self.writer.clear();
-        }
-    }
 }
 
 /// One rank's reply, at the get's maker.
@@ -127,20 +152,11 @@ pub(super) struct Answer {
 }
 
 impl Answer {
-    /// The get's id, and the answer.
     #[inline(always)]
-    pub fn read(frame: &mut Frame) -> (u32, Self) {
-        let ([id, count, size], body) = (frame.head.words, std::mem::take(&mut frame.body));
-        (
-            id as u32,
-            Self {
-                source: frame.source,
-                failed: id & FAILED != 0,
-                count: count as usize,
-                size: size as usize,
-                body,
-            },
-        )
+    pub fn read(frame: &View<'_>) -> Self {
+        let [id, count, size] = frame.head.words;
+        let (count, size) = (count as usize, size as usize);
+        Self { source: frame.source, failed: id & FAILED != 0, count, size, body: frame.keep() }
     }
 
     #[inline(always)]

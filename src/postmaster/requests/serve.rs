@@ -1,6 +1,7 @@
 //! The target's side: queues requests by their maker, and runs them in order.
 
-use std::collections::VecDeque;
+use std::cell::RefMut;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::sets::CREDIT_UNIT;
 use super::{CREDIT, FAILED, FLUSH, FLUSHED, GET, REPLY, Reply, Request, Requests, SET};
@@ -9,9 +10,9 @@ use crate::context::{Context, Scope, Serving};
 use crate::error::{Result, error};
 use crate::ids::{Rank, Step};
 use crate::postmaster::handlers::describe_failure;
-use crate::postmaster::{Host, Kind, Message, Postmaster, Recipient};
+use crate::postmaster::{Host, Kind, Message, Postmaster};
 use crate::rank_map::RankMap;
-use crate::transport::{Body, Frame};
+use crate::transport::{Body, View};
 
 /// Requests served in one go, before the wait that serves them looks up.
 const BURST: usize = 64;
@@ -29,25 +30,24 @@ struct Line {
     gets: usize,
 }
 
-/// A set whose handler is on the stack.
-struct Running {
-    source: Rank,
-    /// The flush to answer when it returns.
-    flush: Option<u64>,
-    /// Whether a fence has already counted it as finished.
-    excused: bool,
-}
-
 pub struct Inbox {
     lines: RankMap<Line>,
     turn: usize,
-    running: Vec<Running>,
+    /// The makers of the sets whose handlers are on the stack.
+    running: Vec<Rank>,
+    /// How many of those, from the outermost, a fence has already counted as finished.
+    excused: usize,
+    /// The flush to answer when the set at a depth returns.
+    flushes: BTreeMap<usize, u64>,
+    /// Neither of the two concerns a set at this depth or deeper.
+    noted: usize,
     pub served: u64,
 }
 
 impl Inbox {
     pub fn new(size: usize) -> Self {
-        Self { lines: RankMap::new(size), turn: 0, running: Vec::new(), served: 0 }
+        let (turn, running, excused, flushes, noted, served) = Default::default();
+        Self { lines: RankMap::new(size), turn, running, excused, flushes, noted, served }
     }
 
     pub fn len(&self) -> usize {
@@ -55,7 +55,7 @@ impl Inbox {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, context: &Context, frame: &mut Frame) -> Result<()> {
+    pub fn push(&mut self, context: &Context, frame: &View<'_>) -> Result<()> {
         let (line, kind) = (self.lines.entry(frame.source), frame.head.kind);
         if line.queue.len() == line.queue.capacity() {
             line.queue.try_reserve(1).map_err(|_| {
@@ -63,11 +63,7 @@ impl Inbox {
             })?;
         }
         line.gets += usize::from(kind == GET);
-        line.queue.push_back(Queued {
-            request: Request(frame.head.words),
-            body: std::mem::take(&mut frame.body),
-            kind,
-        });
+        line.queue.push_back(Queued { request: Request::of(frame), body: frame.keep(), kind });
         context.count_requests(1);
         Ok(())
     }
@@ -99,13 +95,9 @@ impl Inbox {
     /// Counts the running sets as finished, since they are in a fence. Returns how many are new to
     /// that, and how many there are.
     pub fn excuse_running(&mut self) -> (usize, usize) {
-        let new = self
-            .running
-            .iter_mut()
-            .filter(|set| !set.excused)
-            .map(|set| set.excused = true)
-            .count();
-        (new, self.running.len())
+        let depth = self.running.len();
+        self.noted = depth;
+        (depth - std::mem::replace(&mut self.excused, depth), depth)
     }
 
     pub fn trim(&mut self) {
@@ -131,8 +123,8 @@ impl<H: Host> Postmaster<H> {
                 }
                 let Some((source, queued)) = requests.inbox.pop(context, serving) else { break };
                 match queued.kind {
-                    SET => self.run_set(requests, source, &queued)?,
-                    GET => self.run_get(requests, source, &queued)?,
+                    SET => self.run_set(requests, source, queued.request, &queued.body)?,
+                    GET => self.run_get(requests, source, queued.request, &queued.body)?,
                     _ => {
                         self.note_flush(&mut requests, source, queued.request.address().target)?;
                         continue;
@@ -142,8 +134,29 @@ impl<H: Host> Postmaster<H> {
             }
             Ok(served)
         })?;
-        self.requests.borrow_mut().inbox.served += served as u64;
+
         context.flush().map(|()| served)
+    }
+
+    /// Serves `frame` where it lies, if it is a set or get that may start and none is queued.
+    #[inline(always)]
+    pub(in crate::postmaster) fn try_serve(&self, frame: &View<'_>) -> Result<bool> {
+        let (kind, request) = (frame.head.kind, Request::of(frame));
+        if (kind != SET && kind != GET) || !request.is_due(self.context.collectives_returned()) {
+            return Ok(false);
+        }
+        let requests = self.requests.borrow_mut();
+        if requests.holds > 0 || !requests.inbox.lines.is_empty() {
+            return Ok(false);
+        }
+        self.in_use(
+            #[inline(always)]
+            || match kind {
+                SET => self.run_set(requests, frame.source, request, frame.body),
+                _ => self.run_get(requests, frame.source, request, frame.body),
+            },
+        )?;
+        Ok(true)
     }
 
     /// Starts the requests that were made before `step` ended. They have all arrived.
@@ -160,43 +173,54 @@ impl<H: Host> Postmaster<H> {
     }
 
     #[inline(always)]
-    fn message(&self, kind: Kind, source: Rank, Queued { request, body, .. }: &Queued) -> Message {
-        Message::new(kind, source, request.step(self.step.get()), request.address(), body)
-    }
-
-    #[inline(always)]
     fn run_set(
         &self,
-        mut requests: std::cell::RefMut<'_, Requests>,
+        mut requests: RefMut<'_, Requests>,
         source: Rank,
-        set: &Queued,
+        set: Request,
+        data: &[u8],
     ) -> Result<()> {
         let context = &*self.context;
-        if set.request.id() != 0 {
-            let credit = set.request.id() as usize * CREDIT_UNIT;
-            self.tell(&mut requests, source, CREDIT, credit as u64, Body::EMPTY)?;
+        if set.id() != 0 {
+            let credit = set.id() as usize * CREDIT_UNIT;
+            self.tell(&mut requests, source, CREDIT, credit as u64, &[])?;
         }
         // The handler may take long, or block in MPI, so no reply may wait behind it.
         context.flush()?;
-        requests.inbox.running.push(Running { source, flush: None, excused: false });
+        requests.inbox.running.push(source);
         drop(requests);
 
-        let (message, handler) = (
-            self.message(Kind::Set, source, set),
-            self.handlers.get(set.request.address().handler),
-        );
+        let message =
+            Message::new(Kind::Set, source, set.step(self.step.get()), set.address(), data);
+        let handler = self.handlers.get(set.address().handler);
         let code = context.run_as(context.scope_for_set(), || {
             handler.map(|handler| H::handle(handler, &message))
         });
 
         let requests = &mut *self.requests.borrow_mut();
-        let Some(Running { flush, excused, .. }) = requests.inbox.running.pop() else {
-            return Ok(());
-        };
-        requests.fence.finished += u64::from(!excused);
+        requests.inbox.running.pop();
+        requests.inbox.served += 1;
+        requests.fence.finished += 1;
+        if code != Some(0) || requests.inbox.running.len() < requests.inbox.noted {
+            self.tie_up(requests, &message, code)?;
+        }
+        Ok(())
+    }
+
+    /// Does what is rarely needed when a set's handler has returned.
+    #[inline(never)]
+    fn tie_up(&self, requests: &mut Requests, set: &Message, code: Option<i32>) -> Result<()> {
+        let (inbox, source) = (&mut requests.inbox, Rank(set.source as u32));
+        let depth = inbox.running.len();
+        inbox.noted = inbox.noted.min(depth);
+        if inbox.excused > depth {
+            inbox.excused = depth;
+            requests.fence.finished -= 1;
+        }
+        let flush = inbox.flushes.remove(&depth);
         if code != Some(0) {
-            let text = describe_failure::<H>(context.rank(), &message, code);
-            self.tell(requests, source, FAILED, 0, Body::Bytes(text.as_bytes()))?;
+            let text = describe_failure::<H>(self.context.rank(), set, code);
+            self.tell(requests, source, FAILED, 0, text.as_bytes())?;
         }
         flush.map_or(Ok(()), |flush| self.answer(requests, source, FLUSHED, flush, Body::EMPTY))
     }
@@ -208,68 +232,83 @@ impl<H: Host> Postmaster<H> {
         to: Rank,
         kind: u8,
         word: u64,
-        body: Body<'_>,
+        body: &[u8],
     ) -> Result<()> {
         requests.fence.made += 1;
-        self.answer(requests, to, kind, word, body)
+        self.answer(requests, to, kind, word, Body::Bytes(body))
     }
 
     /// Answers a flush, or leaves that to its maker's outermost running set. It must not stay in the
     /// queue, where it would block a get that this set's handler needs.
     #[inline(never)]
     fn note_flush(&self, requests: &mut Requests, source: Rank, flush: u64) -> Result<()> {
-        match requests.inbox.running.iter_mut().find(|set| set.source == source) {
-            Some(set) => set.flush = Some(flush),
-            None => self.answer(requests, source, FLUSHED, flush, Body::EMPTY)?,
-        }
+        let inbox = &mut requests.inbox;
+        let Some(depth) = inbox.running.iter().position(|&maker| maker == source) else {
+            return self.answer(requests, source, FLUSHED, flush, Body::EMPTY);
+        };
+        inbox.flushes.insert(depth, flush);
+        inbox.noted = inbox.noted.max(depth + 1);
         Ok(())
     }
 
     #[inline(always)]
     fn run_get(
         &self,
-        mut requests: std::cell::RefMut<'_, Requests>,
+        mut requests: RefMut<'_, Requests>,
         source: Rank,
-        get: &Queued,
+        get: Request,
+        data: &[u8],
     ) -> Result<()> {
-        let (context, id) = (&*self.context, get.request.id());
-        let mut reply =
-            requests.reply.take().unwrap_or_else(|| Box::new(Reply::new(context.pool())));
+        let context = &*self.context;
+        requests.inbox.served += 1;
         drop(requests);
-        reply.begin(self.lanes.rules().place(Recipient::One(source)));
+        // Getters cannot wait, so they never nest.
+        let reply = &mut *self.reply.borrow_mut();
+        reply.begin(source);
 
-        let (message, getter) =
-            (self.message(Kind::Get, source, get), self.getters.get(get.request.address().handler));
-        let code = context
-            .run_as(Scope::Getter, || getter.map(|getter| H::get(getter, &message, &mut reply)));
+        let message =
+            Message::new(Kind::Get, source, get.step(self.step.get()), get.address(), data);
+        let getter = self.getters.get(get.address().handler);
+        let code =
+            context.run_as(Scope::Getter, || getter.map(|getter| H::get(getter, &message, reply)));
 
         let requests = &mut *self.requests.borrow_mut();
-        let sent = match (code == Some(0)).then(|| reply.finish(id)) {
-            Some(Ok((words, body))) => {
-                self.post(requests, source, REPLY, words, Body::Piece(&body))
-            }
-            Some(Err(error)) => {
-                let text = format!(
-                    "getter {} on rank {} lost an item: {error}",
-                    message.handler,
-                    context.rank()
-                );
-                self.fail_get(requests, source, id, &text)
-            }
-            None => self.fail_get(
-                requests,
-                source,
-                id,
-                &describe_failure::<H>(context.rank(), &message, code),
-            ),
+        let sent = match reply.plain_head(get.id()).filter(|_| code == Some(0)) {
+            Some(words) => self
+                .post(requests, source, REPLY, words, Body::Bytes(reply.body()))
+                .map(|()| reply.reuse()),
+            None => self.reply_otherwise(requests, reply, &message, get.id(), code),
         };
-        reply.reset();
-        requests.reply = Some(reply);
         sent.map_err(|error| context.fail(error))
     }
 
-    #[cold]
-    fn fail_get(&self, requests: &mut Requests, to: Rank, id: u32, text: &str) -> Result<()> {
-        self.post(requests, to, REPLY, Reply::failure(id, text), Body::Bytes(text.as_bytes()))
+    #[inline(never)]
+    fn reply_otherwise(
+        &self,
+        requests: &mut Requests,
+        reply: &mut Reply,
+        get: &Message,
+        id: u32,
+        code: Option<i32>,
+    ) -> Result<()> {
+        let (own, to) = (self.context.rank(), Rank(get.source as u32));
+        let finished = match code {
+            Some(0) => reply.finish(id).map_err(|error| {
+                format!("getter {} on rank {own} lost an item: {error}", get.handler)
+            }),
+            _ => Err(describe_failure::<H>(own, get, code)),
+        };
+        let sent = match finished {
+            Ok((words, body)) => self.post(requests, to, REPLY, words, Body::Piece(&body)),
+            Err(text) => self.post(
+                requests,
+                to,
+                REPLY,
+                Reply::failure(id, &text),
+                Body::Bytes(text.as_bytes()),
+            ),
+        };
+        reply.reset();
+        sent
     }
 }

@@ -39,7 +39,7 @@ pub struct Inbound {
     /// The sequence number of each rank's next batch.
     expected: Vec<u64>,
     links: RankMap<Link>,
-    ready: VecDeque<Frame>,
+
     /// Messages received whole, from all ranks.
     pub messages: u64,
 }
@@ -57,31 +57,27 @@ impl Inbound {
             scratch: Scratch::new(pool),
             expected: vec![0; comm.size()],
             links: RankMap::new(comm.size()),
-            ready: VecDeque::new(),
+
             messages: 0,
         })
     }
 
-    pub fn poll(&mut self) -> Result<bool> {
-        if self.ready.is_empty() {
-            self.listen()?;
+    pub fn poll(&mut self, ready: &mut VecDeque<Frame>) -> Result<bool> {
+        if ready.is_empty() {
+            self.listen(ready)?;
         }
         // Backwards, since a link that is removed gives its place to the last one.
         for place in (0..self.links.len()).rev() {
-            self.advance(place)?;
+            self.advance(place, ready)?;
         }
-        Ok(!self.ready.is_empty())
-    }
-
-    pub fn receive(&mut self) -> Option<Frame> {
-        self.ready.pop_front()
+        Ok(!ready.is_empty())
     }
 
     pub fn is_busy(&self) -> bool {
         !self.links.is_empty()
     }
 
-    fn listen(&mut self) -> Result<()> {
+    fn listen(&mut self, ready: &mut VecDeque<Frame>) -> Result<()> {
         let Some((source, bytes)) = self.listener.peek(&self.comm)? else { return Ok(()) };
         let batch = self.scratch.copy(bytes, Need::Essential)?;
         self.listener.consume();
@@ -93,7 +89,7 @@ impl Inbound {
         }
         let mut next = Some(batch);
         while let Some(batch) = next {
-            self.unpack(source, &batch)?;
+            self.unpack(source, &batch, ready)?;
             let expected = &mut self.expected[source.index()];
             *expected += 1;
             next = self.links.get_mut(source).and_then(|link| {
@@ -104,12 +100,12 @@ impl Inbound {
         Ok(())
     }
 
-    fn unpack(&mut self, source: Rank, batch: &Piece) -> Result<()> {
+    fn unpack(&mut self, source: Rank, batch: &Piece, ready: &mut VecDeque<Frame>) -> Result<()> {
         let behind = self.links.get(source).is_some();
         for frame in batch::decode(batch) {
             let (head, arrival) = match frame? {
                 (head, Carried::Within(body)) if !behind => {
-                    self.ready.push_back(Frame { source, head, body });
+                    ready.push_back(Frame { source, head, body });
                     continue;
                 }
                 (head, Carried::Within(body)) => (head, Arrival::Here(body)),
@@ -124,7 +120,7 @@ impl Inbound {
 
     /// Posts a link's receives in order, and hands over the frames that are whole. A body for which
     /// there is no memory stays with its sender, and the next poll tries again.
-    fn advance(&mut self, place: usize) -> Result<()> {
+    fn advance(&mut self, place: usize, ready: &mut VecDeque<Frame>) -> Result<()> {
         let (source, link) = self.links.at(place);
         while link.unposted > 0 {
             let first = link.frames.len() - link.unposted;
@@ -147,7 +143,7 @@ impl Inbound {
                 }
                 Arrival::Announced(_) => break,
             };
-            self.ready.push_back(Frame { source, head: *head, body });
+            ready.push_back(Frame { source, head: *head, body });
             link.frames.pop_front();
         }
         if link.frames.is_empty() && link.early.is_empty() {

@@ -8,6 +8,7 @@ pub(super) mod batch;
 mod inbound;
 mod outbound;
 
+use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -43,12 +44,8 @@ impl Transport for MpiTransport {
         self.outbound.flush()
     }
 
-    fn poll(&mut self) -> Result<bool> {
-        Ok(self.outbound.poll()? | self.inbound.poll()?)
-    }
-
-    fn receive(&mut self) -> Option<Frame> {
-        self.inbound.receive()
+    fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool> {
+        Ok(self.outbound.poll()? | self.inbound.poll(arrived)?)
     }
 
     fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {

@@ -22,6 +22,8 @@ const WINDOW: usize = 64;
 const COPY_BUDGET: usize = 1 << 20;
 /// A body this small is always copied.
 const TINY: usize = 256;
+/// A link keeps a block of up to this size for its next batch.
+const KEPT: usize = 512;
 
 /// What is on its way to one rank.
 #[derive(Default)]
@@ -79,6 +81,9 @@ impl Outbound {
             link.close();
         }
         let prefix = if link.open.run().is_empty() { batch::PREFIX } else { 0 };
+        if prefix > 0 {
+            link.open.rewind();
+        }
         link.open.grow(&self.pool, prefix + size, Place::Private, Need::Essential)?;
         link.open.allow(prefix + size);
         let room = link.open.claim(prefix + size).expect("the batch has just grown");
@@ -159,19 +164,29 @@ impl Link {
         self.in_flight.len() + self.waiting.len() + usize::from(!self.open.run().is_empty())
     }
 
+    #[inline(always)]
+    fn seal(&mut self) -> Piece {
+        let batch = self.open.seal();
+        if self.open.capacity() > KEPT {
+            self.open.clear();
+        }
+        batch
+    }
+
     fn close(&mut self) {
         if !self.open.run().is_empty() {
-            self.waiting.push_back((self.open.seal(), BATCH_TAG));
-            self.open.clear();
+            let batch = self.seal();
+            self.waiting.push_back((batch, BATCH_TAG));
         }
     }
 
     fn post(&mut self, comm: &Comm, to: Rank) -> Result<()> {
         while self.in_flight.len() < WINDOW {
-            if self.waiting.is_empty() {
-                self.close();
-            }
-            let Some((piece, tag)) = self.waiting.pop_front() else { break };
+            let (piece, tag) = match self.waiting.pop_front() {
+                Some(next) => next,
+                None if self.open.run().is_empty() => break,
+                None => (self.seal(), BATCH_TAG),
+            };
             self.in_flight.push_back(Sending::start(comm, to, tag, piece)?);
         }
         Ok(())

@@ -22,9 +22,9 @@ pub use segment::{Segment, SegmentKey};
 use std::io;
 use std::sync::Arc;
 
-use super::{Body, Frame, Head, Receipt};
-use crate::buffer::{Need, Place, Pool, Scratch, system};
-use crate::error::Result;
+use super::{Body, Frame, Head, Next, Port, Receipt, View};
+use crate::buffer::{Need, Piece, Place, Pool, system};
+
 use crate::ids::Rank;
 use arena::Arena;
 use queue::{LINE, Reader, Sender};
@@ -44,9 +44,8 @@ pub struct Shm {
     /// Each rank's place in `peers`, or a number past its end.
     places: Vec<u32>,
     peers: Vec<Peer>,
-    /// The peer to look at first, and how many frames it has given in a row.
+    /// The peer that was looked at last.
     turn: usize,
-    streak: u32,
 }
 
 fn mailboxes(ranks: usize) -> usize {
@@ -92,14 +91,17 @@ impl Shm {
         self.peers.get_mut(*self.places.get(rank.index())? as usize)
     }
 
-    /// Sends a frame, unless `to` is not on this node or shared memory has run out.
+    /// The fast way to `send`, for a small frame when nothing is in the way.
     #[inline(always)]
+    pub(super) fn try_copy(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
+        let peer = self.peer(to)?;
+        (peer.noted == peer.detours && peer.sender.try_copy(head, body)).then_some(peer.receipt)
+    }
+
+    /// Sends a frame, unless `to` is not on this node or shared memory has run out.
     pub(super) fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Option<Receipt> {
         let peer = self.peer(to)?;
-        if peer.noted != peer.detours || !peer.sender.try_copy(head, body.bytes()) {
-            peer.send_slowly(head, body)?;
-        }
-        Some(peer.receipt)
+        peer.send(head, body).map(|()| peer.receipt)
     }
 
     pub(super) fn note_detour(&mut self, to: Rank, receipt: Receipt) {
@@ -116,40 +118,46 @@ impl Shm {
     }
 
     #[inline(always)]
-    pub(super) fn receive(&mut self, scratch: &mut Scratch) -> Result<Option<Frame>> {
-        // A peer keeps its turn for a while: long enough to spare a scan for each of its frames.
-        const LONGEST_STREAK: u32 = 64;
+    pub(super) fn peek(&mut self) -> Option<Next> {
         for _ in 0..self.peers.len() {
-            let frame = self.peers[self.turn].reader.read(scratch)?;
-            self.streak += 1;
-            if frame.is_none() || self.streak == LONGEST_STREAK {
-                self.turn = if self.turn + 1 == self.peers.len() { 0 } else { self.turn + 1 };
-                self.streak = 0;
-            }
-            if frame.is_some() {
-                return Ok(frame);
+            self.turn = if self.turn + 1 < self.peers.len() { self.turn + 1 } else { 0 };
+            if let Some(next) = self.peers[self.turn].reader.peek() {
+                return Some(next);
             }
         }
-        Ok(None)
+        None
+    }
+
+    /// The chunk where `peek` has just found a frame.
+    #[inline(always)]
+    pub(super) fn chunk(&self) -> Piece {
+        self.peers[self.turn].reader.chunk().clone()
+    }
+
+    #[inline(always)]
+    pub(super) fn receive_small<'a>(&mut self, port: Port, chunk: &'a Piece) -> Option<View<'a>> {
+        self.peers.get_mut(self.turn)?.reader.read_small(port, chunk)
+    }
+
+    /// The frame that `peek` has just found, or else any.
+    pub(super) fn receive(&mut self) -> Option<Frame> {
+        let read = |shm: &mut Self| shm.peers.get_mut(shm.turn)?.reader.read();
+        read(self).or_else(|| self.peek().and_then(|_| read(self)))
     }
 
     /// A frame that `source` sent before the detour that has just arrived. When none is left, the
     /// detour counts as received.
-    pub(super) fn receive_before_detour(
-        &mut self,
-        source: Rank,
-        scratch: &mut Scratch,
-    ) -> Result<Option<Frame>> {
-        let Some(peer) = self.peer(source) else { return Ok(None) };
-        let frame = peer.reader.read(scratch)?;
-        peer.reader.detours += u64::from(frame.is_none());
-        Ok(frame)
+    #[inline]
+    pub(super) fn receive_before_detour(&mut self, source: Rank) -> Option<Frame> {
+        let reader = &mut self.peer(source)?.reader;
+        let frame = reader.read();
+        reader.detours += u64::from(frame.is_none());
+        frame
     }
 }
 
 impl Peer {
-    #[inline(never)]
-    fn send_slowly(&mut self, head: &Head, body: Body<'_>) -> Option<()> {
+    fn send(&mut self, head: &Head, body: Body<'_>) -> Option<()> {
         if self.noted != self.detours {
             self.sender.note_detours(self.detours)?;
             self.noted = self.detours;

@@ -10,14 +10,16 @@ use std::sync::atomic::AtomicU64;
 
 use super::Segment;
 use super::stamp::Stamp;
-use crate::buffer::{self, Loan, Need, Piece, Place, Pool, Scratch};
-use crate::error::Result;
+use crate::buffer::{self, Loan, Need, Piece, Place, Pool};
+
 use crate::ids::Rank;
-use crate::transport::{Frame, Head};
+use crate::transport::{Frame, Head, Next, Port, View};
 
 pub const LINE: usize = 64;
 /// The control word and the head's words.
 const HEAD: usize = 32;
+/// How far ahead the sender asks for cache lines, which the reader had on their last use.
+const WRITE_AHEAD: usize = 4 * LINE;
 
 /// An entry's label is the head's label in 24 bits, then one of these, then a copied body's size.
 const COPIED: u64 = 0;
@@ -135,10 +137,12 @@ impl Sender {
             self.next = Entry(here.0.add(size));
             let to = std::slice::from_raw_parts_mut(here.0.as_ptr().add(HEAD), body.len());
             buffer::copy(to, body);
-            here.words(8).write(head.words);
+            let words = &mut *here.words(8);
+            (words[0], words[1], words[2]) = (head.words[0], head.words[1], head.words[2]);
         }
         let label = head.label() | form << 24 | (body.len() as u64) << 26;
         self.stamp.publish(here.control(), self.next.control(), label);
+        buffer::prefetch_to_write(self.next.0.as_ptr().wrapping_add(WRITE_AHEAD));
         true
     }
 
@@ -188,32 +192,64 @@ impl Reader {
         }
     }
 
-    /// The next frame, if it is there and no detour comes before it. On failure it stays.
+    pub fn chunk(&self) -> &Piece {
+        &self.chunk
+    }
+
+    /// Looks for a frame that no detour comes before.
     #[inline(always)]
-    pub fn read(&mut self, scratch: &mut Scratch) -> Result<Option<Frame>> {
+    pub fn peek(&mut self) -> Option<Next> {
         loop {
-            let here = self.next;
-            let Some(label) = self.stamp.peek(here.control()) else { return Ok(None) };
-            let size = (label >> 26) as usize;
-            let body = match label >> 24 & 3 {
-                // SAFETY: the sender published a body of this size, and leaves it alone until the
-                // chunk is returned.
-                COPIED => scratch.copy(unsafe { self.body(size) }, Need::Essential)?,
-                LENT => self.borrow(),
-                form if self.pass(form) => continue,
-                _ => return Ok(None),
-            };
-            // SAFETY: the entry is published.
-            let head = Head::from_label(label, unsafe { here.words(8).read() });
-            self.step_over(size);
-            return Ok(Some(Frame { source: self.source, head, body }));
+            let label = self.stamp.peek(self.next.control())?;
+            match label >> 24 & 3 {
+                COPIED => return Some(Next::Small(Port(label as u16))),
+                LENT => return Some(Next::Other),
+                form if self.pass(form) => {}
+                _ => return None,
+            }
         }
     }
 
+    /// The next entry, if it is a copied frame for `port`, and lies in `chunk`.
     #[inline(always)]
-    unsafe fn body(&self, size: usize) -> &[u8] {
-        // SAFETY: the caller's promise that the next entry is published with this size.
-        unsafe { std::slice::from_raw_parts(self.next.0.as_ptr().add(HEAD), size) }
+    pub fn read_small<'a>(&mut self, port: Port, chunk: &'a Piece) -> Option<View<'a>> {
+        let here = self.next;
+        let label = self.stamp.peek(here.control())?;
+        if label & (3 << 24 | 0xffff) != COPIED << 24 | u64::from(port.0)
+            || chunk.address() != self.chunk.address()
+        {
+            return None;
+        }
+        let size = (label >> 26) as usize;
+        self.step_over(size);
+        // SAFETY: the sender published the entry with a body of this size, and leaves it alone until
+        // the chunk is returned, which the caller's reference to it puts off.
+        let (words, body) = unsafe {
+            let words = &*here.words(8);
+            (
+                [words[0], words[1], words[2]],
+                std::slice::from_raw_parts(here.0.as_ptr().add(HEAD), size),
+            )
+        };
+        Some(View {
+            source: self.source,
+            head: Head::from_label(label, words),
+            body,
+            memory: chunk,
+        })
+    }
+
+    pub fn read(&mut self) -> Option<Frame> {
+        if let Next::Small(port) = self.peek()? {
+            let chunk = self.chunk.clone();
+            return self.read_small(port, &chunk).map(|view| view.to_frame());
+        }
+        let label = self.stamp.peek(self.next.control())?;
+        // SAFETY: the entry is published.
+        let head = Head::from_label(label, unsafe { self.next.words(8).read() });
+        let body = self.borrow();
+        self.step_over(0);
+        Some(Frame { source: self.source, head, body })
     }
 
     #[inline(always)]

@@ -5,12 +5,16 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::*;
-use crate::transport::{Port, Router, Transport};
+use crate::buffer::Scratch;
+use crate::error::Result;
+use crate::transport::{Router, Transport};
+
+type Wire = VecDeque<(Head, Vec<u8>)>;
 
 /// Carries detours from rank 0 to rank 1, one for each poll.
 struct Detour {
-    wire: Rc<RefCell<VecDeque<(Head, Vec<u8>)>>>,
-    polled: bool,
+    wire: Rc<RefCell<Wire>>,
+
     scratch: Scratch,
 }
 
@@ -24,19 +28,11 @@ impl Transport for Detour {
         Ok(())
     }
 
-    fn poll(&mut self) -> Result<bool> {
-        self.polled = true;
+    fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool> {
+        let Some((head, bytes)) = self.wire.borrow_mut().pop_front() else { return Ok(false) };
+        let body = self.scratch.copy(&bytes, Need::Essential)?;
+        arrived.push_back(Frame { source: Rank(0), head, body });
         Ok(true)
-    }
-
-    fn receive(&mut self) -> Option<Frame> {
-        let (head, bytes) =
-            std::mem::take(&mut self.polled).then(|| self.wire.borrow_mut().pop_front())??;
-        Some(Frame {
-            source: Rank(0),
-            head,
-            body: self.scratch.copy(&bytes, Need::Essential).unwrap(),
-        })
     }
 
     fn has_sent(&self, _: Rank, _: Receipt) -> bool {
@@ -59,7 +55,7 @@ fn pair(arena: usize) -> [(Router, Arc<Pool>); 2] {
     [(0, [own_0, view_1]), (1, [view_0, own_1])].map(|(rank, segments)| {
         let pool = Pool::new();
         let near = Shm::new(Rank(rank), 2, Rank::all(2).zip(segments).collect(), &pool);
-        let far = Detour { wire: Rc::clone(&wire), polled: false, scratch: Scratch::new(&pool) };
+        let far = Detour { wire: Rc::clone(&wire), scratch: Scratch::new(&pool) };
         (Router::new(Rank(rank), &pool, near, Box::new(far)), pool)
     })
 }
@@ -95,7 +91,7 @@ fn stream(arena: usize, frames: u64) -> (u64, u64) {
             if random.bool() {
                 receiver.poll().unwrap();
             }
-            if let Some(arrived) = receiver.receive().unwrap() {
+            if let Some(arrived) = receiver.receive() {
                 assert_eq!(arrived.head, frame(received).0);
                 received += 1;
                 kept.push_back(arrived);
@@ -107,7 +103,7 @@ fn stream(arena: usize, frames: u64) -> (u64, u64) {
             }
         }
     }
-    assert!(receiver.receive().unwrap().is_none());
+    assert!(receiver.receive().is_none());
     (detours, returns)
 }
 

@@ -94,14 +94,12 @@ pub struct SimTransport {
     /// The frames for each rank that have not been flushed, and the receipt for the first.
     open: BTreeMap<Rank, (u64, Frames)>,
     receipts: u64,
-    ready: VecDeque<(Rank, Head, Vec<u8>)>,
     scratch: Scratch,
 }
 
 impl SimTransport {
     pub fn new(endpoint: Endpoint, pool: &Arc<Pool>) -> Self {
-        let (open, receipts, ready) = Default::default();
-        Self { endpoint, open, receipts, ready, scratch: Scratch::new(pool) }
+        Self { endpoint, open: BTreeMap::new(), receipts: 0, scratch: Scratch::new(pool) }
     }
 
     fn post_all(&mut self) -> bool {
@@ -133,18 +131,17 @@ impl Transport for SimTransport {
         Ok(())
     }
 
-    fn poll(&mut self) -> Result<bool> {
-        Ok(off_the_books(|| {
-            self.post_all()
-                | self.endpoint.world.borrow_mut().poll(self.endpoint.rank, &mut self.ready)
-        }))
-    }
-
-    fn receive(&mut self) -> Option<Frame> {
-        let (source, head, bytes) = self.ready.pop_front()?;
-        let body = self.scratch.copy(&bytes, Need::Essential).unwrap();
-        off_the_books(|| drop(bytes));
-        Some(Frame { source, head, body })
+    fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool> {
+        let mut ready = VecDeque::new();
+        let moved = off_the_books(|| {
+            self.post_all() | self.endpoint.world.borrow_mut().poll(self.endpoint.rank, &mut ready)
+        });
+        for (source, head, bytes) in &ready {
+            let body = self.scratch.copy(bytes, Need::Essential)?;
+            arrived.push_back(Frame { source: *source, head: *head, body });
+        }
+        off_the_books(|| drop(ready));
+        Ok(moved)
     }
 
     fn has_sent(&self, to: Rank, Receipt(receipt): Receipt) -> bool {
