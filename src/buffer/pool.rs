@@ -18,6 +18,7 @@ const HEADROOM: usize = 8 << 20;
 const UNCHECKED: usize = 1 << 20;
 /// Idle memory up to this much is not worth freeing.
 const KEPT: usize = 512 << 10;
+const LARGEST_SPARE: usize = 256 << 10;
 const LARGEST: usize = 1 << 47;
 
 /// Where a block should lie.
@@ -56,6 +57,9 @@ struct Shelf {
     free: Vec<Box<Header>>,
     /// Idle here, but perhaps still read by a borrower; oldest first.
     lent: VecDeque<Box<Header>>,
+    /// All blocks of this size, in use or not. Both lists have room for them, so that giving one back
+    /// cannot fail.
+    blocks: usize,
 }
 
 impl Shelf {
@@ -131,7 +135,11 @@ impl Pool {
 
     /// Lets the pool cut blocks from `store`. Only the first store counts.
     pub fn share(&self, store: Box<dyn SharedStore>) {
-        self.stock().store.get_or_insert(store);
+        let mut stock = self.stock();
+        stock.store.get_or_insert(store);
+        stock
+            .blank
+            .resize_with(64, || Box::new(Header::new(NonNull::dangling(), 0, Origin::Private)));
     }
 
     /// `size` bytes to fill.
@@ -208,7 +216,7 @@ impl Pool {
         if let (Origin::Borrowed(_), Some(returns)) = (&header.origin, header.returns()) {
             returns.give_back();
             header.origin = Origin::Private;
-            if stock.blank.len() < 4096 {
+            if stock.blank.len() < 4096 && stock.blank.try_reserve(1).is_ok() {
                 stock.blank.push(header);
             }
             return;
@@ -233,10 +241,34 @@ impl Pool {
             self.change_idle(|idle| idle - size);
             return Some(header);
         }
+        // A second block of one size means that they take turns. How many that needs depends on
+        // how far a peer lags, and finding out one at a time would allocate in steady steps.
+        let spares = if shelf.blocks == 1 && size <= LARGEST_SPARE { 2 } else { 0 };
+        let header = self.make(stock, shared, size, need)?;
+        for _ in 0..spares {
+            let Some(mut spare) = self.make(stock, shared, size, Need::Refusable) else { break };
+            spare.used = stock.epoch;
+            self.change_idle(|idle| idle + size);
+            stock.shelf(shared, size).0.free.push(spare);
+        }
+        Some(header)
+    }
+
+    fn make(
+        &self,
+        stock: &mut Stock,
+        shared: bool,
+        size: usize,
+        need: Need,
+    ) -> Option<Box<Header>> {
+        let (shelf, _) = stock.shelf(shared, size);
+        shelf.free.try_reserve(shelf.blocks + 1 - shelf.free.len()).ok()?;
+        shelf.lent.try_reserve(usize::from(shared) * (shelf.blocks + 1 - shelf.lent.len())).ok()?;
         let header = match shared {
             true => Header::new(stock.store.as_mut()?.allocate(size)?, size, Origin::Shared),
             false => Header::new(self.allocate(stock, size, need)?, size, Origin::Private),
         };
+        stock.shelf(shared, size).0.blocks += 1;
         self.peak.fetch_max(self.held.fetch_add(size, Relaxed) + size, Relaxed);
         Some(Box::new(header))
     }
@@ -248,7 +280,8 @@ impl Pool {
                 stock.unchecked = 0;
             } else {
                 stock.unchecked = UNCHECKED;
-                if need == Need::Refusable {
+                // The last of the headroom is for what cannot fail gracefully: MPI, and `Vec`s.
+                if need == Need::Refusable || !system::has_room(size + HEADROOM / 4) {
                     return None;
                 }
                 self.tight.store(true, Relaxed);
@@ -282,8 +315,10 @@ impl Pool {
             false
         };
         for shelf in private.iter_mut().rev().chain(shared.iter_mut().rev()) {
+            let before = shelf.free.len() + shelf.lent.len();
             shelf.free.retain(|header| keep(header));
             shelf.lent.retain(|header| keep(header));
+            shelf.blocks -= before - shelf.free.len() - shelf.lent.len();
         }
     }
 

@@ -20,3 +20,13 @@ static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const c
 #define pst_context_create pst_context_create_with_this_mpi
 
 #include "postillion/printf.h"
+
+// Where the compiler can, these calls skip the jump through the PLT, which is a tenth of their cost.
+#if defined(__has_attribute)
+#if __has_attribute(noplt)
+extern __typeof__(pst_send) pst_send __attribute__((noplt));
+extern __typeof__(pst_reserve) pst_reserve __attribute__((noplt));
+extern __typeof__(pst_lane_send) pst_lane_send __attribute__((noplt));
+extern __typeof__(pst_lane_reserve) pst_lane_reserve __attribute__((noplt));
+#endif
+#endif

@@ -178,8 +178,18 @@ impl Context {
     /// Tells every rank that this one will not answer again, and `why`.
     pub(super) fn depart(&self, why: &str) {
         if !std::mem::replace(&mut self.control.borrow_mut().departed, true) {
-            let error = error!(State, "rank {} {why}", self.rank);
-            self.tell_all(self.collectives.first_unfinished(), &error, true);
+            // If a mismatch made it leave, that is what the others need to hear.
+            let number = self.collectives.first_unfinished();
+            let cause = self
+                .collectives
+                .check(number)
+                .err()
+                .filter(|error| error.kind() == ErrorKind::Mismatch);
+            self.tell_all(
+                number,
+                &cause.unwrap_or_else(|| error!(State, "rank {} {why}", self.rank)),
+                true,
+            );
         }
     }
 

@@ -97,14 +97,22 @@ pub struct Sending {
 }
 
 impl Sending {
+    /// A `synchronous` one finishes only once the receiver has begun to take it.
     #[inline(always)]
-    pub fn start(comm: &Comm, to: Rank, tag: c_int, piece: Piece) -> Result<Self> {
-        let mut sending = Self { requests: Fragments::new(), piece };
+    pub fn start(
+        comm: &Comm,
+        to: Rank,
+        tag: c_int,
+        piece: &Piece,
+        synchronous: bool,
+    ) -> Result<Self> {
+        let mut sending = Self { requests: Fragments::new(), piece: piece.clone() };
+        let send = if synchronous { sys::MPI_Issend } else { sys::MPI_Isend };
         let bytes = &sending.piece;
         // SAFETY: the range lies in the piece, which stays unchanged until MPI has finished.
         sending.requests.post(bytes.len(), "MPI_Isend", |offset, len, request| unsafe {
             let start = bytes.as_ptr().add(offset).cast();
-            sys::MPI_Isend(start, len, byte(), to.0 as c_int, tag, comm.raw(), request)
+            send(start, len, byte(), to.0 as c_int, tag, comm.raw(), request)
         })?;
         Ok(sending)
     }

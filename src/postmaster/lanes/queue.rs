@@ -7,6 +7,8 @@ use crate::postmaster::Recipient;
 
 /// The most that a queue takes ahead of need, unless `buffer_size` asks for more.
 const LARGEST_GUESS: usize = 16 << 20;
+/// When memory is short, smaller blocks than this would cost more to send than they could hold.
+const SMALLEST_RETRY: usize = 256 << 10;
 /// What a shared block spends on itself. Asking for this much less keeps blocks at powers of two.
 const SLACK: usize = 64;
 /// The steps that use little of a block before it is halved, and those that use none before it goes.
@@ -54,7 +56,9 @@ impl Queue {
                 .max(2 * self.writer.run().len());
             let mut take =
                 |size| self.writer.move_to(&rules.pool, size, rules.place(to), Need::Refusable);
-            if let Err(error) = take(roomy.max(least)).or_else(|_| take(least)) {
+            if let Err(error) =
+                take(roomy.max(least)).or_else(|_| take(least.max(roomy.min(SMALLEST_RETRY))))
+            {
                 self.charged -= granted;
                 rules.refund(granted);
                 return Err(error);

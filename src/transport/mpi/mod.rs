@@ -45,7 +45,11 @@ impl Transport for MpiTransport {
     }
 
     fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool> {
-        Ok(self.outbound.poll()? | self.inbound.poll(arrived)?)
+        let moved = self.outbound.poll()? | self.inbound.poll(arrived)?;
+        if let Some(frame) = arrived.back() {
+            self.outbound.note_answer(frame.source);
+        }
+        Ok(moved)
     }
 
     fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {

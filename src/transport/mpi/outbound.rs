@@ -38,6 +38,9 @@ struct Counts {
     batches: u64,
     /// Messages that have left, in order. A receipt is a message's place in that order.
     finished: u64,
+    /// Messages since the rank last sent one itself. MPI finishes small sends at once, and keeps them
+    /// for a receiver that does not poll, so in a long run some are synchronous and close the window.
+    unanswered: u64,
 }
 
 pub struct Outbound {
@@ -129,7 +132,7 @@ impl Outbound {
             if link.in_flight.len() == WINDOW {
                 self.counts[to.index()].finished += link.reap()?;
             }
-            link.post(&self.comm, to)?;
+            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered)?;
         }
         Ok(())
     }
@@ -143,10 +146,14 @@ impl Outbound {
             let finished = link.reap()?;
             self.counts[to.index()].finished += finished;
             moved |= finished > 0;
-            link.post(&self.comm, to)?;
+            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered)?;
             if link.len() == 0 { self.links.remove(to) } else { stuck += 1 }
         }
         Ok(moved)
+    }
+
+    pub fn note_answer(&mut self, from: Rank) {
+        self.counts[from.index()].unanswered = 0;
     }
 
     pub fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {
@@ -165,29 +172,26 @@ impl Link {
     }
 
     #[inline(always)]
-    fn seal(&mut self) -> Piece {
-        let batch = self.open.seal();
-        if self.open.capacity() > KEPT {
-            self.open.clear();
-        }
-        batch
-    }
-
     fn close(&mut self) {
         if !self.open.run().is_empty() {
-            let batch = self.seal();
-            self.waiting.push_back((batch, BATCH_TAG));
+            self.waiting.push_back((self.open.seal(), BATCH_TAG));
+            if self.open.capacity() > KEPT {
+                self.open.clear();
+            }
         }
     }
 
-    fn post(&mut self, comm: &Comm, to: Rank) -> Result<()> {
+    fn post(&mut self, comm: &Comm, to: Rank, unanswered: &mut u64) -> Result<()> {
         while self.in_flight.len() < WINDOW {
-            let (piece, tag) = match self.waiting.pop_front() {
-                Some(next) => next,
-                None if self.open.run().is_empty() => break,
-                None => (self.seal(), BATCH_TAG),
-            };
-            self.in_flight.push_back(Sending::start(comm, to, tag, piece)?);
+            if self.waiting.is_empty() {
+                self.close();
+            }
+            // It stays queued if MPI fails, or the receiver would wait at the gap for ever.
+            let Some((piece, tag)) = self.waiting.front() else { break };
+            *unanswered += 1;
+            let synchronous = unanswered.is_multiple_of(WINDOW as u64);
+            self.in_flight.push_back(Sending::start(comm, to, *tag, piece, synchronous)?);
+            self.waiting.pop_front();
         }
         Ok(())
     }
