@@ -24,8 +24,9 @@ static void channels_to_and_from_both_neighbours_all_finish(void) {
 }
 
 static void the_two_ends_may_cut_the_buffer_differently(void) {
-    static const int cuts[][2] = {{1, 60}, {60, 1}, {4, 15}, {15, 4}, {60000, 3}, {2, 12000}};
-    for (int c = 0; c < 6; c++) {
+    static const int cuts[][2] = {{1, 60}, {60, 1}, {4, 15}, {15, 4}, {60000, 3}, {2, 12000},
+                                  {20000, 5}, {10000, 1}, {4000, 2}, {2000, 4000}};
+    for (int c = 0; c < 10; c++) {
         side out = open_side(1, right, c, cuts[c][0], 60000 / cuts[c][0]);
         side in = open_side(0, left, c, cuts[c][1], 60000 / cuts[c][1]);
         for (int round = 0; round < 3; round++) {

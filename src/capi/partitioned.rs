@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use super::context::ContextHandle;
-use super::guard::{Handle, Status, array, guard, handle, output};
+use super::guard::{Handle, PST_OK, Status, array, guard, handle, output};
 use crate::error::{Result, bail, error};
 use crate::mpi::MPI_Datatype;
 use crate::mpi::datatype::{self, Element, HostBuffer, Layout};
@@ -209,8 +209,17 @@ pub unsafe extern "C" fn pst_start(channel: *mut ChannelHandle) -> Status {
 /// never waits. What this thread wrote to the partition before is what arrives.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_pready(channel: *mut ChannelHandle, partition: c_int) -> Status {
+    /// Apart, so that the short way needs no stack frame.
+    #[inline(never)]
+    unsafe extern "C" fn in_full(channel: *mut ChannelHandle, partition: c_int) -> Status {
+        // SAFETY: as below.
+        guard("pst_pready", || unsafe { handle(channel) }?.0.ready(partition))
+    }
     // SAFETY: the header's conventions make the caller answer for the handle.
-    guard("pst_pready", || unsafe { handle(channel) }?.0.ready(partition))
+    unsafe {
+        let is_done = channel.as_ref().is_some_and(|channel| channel.0.try_ready(partition));
+        if is_done { PST_OK } else { in_full(channel, partition) }
+    }
 }
 
 /// `pst_pready` for the partitions from `first` to `last`, both included: all of them or none.

@@ -172,22 +172,17 @@ impl End {
         self.engine.flush(Caller::Host);
     }
 
+    /// `ready` for a short partition and the only thread that marks. It cannot fail or panic, and
+    /// in any other case does nothing and says so.
     #[inline(always)]
-    pub fn ready(&self, partition: i32) -> Result<()> {
-        let round = self.round.load(Relaxed);
-        if self.lone_thread.load(Relaxed) == cpu::thread_id()
-            && let Side::Send(sender) = &self.side
+    pub fn try_ready(&self, partition: i32) -> bool {
+        self.lone_thread.load(Relaxed) == cpu::thread_id()
             && !self.engine.is_closed()
-            && sender.marks.claim_alone(round, partition as usize)
-        {
-            sender.send_one(&self.engine, round, partition as usize);
-            return Ok(());
-        }
-        self.ready_among_threads(partition)
+            && matches!(&self.side, Side::Send(sender)
+                if sender.send_short(self.round.load(Relaxed), partition as usize))
     }
 
-    #[inline(never)]
-    fn ready_among_threads(&self, partition: i32) -> Result<()> {
+    pub fn ready(&self, partition: i32) -> Result<()> {
         let (sender, round) = self.claim(std::iter::once(partition))?;
         sender.send_one(&self.engine, round, partition as usize);
         Ok(())

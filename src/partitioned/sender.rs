@@ -14,7 +14,7 @@ use crate::error::{Result, bail};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
 use crate::mpi::runtime::ThreadLevel;
-use crate::transport::shm::channel::{Board, Geometry, Verdict, lock};
+use crate::transport::shm::channel::{Board, Express, Geometry, Verdict, lock};
 
 /// Partitions below this size are worth joining into one MPI message, of about `BATCH_BYTES`.
 const SMALL_BYTES: usize = 4 << 10;
@@ -24,7 +24,7 @@ const BATCH_BYTES: usize = 32 << 10;
 const PROMPT_IF_POLLED: usize = 32;
 const PROMPT_OTHERWISE: usize = 1024;
 /// How much of a slot a start fetches.
-const WARM_BYTES: usize = 1024;
+const WARM_BYTES: usize = 2048;
 
 pub struct Sender {
     pub marks: Marks,
@@ -32,6 +32,7 @@ pub struct Sender {
     board: Arc<Board>,
     /// All partitions before this one are finished, in this round.
     checked: AtomicUsize,
+    express: Express,
     peer: Option<Rank>,
     relayed: Option<Relayed>,
 }
@@ -61,7 +62,16 @@ impl Sender {
             batch_mask: if each < SMALL_BYTES { BATCH_BYTES / each - 1 } else { 0 },
             lingering: Mutex::new(None),
         });
-        Ok(Self { marks, buffer: endpoint.buffer, board, checked: 0.into(), peer, relayed })
+        let express = Express::new(board.clone(), relayed.is_none().then_some(&endpoint.buffer));
+        Ok(Self {
+            marks,
+            buffer: endpoint.buffer,
+            board,
+            checked: 0.into(),
+            express,
+            peer,
+            relayed,
+        })
     }
 
     #[inline(always)]
@@ -75,6 +85,13 @@ impl Sender {
             Some(relayed) => *lock(&relayed.lingering) = None,
             None => self.board.warm(round, WARM_BYTES),
         }
+    }
+
+    /// Claims and sends a short partition for the only thread that marks, or does nothing.
+    #[inline(always)]
+    pub fn send_short(&self, round: u64, partition: usize) -> bool {
+        self.express.takes(partition)
+            && self.marks.mark_alone(round, partition, || self.express.send(round, partition))
     }
 
     /// Sends one partition, which this thread has claimed.

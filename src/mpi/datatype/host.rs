@@ -28,9 +28,9 @@ impl HostBuffer {
         unsafe { Self::new(start, Layout::solid(size)) }
     }
 
-    /// A buffer of no bytes.
-    pub fn empty() -> Self {
-        Self { origin: 0, layout: Layout::default() }
+    /// The first byte, if the data has no gaps.
+    pub fn solid_start(&self) -> Option<*const u8> {
+        self.layout.solid_at().map(|start| self.at(start).cast_const())
     }
 
     pub fn size(&self) -> usize {
@@ -92,6 +92,20 @@ impl HostBuffer {
 /// As for `ptr::copy_nonoverlapping`, except that nothing is asked when `len` is 0.
 #[inline(always)]
 unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match len {
+            0 => {}
+            4..=128 => copy_short(from, to, len),
+            _ => ptr::copy_nonoverlapping(from, to, len),
+        }
+    }
+}
+
+/// # Safety
+/// As for `ptr::copy_nonoverlapping`, and `len` is from 4 to 128.
+#[inline(always)]
+pub unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
     /// Copies the first and the last `N` bytes, which is all of `N` to `2 * N`.
     #[inline(always)]
     unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
@@ -104,11 +118,11 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
         match len {
-            33..=64 => ends::<32>(from, to, len),
-            17..=32 => ends::<16>(from, to, len),
-            8..=16 => ends::<8>(from, to, len),
-            0 => {}
-            _ => ptr::copy_nonoverlapping(from, to, len),
+            65.. => ends::<64>(from, to, len),
+            33.. => ends::<32>(from, to, len),
+            17.. => ends::<16>(from, to, len),
+            8.. => ends::<8>(from, to, len),
+            _ => ends::<4>(from, to, len),
         }
     }
 }

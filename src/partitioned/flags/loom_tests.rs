@@ -49,7 +49,7 @@ impl Model {
 
     fn signals(&self, round: u64) -> Signals<'_> {
         let [taken, verdict, end] = &self.words;
-        Signals { round, flags: &self.flags[round as usize % 2], taken, verdict, end }
+        Signals { round, flags: &self.flags[round as usize % 2], bells: &[], taken, verdict, end }
     }
 
     fn ready(&self, round: u64, index: usize) -> bool {

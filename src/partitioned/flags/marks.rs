@@ -47,6 +47,13 @@ impl Marks {
         state.map(|state| state.store(claimed(round), Relaxed)).is_some()
     }
 
+    /// `claim_alone` and `finish`, around a `send` so short that the claim need not be shown.
+    #[inline(always)]
+    pub fn mark_alone(&self, round: u64, partition: usize, send: impl FnOnce()) -> bool {
+        let state = self.0.get(partition).filter(|state| state.load(Relaxed) == unclaimed(round));
+        state.inspect(|_| send()).map(|state| state.store(finished(round), Release)).is_some()
+    }
+
     pub fn give_back(&self, round: u64, partition: usize) {
         self.0[partition].store(unclaimed(round), Relaxed);
     }

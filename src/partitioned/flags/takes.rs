@@ -63,7 +63,7 @@ impl Takes {
         })
     }
 
-    /// The same for one whole group.
+    /// The same for one whole group, unless its bell has yet to ring.
     #[inline]
     pub fn take_group(
         &self,
@@ -71,6 +71,9 @@ impl Takes {
         group: usize,
         mut copy: impl FnMut(Range<usize>),
     ) -> Took {
+        if signals.is_early_for(group * WIDTH) {
+            return Took::Nothing;
+        }
         self.take_within(signals, group, 0..WIDTH.min(self.pieces - group * WIDTH), &mut copy)
     }
 
@@ -145,7 +148,8 @@ mod tests {
         let (word, takes) = (AtomicU64::new(0), Takes::new(40).unwrap());
         for round in (1 << 32) - 300..(1 << 32) + 300 {
             let flags = &slots[round as usize % 2];
-            let signals = Signals { round, flags, taken: &word, verdict: &word, end: &word };
+            let signals =
+                Signals { round, flags, bells: &[], taken: &word, verdict: &word, end: &word };
             takes.reset(round);
             assert!(!takes.take(&signals, 0..40, |_| panic!("nothing is raised")));
             signals.raise(0..40);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::heap::{Heap, Lease};
+use super::signals::BELL_SPAN;
 use super::{Geometry, Signals, atomic, cpu};
 use crate::error::{Result, error};
 use crate::mpi::datatype::HostBuffer;
@@ -73,8 +74,10 @@ pub struct Board {
     header: NonNull<Header>,
     geometry: Geometry,
     pieces: usize,
-    /// Each slot's first flag and first byte of data.
+    bell_count: usize,
+    /// Each slot's first flag, bell and byte of data.
     flags: [*mut u8; 2],
+    bells: [*mut u8; 2],
     data: [*mut u8; 2],
     home: Home,
 }
@@ -84,9 +87,17 @@ unsafe impl Send for Board {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Board {}
 
-/// Where a slot's data starts, and the slot's size.
+/// Only small pieces come quickly enough to need bells. Large ones are better copied at once.
+fn bells_for(geometry: &Geometry) -> usize {
+    if geometry.partition_bytes() <= 512 { geometry.pieces() / BELL_SPAN } else { 0 }
+}
+
+/// Where a slot's data starts, and the slot's size. Any bells have the lines before the data.
 fn slot_of(geometry: &Geometry) -> (usize, usize) {
-    let flags = geometry.pieces().next_multiple_of(8);
+    let flags = match bells_for(geometry) {
+        0 => geometry.pieces().next_multiple_of(8),
+        bells => geometry.pieces().next_multiple_of(APART) + bells.next_multiple_of(APART),
+    };
     // A tiny round crosses between cores as one cache line.
     let data = if flags + geometry.total() <= LINE { flags } else { flags.next_multiple_of(LINE) };
     (data, (data + geometry.total()).next_multiple_of(APART))
@@ -123,7 +134,7 @@ impl Board {
         let board = unsafe {
             let board = Self::at(header, label.geometry, Home::Own { heap: heap.clone(), lease });
             header.write_bytes(0, 1);
-            board.flags.iter().for_each(|flags| flags.write_bytes(0, board.pieces));
+            board.flags.iter().for_each(|flags| flags.write_bytes(0, slot_of(&label.geometry).0));
             board
         };
         for (word, value) in board.header().label.iter().zip(label.to_words()) {
@@ -159,7 +170,9 @@ impl Board {
         let first = header.as_ptr().wrapping_add(1).cast::<u8>();
         let flags = [first, first.wrapping_add(slot)];
         let data = flags.map(|flags| flags.wrapping_add(data));
-        Self { header, geometry, pieces: geometry.pieces(), flags, data, home }
+        let (pieces, bell_count) = (geometry.pieces(), bells_for(&geometry));
+        let bells = flags.map(|flags| flags.wrapping_add(pieces.next_multiple_of(APART)));
+        Self { header, geometry, pieces, bell_count, flags, bells, data, home }
     }
 
     #[inline(always)]
@@ -176,13 +189,14 @@ impl Board {
     #[inline(always)]
     pub fn signals(&self, round: u64) -> Signals<'_> {
         let header = self.header();
-        // SAFETY: the flags lie in the board, and are used only as atomics. `atomic` names std's
+        // SAFETY: the flags and bells lie in the board, and are used only as atomics. `atomic` names std's
         // types, except under loom, whose tests make no board.
         unsafe {
             let word = |word| &*ptr::from_ref::<AtomicU64>(word).cast::<atomic::AtomicU64>();
             Signals {
                 round,
                 flags: std::slice::from_raw_parts(self.flags[slot(round)].cast(), self.pieces),
+                bells: std::slice::from_raw_parts(self.bells[slot(round)].cast(), self.bell_count),
                 taken: word(&header.receiver.taken),
                 verdict: word(&header.receiver.verdict),
                 end: word(&header.end),
@@ -223,6 +237,11 @@ impl Board {
         for offset in (0..self.geometry.total().min(at_most)).step_by(LINE) {
             cpu::prefetch_to_write(data.wrapping_add(offset));
         }
+    }
+
+    /// Where each slot's data, flags and bells start.
+    pub(super) fn places(&self) -> [[*mut u8; 2]; 3] {
+        [self.data, self.flags, self.bells]
     }
 
     /// Appends the data of `pieces` to `out`.

@@ -5,6 +5,7 @@
 
 mod board;
 pub mod cpu;
+mod express;
 mod gaps;
 mod geometry;
 mod heap;
@@ -12,6 +13,7 @@ mod node;
 mod signals;
 
 pub use board::{Board, Label, Stretch};
+pub use express::Express;
 pub use geometry::Geometry;
 pub use node::{Directory, Node};
 pub use signals::{Receipt, Signals, Verdict};

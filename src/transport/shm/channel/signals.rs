@@ -47,6 +47,9 @@ pub struct Receipt {
     pub verdict: Verdict,
 }
 
+/// How many pieces a bell stands for.
+pub const BELL_SPAN: usize = 128;
+
 /// A view of a board's words, all of which start as 0.
 #[derive(Clone, Copy)]
 pub struct Signals<'a> {
@@ -54,6 +57,9 @@ pub struct Signals<'a> {
     /// The slot's flags. A raised one holds the round's low byte, which differs from that of the
     /// round before it in the slot.
     pub flags: &'a [AtomicU8],
+    /// A copy of the last flag of each whole span, or none. A receiver that wants everything polls
+    /// these, since each read of a line of flags stalls a sender that is busy raising them.
+    pub bells: &'a [AtomicU8],
     pub taken: &'a AtomicU64,
     pub verdict: &'a AtomicU64,
     /// The first round that will never be whole, once the sender is gone.
@@ -64,7 +70,18 @@ impl Signals<'_> {
     #[inline(always)]
     pub fn raise(&self, pieces: Range<usize>) {
         // Release: whoever sees the flag must see the piece.
-        self.flags[pieces].iter().for_each(|flag| flag.store(self.round as u8, Release));
+        let raise = |flag: &AtomicU8| flag.store(self.round as u8, Release);
+        self.flags[pieces.clone()].iter().for_each(raise);
+        let spans = pieces.start / BELL_SPAN..pieces.end / BELL_SPAN;
+        if !spans.is_empty() {
+            self.bells.get(spans).unwrap_or_default().iter().for_each(raise);
+        }
+    }
+
+    /// Whether the span with `piece` is known not to be whole yet.
+    #[inline(always)]
+    pub fn is_early_for(&self, piece: usize) -> bool {
+        self.bells.get(piece / BELL_SPAN).is_some_and(|bell| bell.load(Acquire) != self.round as u8)
     }
 
     /// A bit for each of at most 32 `pieces`, the first lowest, set if its flag is raised.

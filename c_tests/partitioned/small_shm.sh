@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Channels work, without SIGBUS, when /dev/shm is small, full or read-only.
+set -euo pipefail
+
+if [[ ${1-} != inside ]]; then
+    unshare --map-root-user --mount mount -t tmpfs tmpfs /dev/shm 2>/dev/null || exit 77
+    exec unshare --map-root-user --mount "$0" inside
+fi
+
+# The MPIs' own use of the folder is not what is being tested.
+export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,tcp
+for options in size=1m size=4k size=64m,ro; do
+    mount -t tmpfs -o "$options" tmpfs /dev/shm
+    "$LAUNCH" 2 "$BUILD_DIR/bin/partitioned_ring"
+    umount /dev/shm
+done

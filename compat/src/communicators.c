@@ -1,0 +1,139 @@
+/* Gives every intracommunicator an id when it is made, which is the scope of its channels. */
+#include "compat.h"
+
+static int key = MPI_KEYVAL_INVALID;
+
+static compat_scope *new_scope(uint64_t id, MPI_Comm comm) {
+    compat_scope *scope = malloc(sizeof *scope);
+    if (scope) *scope = (compat_scope){id, 0, 1, comm, MPI_ERRHANDLER_NULL};
+    return scope;
+}
+
+/* A duplicate's id needs no message, since all ranks duplicate a communicator in the same order.
+ * That is what MPI_Comm_idup needs. The mixer is SplitMix64's. */
+static int duplicate_scope(MPI_Comm comm, int keyval, void *extra, void *value, void *copy,
+                           int *is_copied) {
+    (void)comm, (void)keyval, (void)extra;
+    compat_scope *parent = value;
+    uint64_t id = parent->id * 0xd1342543de82ef95u + ++parent->duplicates * 0x9e3779b97f4a7c15u;
+    id = (id ^ id >> 30) * 0xbf58476d1ce4e5b9u;
+    id = (id ^ id >> 27) * 0x94d049bb133111ebu;
+    compat_scope *child = new_scope((id ^ id >> 31) | UINT64_C(1) << 63, MPI_COMM_NULL);
+    *(compat_scope **)copy = child;
+    *is_copied = child != NULL;
+    return child ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+}
+
+static int delete_scope(MPI_Comm comm, int keyval, void *value, void *extra) {
+    (void)keyval, (void)extra;
+    compat_scope *scope = value;
+    if (scope->holders > 1) PMPI_Comm_get_errhandler(comm, &scope->handler);
+    scope->comm = MPI_COMM_NULL;
+    compat_scope_release(scope);
+    return MPI_SUCCESS;
+}
+
+void compat_scope_release(compat_scope *scope) {
+    if (--scope->holders > 0) return;
+    if (scope->handler != MPI_ERRHANDLER_NULL) PMPI_Errhandler_free(&scope->handler);
+    free(scope);
+}
+
+compat_scope *compat_scope_of(MPI_Comm comm) {
+    compat_scope *scope;
+    int found = 0;
+    if (PMPI_Comm_get_attr(comm, key, &scope, &found) != MPI_SUCCESS || !found) return NULL;
+    /* A duplicate has no handle yet when its scope is made. */
+    if (scope->comm == MPI_COMM_NULL) scope->comm = comm;
+    return scope;
+}
+
+int compat_scope_raise(compat_scope *scope, int code, const char *call, const char *why) {
+    MPI_Comm stand_in;
+    if (scope->comm != MPI_COMM_NULL) return compat_raise(scope->comm, code, call, why);
+    if (PMPI_Comm_dup(MPI_COMM_SELF, &stand_in) == MPI_SUCCESS) {
+        PMPI_Comm_set_errhandler(stand_in, scope->handler);
+        compat_raise(stand_in, code, call, why);
+        PMPI_Comm_free(&stand_in);
+    }
+    return code;
+}
+
+static int set_scope(MPI_Comm comm, uint64_t id, const char *call) {
+    compat_scope *scope = new_scope(id, comm);
+    if (!scope) return compat_raise(comm, MPI_ERR_NO_MEM, call, "out of memory");
+    return PMPI_Comm_set_attr(comm, key, scope);
+}
+
+int compat_scopes_open(void) {
+    int code = PMPI_Comm_create_keyval(duplicate_scope, delete_scope, &key, NULL);
+    if (code == MPI_SUCCESS) code = set_scope(MPI_COMM_WORLD, 1, "MPI_Init");
+    if (code == MPI_SUCCESS) code = set_scope(MPI_COMM_SELF, 2, "MPI_Init");
+    return code;
+}
+
+void compat_scopes_close(void) {
+    PMPI_Comm_delete_attr(MPI_COMM_WORLD, key);
+    PMPI_Comm_delete_attr(MPI_COMM_SELF, key);
+    PMPI_Comm_free_keyval(&key);
+}
+
+/* Processes of another job are not in the context, and may not run this library. */
+static bool is_within_world(MPI_Comm comm) {
+    MPI_Group group, world, strangers;
+    int is_inter, count;
+    PMPI_Comm_test_inter(comm, &is_inter);
+    if (is_inter) return false;
+    PMPI_Comm_group(comm, &group);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    PMPI_Group_difference(group, world, &strangers);
+    PMPI_Group_size(strangers, &count);
+    if (strangers != MPI_GROUP_EMPTY) PMPI_Group_free(&strangers);
+    PMPI_Group_free(&world);
+    PMPI_Group_free(&group);
+    return count == 0;
+}
+
+/* Any other new communicator takes its id from its first rank, which counts those that it names. */
+static int name(int code, MPI_Comm *made, const char *call) {
+    static atomic_uint count;
+    if (code != MPI_SUCCESS || !compat_context || *made == MPI_COMM_NULL) return code;
+    if (!is_within_world(*made)) return code;
+    uint64_t id = ((uint64_t)pst_rank(compat_context) + 1) << 32 | count++;
+    code = PMPI_Bcast(&id, 1, MPI_UINT64_T, 0, *made);
+    return code == MPI_SUCCESS ? set_scope(*made, id, call) : code;
+}
+
+/* Defines MPI_`call`, whose last parameter is the communicator that it makes. */
+#define LIST(...) __VA_ARGS__
+#define CONSTRUCTOR(call, parameters, arguments)                                                   \
+    EXPORT int MPI_##call(LIST parameters, MPI_Comm *made) {                                       \
+        return name(PMPI_##call(LIST arguments, made), made, __func__);                            \
+    }
+
+CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group), (comm, group))
+CONSTRUCTOR(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag), (comm, group, tag))
+CONSTRUCTOR(Comm_split, (MPI_Comm comm, int color, int order), (comm, color, order))
+CONSTRUCTOR(Comm_split_type, (MPI_Comm comm, int type, int order, MPI_Info info),
+            (comm, type, order, info))
+CONSTRUCTOR(Intercomm_merge, (MPI_Comm comm, int high), (comm, high))
+CONSTRUCTOR(Cart_create,
+            (MPI_Comm comm, int dimensions, const int sizes[], const int periods[], int reorder),
+            (comm, dimensions, sizes, periods, reorder))
+CONSTRUCTOR(Cart_sub, (MPI_Comm comm, const int kept[]), (comm, kept))
+CONSTRUCTOR(Graph_create,
+            (MPI_Comm comm, int nodes, const int ends[], const int edges[], int reorder),
+            (comm, nodes, ends, edges, reorder))
+CONSTRUCTOR(Dist_graph_create,
+            (MPI_Comm comm, int count, const int sources[], const int degrees[],
+             const int targets[], const int weights[], MPI_Info info, int reorder),
+            (comm, count, sources, degrees, targets, weights, info, reorder))
+CONSTRUCTOR(Dist_graph_create_adjacent,
+            (MPI_Comm comm, int in, const int sources[], const int in_weights[], int out,
+             const int targets[], const int out_weights[], MPI_Info info, int reorder),
+            (comm, in, sources, in_weights, out, targets, out_weights, info, reorder))
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+CONSTRUCTOR(Comm_create_from_group,
+            (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler),
+            (group, tag, info, handler))
+#endif

@@ -1,0 +1,207 @@
+/* Partitioned requests, and the table that tells them from ordinary ones.
+ *
+ * A request's handle is a persistent receive that is never started. MPI passes over such a request in
+ * any array, and gives it a Fortran handle like any other. */
+#include <pthread.h>
+
+#include "compat.h"
+
+atomic_long compat_request_count;
+
+/* Open addressing, read without a lock. A handle keeps its entry when it is freed, since MPI soon
+ * gives it out again, and an outgrown table is kept for the threads that may be reading it. */
+typedef struct table {
+    struct table *outgrown;
+    size_t mask, used;
+    struct entry {
+        atomic_uintptr_t handle;
+        compat_request *_Atomic request;
+    } entries[];
+} table;
+
+static table *_Atomic handles;
+static compat_request *held, *orphans;
+/* Guards changes to the above, and the context's list of channels. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+/* The handle's entry, or the empty one where it belongs. */
+static struct entry *entry_for(table *in, uintptr_t handle) {
+    for (size_t at = (uint64_t)handle * 0x9e3779b97f4a7c15u >> 32;; at++) {
+        struct entry *entry = &in->entries[at & in->mask];
+        uintptr_t found = atomic_load_explicit(&entry->handle, memory_order_acquire);
+        if (found == handle || found == 0) return entry;
+    }
+}
+
+compat_request *compat_look_up(MPI_Request handle) {
+    table *in = atomic_load_explicit(&handles, memory_order_acquire);
+    if (!in) return NULL;
+    struct entry *entry = entry_for(in, (uintptr_t)handle);
+    compat_request *request = atomic_load_explicit(&entry->request, memory_order_acquire);
+    /* Another thread may just have taken the empty entry. */
+    return request && entry->handle == (uintptr_t)handle ? request : NULL;
+}
+
+static void put(table *in, uintptr_t handle, compat_request *request) {
+    struct entry *entry = entry_for(in, handle);
+    in->used += entry->handle == 0;
+    entry->handle = handle;
+    entry->request = request;
+}
+
+static bool make_room(void) {
+    table *old = handles;
+    if (old && old->used < old->mask / 2) return true;
+    size_t size = old ? 2 * (old->mask + 1) : 256;
+    table *grown = calloc(1, sizeof *grown + size * sizeof(struct entry));
+    if (!grown) return false;
+    grown->outgrown = old;
+    grown->mask = size - 1;
+    for (size_t at = 0; old && at <= old->mask; at++)
+        if (old->entries[at].request) put(grown, old->entries[at].handle, old->entries[at].request);
+    handles = grown;
+    return true;
+}
+
+static void link_into(compat_request **list, compat_request *request) {
+    request->next = *list;
+    request->link = list;
+    if (*list) (*list)->link = &request->next;
+    *list = request;
+}
+
+static void unlink_request(compat_request *request) {
+    *request->link = request->next;
+    if (request->next) request->next->link = request->link;
+}
+
+static void destroy(compat_request *request) {
+    unlink_request(request);
+    pst_channel_destroy(request->channel);
+    compat_scope_release(request->scope);
+    free(request->why);
+    free(request->tally);
+    free(request);
+}
+
+static void destroy_finished_orphans(void) {
+    for (compat_request *request = orphans, *next; request; request = next) {
+        next = request->next;
+        if (!compat_poll(request)) destroy(request);
+    }
+}
+
+/* The class of the first argument that is wrong, as MPI's own checks would give it. */
+static int check_arguments(const compat_init *init, const char **why) {
+    int size, *tag_bound, has_bound;
+    PMPI_Comm_size(init->comm, &size);
+    PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &tag_bound, &has_bound);
+    if (init->partitions < 1) return *why = "there must be at least 1 partition", MPI_ERR_ARG;
+    if (init->count < 0) return *why = "the count is negative", MPI_ERR_COUNT;
+    if (init->datatype == MPI_DATATYPE_NULL) return *why = "the datatype is null", MPI_ERR_TYPE;
+    if (init->peer != MPI_PROC_NULL && (init->peer < 0 || init->peer >= size))
+        return *why = "the rank is a wildcard, or not in the communicator", MPI_ERR_RANK;
+    if (init->tag < 0 || (has_bound && init->tag > *tag_bound))
+        return *why = "the tag is a wildcard, or not from 0 to MPI_TAG_UB", MPI_ERR_TAG;
+    return MPI_SUCCESS;
+}
+
+static int world_rank(MPI_Comm comm, int rank) {
+    MPI_Group group, world;
+    int found;
+    if (comm == MPI_COMM_WORLD || rank == MPI_PROC_NULL) return rank;
+    PMPI_Comm_group(comm, &group);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    PMPI_Group_translate_ranks(group, 1, &rank, world, &found);
+    PMPI_Group_free(&world);
+    PMPI_Group_free(&group);
+    return found;
+}
+
+/* Makes the channel last, since that cannot be taken back: it has its turn in the matching. */
+static int enter(const compat_init *init, compat_request *request, MPI_Request handle,
+                 const char **why) {
+    pst_channel_options options = {request->scope->id, init->total_count};
+    int peer = world_rank(init->comm, init->peer);
+    destroy_finished_orphans();
+    if (!make_room()) return *why = "out of memory", MPI_ERR_NO_MEM;
+    pst_status status =
+        init->sends ? pst_psend_init_with(compat_context, init->buffer, init->partitions,
+                                          init->count, init->datatype, peer, init->tag, &options,
+                                          sizeof options, &request->channel)
+                    : pst_precv_init_with(compat_context, (void *)init->buffer, init->partitions,
+                                          init->count, init->datatype, peer, init->tag, &options,
+                                          sizeof options, &request->channel);
+    if (status != PST_OK) return *why = pst_last_error(), compat_class(status, MPI_ERR_BUFFER);
+    PMPI_Type_size_x(init->datatype, &request->bytes);
+    request->bytes *= init->total_count ? init->total_count : init->count * init->partitions;
+    request->scope->holders++;
+    link_into(&held, request);
+    put(handles, (uintptr_t)handle, request);
+    compat_request_count++;
+    return MPI_SUCCESS;
+}
+
+int compat_create(const compat_init *init, MPI_Request *handle) {
+    const char *call = init->call, *why = "out of memory";
+    if (!compat_context) {
+        fprintf(stderr, "postillion: %s needs this library's MPI_Init: call that first, and link "
+                        "postillion_compat before MPI\n", call);
+        return MPI_ERR_OTHER;
+    }
+    if (init->comm == MPI_COMM_NULL)
+        return compat_raise(MPI_COMM_WORLD, MPI_ERR_COMM, call, "the communicator is null");
+    if (!handle) return compat_raise(init->comm, MPI_ERR_ARG, call, "the request is NULL");
+    *handle = MPI_REQUEST_NULL;
+    compat_scope *scope = compat_scope_of(init->comm);
+    if (!scope)
+        return compat_raise(init->comm, MPI_ERR_COMM, call,
+                            "it takes an intracommunicator of this job, made through MPI's C calls");
+    compat_request *request = malloc(sizeof *request);
+    int code = request ? check_arguments(init, &why) : MPI_ERR_NO_MEM;
+    if (code == MPI_SUCCESS) code = PMPI_Recv_init(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, handle);
+    if (code == MPI_SUCCESS) {
+        *request = (compat_request){
+            .sends = init->sends, .peer = init->peer, .tag = init->tag, .scope = scope};
+        pthread_mutex_lock(&mutex);
+        code = enter(init, request, *handle, &why);
+        pthread_mutex_unlock(&mutex);
+        if (code == MPI_SUCCESS) return code;
+        PMPI_Request_free(handle);
+    }
+    free(request);
+    return compat_raise(init->comm, code, call, why);
+}
+
+int compat_free(compat_request *request, MPI_Request *handle) {
+    pthread_mutex_lock(&mutex);
+    put(handles, (uintptr_t)*handle, NULL);
+    compat_request_count--;
+    unlink_request(request);
+    link_into(&orphans, request);
+    destroy_finished_orphans();
+    pthread_mutex_unlock(&mutex);
+    return PMPI_Request_free(handle);
+}
+
+bool compat_free_all(void) {
+    for (table *in = atomic_exchange(&handles, NULL), *next; in; in = next) {
+        for (size_t at = 0; compat_request_count > 0 && at <= in->mask; at++) {
+            MPI_Request handle = (MPI_Request)in->entries[at].handle;
+            if (in->entries[at].request) PMPI_Request_free(&handle), compat_request_count--;
+        }
+        next = in->outgrown;
+        free(in);
+    }
+    while (held) {
+        compat_request *request = held;
+        unlink_request(request);
+        link_into(&orphans, request);
+    }
+    destroy_finished_orphans();
+    return orphans != NULL;
+}
+
+void compat_forget_all(void) {
+    while (orphans) destroy(orphans);
+}
