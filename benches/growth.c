@@ -74,6 +74,30 @@ static uint64_t many_gets(workload *w) {
     return w->amount;
 }
 
+/* Makes the channels, runs one round on them all, and ends them. */
+static uint64_t many_channels(workload *w) {
+    int count = 2 * (int)w->amount, other = 1 - bench.rank;
+    pst_channel **channels = malloc((size_t)count * sizeof *channels);
+    int *words = malloc((size_t)count * sizeof *words);
+    BENCH_REQUIRE(channels && words);
+    for (int i = 0; i < count; i += 2) {
+        words[i] = i;
+        words[i + 1] = -1;
+        BENCH_OK(pst_psend_init(w->context, &words[i], 1, 1, MPI_INT, other, i, &channels[i]));
+        BENCH_OK(pst_precv_init(w->context, &words[i + 1], 1, 1, MPI_INT, other, i, &channels[i + 1]));
+    }
+    for (int i = 0; i < count; i++) BENCH_OK(pst_start(channels[i]));
+    for (int i = 0; i < count; i += 2) BENCH_OK(pst_pready(channels[i], 0));
+    for (int i = 0; i < count; i++) {
+        BENCH_OK(pst_wait(channels[i]));
+        BENCH_REQUIRE(words[i] == i - i % 2);
+    }
+    for (int i = 0; i < count; i++) BENCH_OK(pst_channel_destroy(channels[i]));
+    free(words);
+    free(channels);
+    return 0;
+}
+
 static double run_workload(void *state, long iterations) {
     workload *w = state;
     uint64_t expected = w->calls;
@@ -113,6 +137,7 @@ int main(int argc, char **argv) {
     bench_growth_row("handlers", many_handlers, 100000);
     bench_growth_row("lanes", many_lanes, 1000);
     bench_growth_row("gets in flight", many_gets, 100000);
+    bench_growth_row("channels", many_channels, 2000);
     MPI_Finalize();
     return 0;
 }
