@@ -4,15 +4,15 @@
 set -euo pipefail
 shopt -s nullglob
 
-flags=(-Wall -Wextra -Werror -fopenmp "-I$SOURCE_DIR/include" "-I$SOURCE_DIR/compat/include"
-  -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
+flags=(-Wall -Wextra -Werror -fopenmp "-I$SOURCE_DIR/include" -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
 libraries=("-L$BUILD_DIR/lib" "-Wl,-rpath,$BUILD_DIR/lib" -lpostillion -lm)
 
 check() {
   local compiler=("$MPICC" -std=gnu11) compat=()
   [[ $1 == *.c ]] || compiler=("$MPICXX" -std=c++17)
   if grep -qE 'MPI_P(send|recv|ready|arrived|artitioned)' "$1"; then
-    compat=(-lpostillion-compat)
+    compiler+=("-I$SOURCE_DIR/compat/include")
+    compat=(-lpostillion_compat)
   fi
   if [[ $1 == *.fragment.* ]]; then
     "${compiler[@]}" "${flags[@]}" -Wno-unused -Wno-unused-parameter -fsyntax-only "$1"
