@@ -86,7 +86,8 @@ find_other_mpi() {
 # Builds Postillion in SOURCE as its documentation says, then builds the simulator against the
 # installed package, with the source gone, and runs it.
 install_and_simulate() {
-  cmake -S "$1" -B build -DCMAKE_INSTALL_PREFIX="$PWD/prefix" -DMPI_C_COMPILER="$MPICC"
+  cmake -S "$1" -B build -DCMAKE_INSTALL_PREFIX="$PWD/prefix" -DMPI_C_COMPILER="$MPICC" \
+    -DPOSTILLION_{EXAMPLES,TESTS}=OFF
   cmake --build build --parallel "$(nproc)"
   cmake --install build
   mkdir simulator
