@@ -75,7 +75,13 @@ static const method NATIVE = {native_open, native_ready, native_finish, native_r
 /* The limit knows that partitions come in order, so one flag stands for about 8 KiB of them. */
 static int step_of(const shape *s) { return s->bytes < 4096 ? 8192 / (int)s->bytes : 1; }
 static size_t flags_of(const shape *s) { return ((size_t)s->partitions + 127) / 128 * 128; }
-static void limit_open(job *job) { job->shape->stamp++; }
+
+/* As pst_start does, it takes the lines for small partitions back from the receiver's cache. */
+static void limit_open(job *job) {
+    shape *s = job->shape;
+    s->stamp++;
+    if (s->bytes <= 1024 && total_of(s) <= 256 << 10) memset(s->outbox + flags_of(s), 0, total_of(s));
+}
 
 static void limit_ready(job *job, int first, int end) {
     const shape s = *job->shape;

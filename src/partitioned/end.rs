@@ -158,8 +158,9 @@ impl End {
         let mut receiver = None;
         match &self.side {
             Side::Send(sender) => {
-                sender.start(round);
-                if round > 1 && !self.is_crowded.load(Relaxed) {
+                let is_alone = round > 1 && !self.is_crowded.load(Relaxed);
+                sender.start(round, is_alone);
+                if is_alone {
                     self.lone_thread.store(cpu::thread_id(), Relaxed);
                 }
             }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Endpoint;
 use super::engine::Engine;
-use super::flags::{Takes, Took};
+use super::flags::Takes;
 use super::matching::Offer;
 use super::relay::{Errand, Relay};
 use crate::error::{Result, bail, error};
@@ -62,9 +62,9 @@ pub struct Receiver {
     geometry: Geometry,
     peer: Rank,
     paired: OnceLock<Result<(Link, Takes)>>,
-    /// All groups before this one have arrived, in this round.
+    /// All spans before this one have arrived, in this round.
     checked: AtomicUsize,
-    /// The last group that was looked at out of turn.
+    /// The last span that was looked at out of turn.
     glanced: AtomicUsize,
 }
 
@@ -135,33 +135,33 @@ impl Receiver {
         link.check(&signals).map(|()| false)
     }
 
-    /// Copies out what has come, up to the first group with a gap.
+    /// Copies out what has come, up to the first span with a gap.
     ///
-    /// Past that it looks at one group a call, and goes on while they have something. A poll thus
+    /// Past that it looks at one span a call, and goes on while they have something. A poll thus
     /// costs the same for any number of partitions, and one late partition holds up no copying.
     pub fn is_complete(&self, engine: &Engine, round: u64) -> Result<bool> {
         let Some((link, takes)) = self.paired(engine)? else { return Ok(false) };
         let signals = link.board.signals(round);
-        let take = |group| {
+        let take = |span| {
             let mut copied = false;
-            let took = takes.take_group(&signals, group, |run| {
+            let took = takes.take_span(&signals, span, |run| {
                 link.board.empty(round, run, &self.buffer);
                 copied = true;
             });
             (took, copied)
         };
-        let (mut group, groups) = (self.checked.load(Relaxed), takes.groups());
-        while group < groups && take(group).0 == Took::All {
-            group += 1;
+        let (mut span, spans) = (self.checked.load(Relaxed), takes.spans());
+        while span < spans && take(span).0 {
+            span += 1;
         }
-        let is_stuck = self.checked.load(Relaxed) == group;
-        self.checked.store(group, Relaxed);
-        if group == groups {
+        let is_stuck = self.checked.load(Relaxed) == span;
+        self.checked.store(span, Relaxed);
+        if span == spans {
             return Ok(true);
         }
         if is_stuck {
-            let first = self.glanced.load(Relaxed).max(group) + 1;
-            let last = (first..groups).find(|&later| !take(later).1);
+            let first = self.glanced.load(Relaxed).max(span) + 1;
+            let last = (first..spans).find(|&later| !take(later).1);
             self.glanced.store(last.unwrap_or(0), Relaxed);
         }
         link.check(&signals).map(|()| false)
@@ -175,8 +175,8 @@ impl Receiver {
         };
         let signals = link.board.signals(round);
         let copy = |run| link.board.empty(round, run, &self.buffer);
-        let took = (0..takes.groups()).map(|group| takes.take_group(&signals, group, copy));
-        took.filter(|&took| took != Took::All).count() == 0 || link.check(&signals).is_err()
+        let took = (0..takes.spans()).map(|span| takes.take_span(&signals, span, copy));
+        took.filter(|&took| !took).count() == 0 || link.check(&signals).is_err()
     }
 
     /// Gives a complete round's slot back to the sender.

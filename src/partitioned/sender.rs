@@ -23,8 +23,6 @@ const BATCH_BYTES: usize = 32 << 10;
 /// the host keeps polling or has a progress thread, and many where nothing else would send them.
 const PROMPT_IF_POLLED: usize = 32;
 const PROMPT_OTHERWISE: usize = 1024;
-/// How much of a slot a start fetches.
-const WARM_BYTES: usize = 2048;
 
 pub struct Sender {
     pub marks: Marks,
@@ -79,11 +77,13 @@ impl Sender {
         self.relayed.is_some()
     }
 
-    pub fn start(&self, round: u64) {
+    /// `is_alone` if this thread is likely to mark every partition.
+    pub fn start(&self, round: u64, is_alone: bool) {
         self.checked.store(0, Relaxed);
         match &self.relayed {
             Some(relayed) => *lock(&relayed.lingering) = None,
-            None => self.board.warm(round, WARM_BYTES),
+            None if is_alone => self.board.warm(round),
+            None => {}
         }
     }
 

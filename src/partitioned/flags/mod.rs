@@ -11,7 +11,7 @@ mod takes;
 pub use backlog::Backlog;
 pub use gate::Gate;
 pub use marks::Marks;
-pub use takes::{Takes, Took};
+pub use takes::Takes;
 
 use crate::error::{Result, bail};
 

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::words;
 use crate::error::Result;
-use crate::transport::shm::channel::Signals;
 use crate::transport::shm::channel::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::transport::shm::channel::atomic::{AtomicU32, AtomicU64};
+use crate::transport::shm::channel::{BELL_SPAN, Signals};
 
 const WIDTH: usize = 32;
+const GROUPS_IN_SPAN: usize = BELL_SPAN / WIDTH;
 
 /// A thread claims all the raised pieces of a group in one step, and copies neighbours as one run.
 struct Group {
@@ -23,15 +24,6 @@ pub struct Takes {
     pieces: usize,
 }
 
-/// The outcome of trying to take some pieces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Took {
-    Nothing,
-    Some,
-    /// They are all in the buffer, whoever put them there.
-    All,
-}
-
 /// The bits of `range`, which is not empty.
 #[inline(always)]
 fn bits(range: Range<usize>) -> u32 {
@@ -44,8 +36,8 @@ impl Takes {
         Ok(Self { groups: words(pieces.div_ceil(WIDTH), group)?, pieces })
     }
 
-    pub fn groups(&self) -> usize {
-        self.groups.len()
+    pub fn spans(&self) -> usize {
+        self.pieces.div_ceil(BELL_SPAN)
     }
 
     /// Copies those of `pieces` that are raised and unclaimed, and says whether all have arrived.
@@ -56,64 +48,84 @@ impl Takes {
         pieces: Range<usize>,
         mut copy: impl FnMut(Range<usize>),
     ) -> bool {
-        (pieces.start / WIDTH..pieces.end.div_ceil(WIDTH)).all(|group| {
-            let first = group * WIDTH;
-            let within = pieces.start.saturating_sub(first)..WIDTH.min(pieces.end - first);
-            self.take_within(signals, group, within, &mut copy) == Took::All
+        (pieces.start / BELL_SPAN..pieces.end.div_ceil(BELL_SPAN)).all(|span| {
+            let end = pieces.end.min((span + 1) * BELL_SPAN);
+            self.take_within(signals, pieces.start.max(span * BELL_SPAN)..end, &mut copy)
         })
     }
 
-    /// The same for one whole group, unless its bell has yet to ring.
+    /// The same for one whole span, unless its bell has yet to ring.
     #[inline]
-    pub fn take_group(
+    pub fn take_span(
         &self,
         signals: &Signals<'_>,
-        group: usize,
+        span: usize,
         mut copy: impl FnMut(Range<usize>),
-    ) -> Took {
-        if signals.is_early_for(group * WIDTH) {
-            return Took::Nothing;
-        }
-        self.take_within(signals, group, 0..WIDTH.min(self.pieces - group * WIDTH), &mut copy)
+    ) -> bool {
+        let pieces = span * BELL_SPAN..self.pieces.min((span + 1) * BELL_SPAN);
+        !signals.is_early_for(pieces.start) && self.take_within(signals, pieces, &mut copy)
     }
 
+    /// `pieces` lie in one span. It claims them all first, since one long copy beats several.
     #[inline(always)]
     fn take_within(
         &self,
         signals: &Signals<'_>,
-        group: usize,
-        within: Range<usize>,
+        pieces: Range<usize>,
         copy: &mut impl FnMut(Range<usize>),
-    ) -> Took {
+    ) -> bool {
+        let groups = pieces.start / WIDTH..pieces.end.div_ceil(WIDTH);
+        let (mut claims, mut run, mut is_all) = ([(0, 0); GROUPS_IN_SPAN], 0..0, true);
+        for (group, claim) in groups.clone().zip(&mut claims) {
+            let first = group * WIDTH;
+            let within = pieces.start.saturating_sub(first)..WIDTH.min(pieces.end - first);
+            let Some(mine) = self.claim(signals, group, within.clone()) else { continue };
+            (*claim, is_all) = ((mine, bits(within)), is_all && mine != 0);
+            let mut rest = mine;
+            while rest != 0 {
+                let start = rest.trailing_zeros() as usize;
+                let end = start + (rest >> start).trailing_ones() as usize;
+                if run.end != first + start {
+                    if !run.is_empty() {
+                        copy(run);
+                    }
+                    run = first + start..first + start;
+                }
+                run.end = first + end;
+                rest &= !bits(start..end);
+            }
+        }
+        if !run.is_empty() {
+            copy(run);
+            for (group, (mine, wanted)) in groups.zip(claims).filter(|(_, claim)| claim.0 != 0) {
+                is_all &=
+                    (self.groups[group].copied.fetch_or(mine, AcqRel) | mine) & wanted == wanted;
+            }
+        }
+        is_all
+    }
+
+    /// The bits that this thread is to copy, or `None` if those wanted have all arrived.
+    #[inline(always)]
+    fn claim(&self, signals: &Signals<'_>, group: usize, within: Range<usize>) -> Option<u32> {
         let (first, wanted, group) = (group * WIDTH, bits(within.clone()), &self.groups[group]);
         // Acquire: another thread may have done the copying.
         if group.copied.load(Acquire) & wanted == wanted {
-            return Took::All;
+            return None;
         }
         let raised = signals.raised(first + within.start..first + within.end) << within.start;
         let mut seen = group.claimed.load(Acquire);
-        let mine = loop {
-            if (seen >> WIDTH) as u32 != signals.round as u32 {
-                return Took::All;
-            }
+        while (seen >> WIDTH) as u32 == signals.round as u32 {
             let mine = raised & !(seen as u32);
             if mine == 0 {
-                return Took::Nothing;
+                return Some(0);
             }
             match group.claimed.compare_exchange(seen, seen | u64::from(mine), Acquire, Acquire) {
-                Ok(_) => break mine,
+                Ok(_) => return Some(mine),
                 Err(now) => seen = now,
             }
-        };
-        let mut rest = mine;
-        while rest != 0 {
-            let start = rest.trailing_zeros() as usize;
-            let end = start + (rest >> start).trailing_ones() as usize;
-            copy(first + start..first + end);
-            rest &= !bits(start..end);
         }
-        let copied = group.copied.fetch_or(mine, AcqRel) | mine;
-        if copied & wanted == wanted { Took::All } else { Took::Some }
+        None
     }
 
     /// Makes ready for `round`, once the one before it has arrived whole.
@@ -157,7 +169,7 @@ mod tests {
             assert!(takes.take(&stale, 0..40, |_| panic!("that round is over")));
             let mut runs = Vec::new();
             assert!(takes.take(&signals, 0..40, |run| runs.push(run)));
-            assert_eq!(runs, [0..32, 32..40]);
+            assert_eq!(runs, std::slice::from_ref(&(0..40)));
         }
     }
 }

@@ -16,6 +16,8 @@ use self::frame::{Frame, Reader};
 use self::inbound::Inbound;
 use self::outbound::Outbound;
 pub use self::outbound::Outlet;
+#[cfg(all(test, not(loom)))]
+pub use self::wire::Flight;
 pub use self::wire::{MpiWire, Wire};
 use super::flags::Gate;
 use super::matching::Offer;

@@ -231,11 +231,19 @@ impl Board {
         unsafe { to.unpack(bytes, place) };
     }
 
-    /// Takes the first lines of a free slot back from the receiver's cache, ahead of their use.
-    pub fn warm(&self, round: u64, at_most: usize) {
-        let data = self.data[slot(round)];
-        for offset in (0..self.geometry.total().min(at_most)).step_by(LINE) {
-            cpu::prefetch_to_write(data.wrapping_add(offset));
+    /// Takes a free slot back from the receiver's cache, before one thread fills it with small
+    /// partitions. Their stores would each fetch a line, where a long fill fetches none.
+    pub fn warm(&self, round: u64) {
+        /// Up to here a fill is no quicker, and beyond the other the slot does not stay in the cache.
+        const FILLED: std::ops::RangeInclusive<usize> = (2 << 10) + 1..=256 << 10;
+        let (data, total) = (self.data[slot(round)], self.geometry.total());
+        if FILLED.contains(&total) && self.geometry.partition_bytes() <= 1 << 10 {
+            // SAFETY: the bytes are the slot's, which nobody reads before its flags are raised.
+            unsafe { data.write_bytes(0, total) };
+        } else {
+            for offset in (0..total.min(*FILLED.start() - 1)).step_by(LINE) {
+                cpu::prefetch_to_write(data.wrapping_add(offset));
+            }
         }
     }
 

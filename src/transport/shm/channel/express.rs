@@ -10,7 +10,7 @@ use crate::mpi::datatype::{HostBuffer, copy_short};
 
 /// How far ahead of the partition in hand the slot's cache lines are fetched. A thread that marks
 /// alone mostly goes in order, and each of its stores would otherwise wait for the receiver's cache.
-const AHEAD: usize = 2048;
+const AHEAD: usize = 512;
 
 /// `Board::fill` and `Signals::raise`, with all that they would work out done beforehand.
 pub struct Express {

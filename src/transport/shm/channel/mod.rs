@@ -16,7 +16,7 @@ pub use board::{Board, Label, Stretch};
 pub use express::Express;
 pub use geometry::Geometry;
 pub use node::{Directory, Node};
-pub use signals::{Receipt, Signals, Verdict};
+pub use signals::{BELL_SPAN, Receipt, Signals, Verdict};
 
 /// The atomics of the flag protocols, which are loom's when it checks them.
 pub mod atomic {
