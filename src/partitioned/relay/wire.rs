@@ -26,7 +26,9 @@ pub trait Flight: Send {
 }
 
 /// Flights, each with a note. Only each peer's oldest is asked, so a long queue costs nothing.
-pub struct Flights<T>(BTreeMap<Rank, VecDeque<(Box<dyn Flight>, T)>>);
+pub struct Flights<T>(BTreeMap<Rank, Queue<T>>);
+
+type Queue<T> = VecDeque<(Box<dyn Flight>, T)>;
 
 impl<T> Default for Flights<T> {
     fn default() -> Self {
