@@ -32,7 +32,5 @@ across() {
   while [[ $1 != -- ]]; do options+=("$1") && shift; done
   "$SOURCE_DIR/scripts/test-hosts" "${options[@]}" "$postillion" "${@:2}" >out 2>err || status=$?
   ((status != 77)) || exit 77
-  # Over TCP, MPICH 4.0 can hang in MPI_Finalize, in any program. The report is complete by then.
-  [[ $MPI_FLAVOR == mpich && $status == 124 && -s out ]] && sed -i '/^=====/,$d' out && return
   ((status == 0)) || fail "postillion ${*:2} exited with $status"
 }

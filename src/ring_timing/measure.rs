@@ -1,11 +1,12 @@
 //! Times circuits of one size, in batches. All bookkeeping happens between the batches.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use super::progress::Progress;
 use super::via::{Carrier, Medium, Route};
 use super::{CALL, payload, statistics};
-use crate::context::Context;
+use crate::context::{Allreduce, Context};
 use crate::error::{Error, Result, error};
 
 /// Long enough that the pauses do not count, and short enough to show progress.
@@ -15,6 +16,7 @@ const BRIEF: Duration = Duration::from_millis(20);
 const BRIEF_TESTS: u64 = 100;
 /// The fewest circuits that are worth a batch, and that give a median.
 const FEWEST: u64 = 3;
+const DOZE: Duration = Duration::from_micros(500);
 
 /// What a rank does while circuits are timed.
 #[derive(Clone, Copy)]
@@ -131,13 +133,10 @@ impl<'a> Stopwatch<'a> {
         // A message is lost in the ring, and its ranks would wait for ever if they were not told.
         let pace = pace.map_err(|error| context.fail(error))?;
         // This is also the barrier that keeps the checks out of the last circuit.
-        let slowest = context.collective(CALL, |all| {
-            let nanoseconds = vec![pace.as_nanos() as u64];
-            all.allreduce(context, nanoseconds, |most, other| most[0] = most[0].max(other[0]))
-        })?;
+        let slowest = self.slowest(pace, run.carrier.is_none() && context.topology().crowded)?;
         let check = |carrier: &mut Box<dyn Carrier>| payload::check(carrier.buffer(), self.batches);
         self.agree(run.carrier.as_mut().map_or(Ok(()), check))?;
-        Ok(Duration::from_nanos(slowest[0]))
+        Ok(slowest)
     }
 
     /// Every circuit sends on what the last one brought, so damage in any is there at the end.
@@ -165,6 +164,26 @@ impl<'a> Stopwatch<'a> {
         let pace = start.elapsed().div_f64(count.max(1) as f64);
         samples.iter_mut().for_each(|sample| *sample = (*sample - self.clock_cost).max(0.0));
         Ok(pace)
+    }
+
+    /// The longest of all ranks' `pace`. Collective. A rank that `dozes` sleeps while it waits,
+    /// since one that only yields still takes turns on the cores of those that are being timed.
+    fn slowest(&self, pace: Duration, dozes: bool) -> Result<Duration> {
+        let context = self.context;
+        let most = RefCell::new(Allreduce::from(vec![pace.as_nanos() as u64]));
+        context.collective(CALL, |all| {
+            most.borrow_mut().start(all);
+            let done = || {
+                if dozes {
+                    std::thread::sleep(DOZE);
+                    context.advance()?;
+                }
+                most.borrow_mut()
+                    .advance(context, all, |most, other| most[0] = most[0].max(other[0]))
+            };
+            all.wait(context, done, || most.borrow().awaited().into_iter().collect())
+        })?;
+        Ok(Duration::from_nanos(most.into_inner().words[0]))
     }
 
     fn agree(&self, outcome: Result<()>) -> Result<()> {

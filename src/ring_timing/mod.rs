@@ -184,7 +184,9 @@ fn time_hops(stopwatch: &mut Stopwatch<'_>, crowded: bool) -> Result<Vec<Hop>> {
                 if let Role::Lead(_) = role {
                     // A rank that is alone makes one hop, not two.
                     let ways = context.size().min(2) as f64;
-                    times[own.index()][index] = statistics::median(&mut samples) / ways;
+                    let trip = Circuit::of(bytes, &mut samples);
+                    // On shared cores the median may be the scheduler's and not the link's.
+                    times[own.index()][index] = if crowded { trip.min } else { trip.median } / ways;
                 }
             }
         }
