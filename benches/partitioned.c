@@ -9,7 +9,11 @@
 
 #include "harness.h"
 
-#define HAS_NATIVE (MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5)
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define HAS_NATIVE 1
+#else
+#define HAS_NATIVE 0
+#endif
 
 static const double WORK_SECONDS = 100e-6, NOISE = 1;
 
@@ -29,8 +33,8 @@ typedef struct shape {
     uint64_t *out, *in;
     pst_channel *channels[2];
     MPI_Request requests[2];
-    /* For the limit, each direction's flags and then its data. */
-    unsigned char *outbox, *inbox;
+    /* For the limit: each direction's two slots, and this round's, with flags and then data. */
+    unsigned char *slots[2], *outbox, *inbox;
     unsigned char stamp;
     int step;
 } shape;
@@ -79,7 +83,9 @@ static size_t flags_of(const shape *s) { return ((size_t)s->partitions + 127) / 
 /* As pst_start does, it takes the lines for small partitions back from the receiver's cache. */
 static void limit_open(job *job) {
     shape *s = job->shape;
-    s->stamp++;
+    size_t slot = ++s->stamp % 2 * (flags_of(s) + (size_t)total_of(s));
+    s->outbox = s->slots[0] + slot;
+    s->inbox = s->slots[1] + slot;
     if (s->bytes <= 1024 && total_of(s) <= 256 << 10) memset(s->outbox + flags_of(s), 0, total_of(s));
 }
 
@@ -192,13 +198,13 @@ static double time_left(void *state, long iterations) {
 
 static MPI_Win share(shape *s) {
     MPI_Win window;
-    MPI_Aint size = (MPI_Aint)(flags_of(s) + (size_t)total_of(s) + 4096);
+    MPI_Aint size = (MPI_Aint)(2 * (flags_of(s) + (size_t)total_of(s)) + 4096);
     int unit;
     MPI_Win_allocate_shared(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &s->outbox, &window);
     memset(s->outbox, 0, (size_t)size);
     MPI_Win_shared_query(window, 1 - bench.rank, &size, &unit, &s->inbox);
-    s->outbox += -(uintptr_t)s->outbox % 128;
-    s->inbox += -(uintptr_t)s->inbox % 128;
+    s->slots[0] = s->outbox + -(uintptr_t)s->outbox % 128;
+    s->slots[1] = s->inbox + -(uintptr_t)s->inbox % 128;
     MPI_Barrier(MPI_COMM_WORLD);
     return window;
 }
