@@ -9,7 +9,9 @@ tar -xzf "$("$SOURCE_DIR/scripts/archive")"
 rm postillion-*.tar.gz
 
 export CARGO_HOME=$PWD/empty CARGO_NET_OFFLINE=true
-if unshare --net --map-root-user true; then
-  cmake() { unshare --net --map-root-user cmake "$@"; }
+# Loopback stays, as on a real machine: Open MPI's wrapper complains without it.
+offline() { unshare --net --map-root-user sh -c 'ip link set lo up && exec "$@"' offline "$@"; }
+if offline true; then
+  cmake() { offline cmake "$@"; }
 fi
 install_and_simulate postillion-*
