@@ -1,4 +1,4 @@
-// Every constructor, against MPI_Pack and MPI_Unpack.
+// Every constructor, against what the MPI itself sends.
 // RUN: ranks=2
 // RUN: ranks=2 env=PST_TRANSPORT=mpi
 #include "common.h"
@@ -17,17 +17,23 @@ static void pass(pst_channel *channel, int partitions) {
 /* Sends the type as bytes, and bytes as the type. The channels outlive `type`. */
 static void try_at(const char *name, MPI_Datatype type, void *origin, void *expected_origin) {
     pst_channel *packing, *unpacking;
-    int bytes = 0, position = 0;
+    int bytes;
     check_case = name;
     MPI_Type_commit(&type);
     for (unsigned i = 0; i < ROOM; i++) typed[i] = (unsigned char)(i * 2654435761u >> 24);
-    MPI_Pack(origin, ELEMENTS, type, reference, ROOM, &bytes, MPI_COMM_SELF);
+    MPI_Type_size(type, &bytes);
+    bytes *= ELEMENTS;
+    if (bytes > 0)
+        MPI_Sendrecv(origin, ELEMENTS, type, 0, 0, reference, bytes, MPI_PACKED, 0, 0, MPI_COMM_SELF,
+                     MPI_STATUS_IGNORE);
     if (rank == 0) {
         CHECK_OK(pst_psend_init(context, origin, 3, ELEMENTS / 3, type, 1, 0, &packing));
         CHECK_OK(pst_psend_init(context, reference, bytes ? bytes : 1, !!bytes, MPI_BYTE, 1, 0, &unpacking));
     } else {
         memset(typed, 0, ROOM), memset(expected, 0, ROOM);
-        MPI_Unpack(reference, ROOM, &position, expected_origin, ELEMENTS, type, MPI_COMM_SELF);
+        if (bytes > 0)
+            MPI_Sendrecv(reference, bytes, MPI_PACKED, 0, 0, expected_origin, ELEMENTS, type, 0, 0,
+                         MPI_COMM_SELF, MPI_STATUS_IGNORE);
         CHECK_OK(pst_precv_init(context, packed, 1, bytes, MPI_BYTE, 0, 0, &packing));
         CHECK_OK(pst_precv_init(context, origin, 2, ELEMENTS / 2, type, 0, 0, &unpacking));
     }

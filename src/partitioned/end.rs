@@ -17,6 +17,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::ids::Rank;
 use crate::transport::shm::channel::cpu;
 
+#[expect(clippy::large_enum_variant, reason = "a box would add a load to every ready")]
 enum Side {
     Send(Sender),
     /// `None` if the peer is `MPI_PROC_NULL`.

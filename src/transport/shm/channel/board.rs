@@ -231,13 +231,13 @@ impl Board {
         unsafe { to.unpack(bytes, place) };
     }
 
-    /// Takes a free slot back from the receiver's cache, before one thread fills it with small
-    /// partitions. Their stores would each fetch a line, where a long fill fetches none.
+    /// Takes a free slot back from the receiver's cache, before one thread fills it. The stores
+    /// of a partition's copy would each fetch a line, where one long fill fetches none.
     pub fn warm(&self, round: u64) {
         /// Up to here a fill is no quicker, and beyond the other the slot does not stay in the cache.
-        const FILLED: std::ops::RangeInclusive<usize> = (2 << 10) + 1..=256 << 10;
+        const FILLED: std::ops::RangeInclusive<usize> = (2 << 10) + 1..=1 << 20;
         let (data, total) = (self.data[slot(round)], self.geometry.total());
-        if FILLED.contains(&total) && self.geometry.partition_bytes() <= 1 << 10 {
+        if FILLED.contains(&total) {
             // SAFETY: the bytes are the slot's, which nobody reads before its flags are raised.
             unsafe { data.write_bytes(0, total) };
         } else {
