@@ -61,6 +61,16 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// As `prefetch`, for `size` bytes or as many as a processor can fetch at once.
+#[inline(always)]
+pub fn prefetch_all(start: *const u8, size: usize) {
+    let mut offset = 0;
+    while offset < size.min(1024) {
+        prefetch(start.wrapping_add(offset));
+        offset += 64;
+    }
+}
+
 /// Hints that the cache line at `address` will soon be written. Any address will do.
 #[inline(always)]
 pub fn prefetch_to_write<T>(address: *const T) {

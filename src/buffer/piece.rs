@@ -83,6 +83,7 @@ impl Piece {
     }
 
     /// The first byte's address, without a claim that nobody writes there.
+    #[inline(always)]
     pub fn address(&self) -> NonNull<u8> {
         self.start
     }

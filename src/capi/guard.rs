@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, error};
 
 /// `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
 pub type Status = i32;
@@ -119,14 +119,20 @@ pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Resul
     if count == 0 {
         return Ok(&[]);
     }
-    if pointer.is_null() {
-        bail!(Argument, "`{name}` is NULL, but its size is {count}");
-    }
-    if count > LARGEST / size_of::<T>() {
-        bail!(Limit, "`{name}` has a size of {count}, which no memory can hold");
+    if pointer.is_null() || count > LARGEST / size_of::<T>() {
+        return Err(bad_array(pointer.is_null(), count, name));
     }
     // SAFETY: the caller's promise, and the size fits an `isize`.
     Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
+}
+
+#[cold]
+#[inline(never)]
+fn bad_array(is_null: bool, count: usize, name: &str) -> Error {
+    match is_null {
+        true => error!(Argument, "`{name}` is NULL, but its size is {count}"),
+        false => error!(Limit, "`{name}` has a size of {count}, which no memory can hold"),
+    }
 }
 
 /// A payload of `size` bytes, which must be NULL or readable.

@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use super::guard::{Status, array, bytes, guard, output, store};
 use super::postmaster::{PostmasterHandle, with};
+use crate::buffer;
 use crate::context::MAX_DEPTH;
 use crate::error::{Result, bail, error};
 use crate::postmaster::{Address, Joined, Recipient, Reply, Ticket, Values};
@@ -28,7 +29,10 @@ pub unsafe extern "C" fn pst_set(
     let address = Address::new(handler, target);
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
-        with("pst_set", postmaster, |it| it.set(it.recipient(rank)?, address, bytes(data, size)?))
+        with("pst_set", postmaster, |it| match bytes(data, size)? {
+            data if it.try_set(rank, address, data) => Ok(()),
+            data => it.set(it.recipient(rank)?, address, data),
+        })
     }
 }
 
@@ -184,7 +188,11 @@ pub unsafe extern "C" fn pst_get_begin(
     unsafe {
         with("pst_get_begin", postmaster, |it| {
             let (out, args) = (output(out, "out")?, array(args.cast(), args_size, "args")?);
-            out.write(it.get_begin(it.recipient(rank)?, Address::new(handler, target), args)?);
+            let address = Address::new(handler, target);
+            out.write(match it.try_get_begin(rank, address, args) {
+                Some(ticket) => ticket,
+                None => it.get_begin(it.recipient(rank)?, address, args)?,
+            });
             Ok(())
         })
     }
@@ -219,7 +227,21 @@ pub unsafe extern "C" fn pst_get_end(
 ) -> Status {
     // SAFETY: the header's conventions make the caller answer for the pointers.
     unsafe {
-        with("pst_get_end", postmaster, |it| it.get_end(ticket, copier(value, capacity, size)?))
+        with("pst_get_end", postmaster, |it| {
+            let copy = |items: &[u8]| {
+                let fits = !value.is_null() && items.len() <= capacity;
+                if fits {
+                    buffer::copy(std::slice::from_raw_parts_mut(value.cast(), items.len()), items);
+                    store(size, items.len());
+                }
+                fits
+            };
+            if it.try_get_end(ticket, copy) {
+                Ok(())
+            } else {
+                it.get_end(ticket, copier(value, capacity, size)?)
+            }
+        })
     }
 }
 

@@ -96,7 +96,7 @@ pub struct Collective {
     pub call: &'static str,
     pub step: Option<Step>,
     pub serving: Serving,
-    /// The allreduces begun, which tell their letters apart.
+    /// The allreduces begun, which tell their letters apart. All ranks count alike.
     pub(super) waves: Cell<u32>,
     /// Frames that peers need to finish, and that have not left yet.
     owed: RefCell<Vec<(Rank, Receipt)>>,
@@ -136,6 +136,11 @@ impl Collective {
     /// Whether no peer needs this rank's help to get what it has sent.
     #[inline(always)]
     pub fn is_settled(&self, context: &Context) -> bool {
+        self.owed.borrow().is_empty() || self.settle_some(context)
+    }
+
+    #[inline(never)]
+    fn settle_some(&self, context: &Context) -> bool {
         let mut owed = self.owed.borrow_mut();
         while owed
             .pop_if(|&mut (to, receipt)| context.router.borrow_mut().has_sent(to, receipt))
@@ -192,20 +197,13 @@ impl Collective {
         done: impl FnMut() -> Result<bool>,
         awaited: impl Fn() -> Vec<Rank>,
     ) -> Result<Option<Waited>> {
-        context.wait(&Wait { ends_by_frames: false, ..self.waiting(context) }, done, awaited)
+        context.wait(&self.waiting(context), done, awaited)
     }
 
     #[inline(always)]
     pub fn waiting(&self, context: &Context) -> Wait<'static> {
         let (Self { call, step, serving, .. }, far) = (self, context.topology.has_far_ranks());
-        Wait {
-            call,
-            step: *step,
-            serving: *serving,
-            far,
-            collective: Some(self.tag),
-            ends_by_frames: true,
-        }
+        Wait { call, step: *step, serving: *serving, far, collective: Some(self.tag) }
     }
 
     /// Waits until no peer needs this rank's help.
@@ -283,17 +281,22 @@ impl Collective {
 }
 
 impl Context {
-    /// Gives `collective` the next number, if a collective may begin here.
+    /// Fails unless a collective may begin here.
     #[inline(always)]
-    pub fn begin(&self, collective: &mut Collective) -> Result<()> {
-        let ledger = &self.collectives;
+    pub fn check_may_begin(&self) -> Result<()> {
         self.check_open()?;
         self.check_may_meet()?;
-        ledger.check(ledger.begun.get())?;
-        collective.tag.number = ledger.begun.replace(ledger.begun.get() + 1);
-        collective.waves.set(0);
-        ledger.in_progress.borrow_mut().push(collective.tag);
-        Ok(())
+        self.collectives.check(self.collectives.begun.get())
+    }
+
+    /// Gives `collective` the next number, after `check_may_begin`. It may have sent frames already,
+    /// but no letter.
+    #[inline(always)]
+    pub fn begin(&self, collective: &mut Collective) {
+        let ledger = &self.collectives;
+        let number = ledger.begun.replace(ledger.begun.get() + 1);
+        collective.tag.number = number;
+        ledger.in_progress.borrow_mut().push(Tag { number, purpose: collective.tag.purpose });
     }
 
     /// Notes that the call that ends collective `number` is about to return.
@@ -314,6 +317,11 @@ impl Context {
     /// Fails if `collective` can never finish.
     pub fn check_can_finish(&self, collective: &Collective) -> Result<()> {
         self.check_open().and_then(|()| self.collectives.check(collective.tag.number))
+    }
+
+    #[inline(always)]
+    pub fn collectives_begun(&self) -> u64 {
+        self.collectives.begun.get()
     }
 
     /// How many collective calls have returned. A request is stamped with its maker's count, and
@@ -341,7 +349,8 @@ impl Context {
         mut collective: Collective,
         body: impl FnOnce(&Collective) -> Result<T>,
     ) -> Result<T> {
-        self.begin(&mut collective)?;
+        self.check_may_begin()?;
+        self.begin(&mut collective);
         let result = body(&collective);
         let settled = match &result {
             Err(error) if error.kind() == ErrorKind::Timeout => Err(error.clone()),

@@ -160,16 +160,21 @@ impl Context {
         self.router.borrow_mut().send(to, head, body)
     }
 
-    /// `send`, for a caller that would not gain from a copy of its code.
-    #[inline(never)]
-    pub fn send_seldom(&self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
-        self.send(to, head, body)
+    /// See [`Router::try_send`]. It also fails once the context is closed.
+    #[inline(always)]
+    pub fn try_send(&self, to: Rank, head: &Head, body: &[u8]) -> bool {
+        self.router.borrow_mut().try_send(to, head, body)
     }
 
     #[inline(always)]
     pub fn flush(&self) -> Result<()> {
         let flushed = self.router.borrow_mut().flush();
         flushed.map_err(|error| self.note_failure(error))
+    }
+
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.closed.get().is_none()
     }
 
     /// Fails after `MPI_Finalize`, an abandon, or an error that left the context unusable.

@@ -36,9 +36,9 @@ pub trait Part {
         Ok(())
     }
 
-    /// Takes the frames that `Context::receive_burst` gives, and counts the requests that it served
+    /// Takes the frames of `kind` that `Context::receive_burst` gives, and counts the requests that it served
     /// on the spot.
-    fn accept_burst(&self, _serving: Serving) -> Result<usize> {
+    fn accept_burst(&self, _kind: u8, _serving: Serving) -> Result<usize> {
         Ok(0)
     }
 
@@ -147,6 +147,18 @@ impl Context {
     /// Hands the frames that have arrived to their parts, and says whether there were any.
     #[inline(always)]
     pub(super) fn take_frames(&self, far: bool, serving: Serving) -> Result<bool> {
+        self.take_frames_expecting(far, serving, None, || Ok(()))
+    }
+
+    /// As `take_frames`, but a burst of the `expected` port and kind goes straight to `take`.
+    #[inline(always)]
+    pub(super) fn take_frames_expecting(
+        &self,
+        far: bool,
+        serving: Serving,
+        expected: Option<(Port, u8)>,
+        take: &impl Fn() -> Result<()>,
+    ) -> Result<bool> {
         self.progress.rounds.update(|rounds| rounds.wrapping_add(1));
         let rare = self.progress.rounds.get().is_multiple_of(RARELY);
         let mut moved = false;
@@ -154,11 +166,12 @@ impl Context {
             moved = self.poll_network()?;
         }
         let next = self.router.borrow_mut().peek();
-        if let Some(next) = next {
-            self.hand_over(next, serving)?;
-            moved = true;
+        match next {
+            None => return Ok(moved),
+            Some(Next::Small(port, kind)) if expected == Some((port, kind)) => take()?,
+            Some(next) => self.hand_over(next, serving)?,
         }
-        Ok(moved)
+        Ok(true)
     }
 
     #[inline(never)]
@@ -175,8 +188,8 @@ impl Context {
     fn hand_over(&self, mut next: Next, serving: Serving) -> Result<()> {
         for burst in 1.. {
             match next {
-                Next::Small(port) => match self.part_at(port) {
-                    Some(part) => self.note_served(part.accept_burst(serving)?),
+                Next::Small(port, kind) => match self.part_at(port) {
+                    Some(part) => self.note_served(part.accept_burst(kind, serving)?),
                     None => self.route()?,
                 },
                 Next::Other => self.route()?,
@@ -190,21 +203,33 @@ impl Context {
         self.flush()
     }
 
-    /// Shows `accept` the small frames for `port` that one rank has sent in a row, where they lie. If
-    /// it cannot take one, it says so with `refuse`. It may run handlers.
+    /// Shows `accept` the small frames of one port and kind that one rank has sent in a row, where they
+    /// lie, for as long as it asks for more. If it cannot take one, it says so with `refuse`. It may
+    /// run handlers.
     #[inline(always)]
     pub fn receive_burst(
         &self,
         port: Port,
-        mut accept: impl FnMut(&View<'_>) -> Result<()>,
+        kind: u8,
+        mut accept: impl FnMut(&View<'_>) -> Result<bool>,
     ) -> Result<()> {
-        let memory = self.router.borrow().small_frames();
+        let memory = self.router.borrow_mut().small_frames();
         for _ in 0..BURST {
-            let Some(frame) = self.router.borrow_mut().receive_small(port, &memory) else { break };
+            let Some(frame) = self.router.borrow_mut().receive_small(port, kind, &memory) else {
+                break;
+            };
             self.progress.last_source.set(frame.source);
-            accept(&frame)?;
+            if !accept(&frame)? {
+                break;
+            }
         }
         Ok(())
+    }
+
+    /// The rank whose frames `receive_burst` will give.
+    #[inline(always)]
+    pub fn next_source(&self) -> Rank {
+        self.router.borrow().small_source()
     }
 
     /// Has `frame` come again later, since `error` kept its part from taking it.

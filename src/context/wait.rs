@@ -8,6 +8,7 @@ use crate::error::{Result, bail};
 use crate::ids::{Rank, RankList, Step};
 use crate::output;
 use crate::settings::Settings;
+use crate::transport::Port;
 
 /// Idle rounds before a wait first reads the clock, so that short waits never do.
 const UNTIMED_ROUNDS: u32 = 128;
@@ -31,22 +32,13 @@ pub struct Wait<'a> {
     /// Whether a rank that is reached through the network may be awaited.
     pub far: bool,
     pub collective: Option<Tag>,
-    /// Whether only frames and handlers can end it, so that it need not look in between.
-    pub ends_by_frames: bool,
 }
 
 impl<'a> Wait<'a> {
     /// A wait that serves every request and is part of no collective.
     #[inline(always)]
     pub fn new(call: &'a str, far: bool) -> Self {
-        Self {
-            call,
-            step: None,
-            serving: Serving::All,
-            far,
-            collective: None,
-            ends_by_frames: false,
-        }
+        Self { call, step: None, serving: Serving::All, far, collective: None }
     }
 }
 
@@ -122,20 +114,54 @@ impl Context {
         mut done: impl FnMut() -> Result<bool>,
         awaited: impl Fn() -> Vec<Rank>,
     ) -> Result<Option<Waited>> {
-        if !self.topology.crowded && self.progress.courtesy.get() == 0 {
-            let mut moved = true;
+        if self.may_spin() {
             for _ in 0..UNTIMED_ROUNDS {
-                if (moved || !wait.ends_by_frames) && done()? {
+                if done()? {
                     return Ok(None);
                 }
-                moved = self.take_frames(wait.far, wait.serving)? | self.serve(wait.serving)?;
+                self.take_frames(wait.far, wait.serving)?;
+                self.serve(wait.serving)?;
             }
         }
         self.wait_long(wait, &mut done, &awaited)
     }
 
+    #[inline(always)]
+    fn may_spin(&self) -> bool {
+        !self.topology.crowded && self.progress.courtesy.get() == 0
+    }
+
+    /// The untimed start of a wait, made as quick as can be, for one that frames of the `expected` port
+    /// and kind will end. `take` takes a burst of those. If this gives up, `wait_long` goes on.
+    #[inline(always)]
+    pub fn spin(
+        &self,
+        far: bool,
+        serving: Serving,
+        expected: (Port, u8),
+        take: impl Fn() -> Result<()>,
+        done: impl Fn() -> Result<bool>,
+    ) -> Result<bool> {
+        let mut rounds = if self.may_spin() { UNTIMED_ROUNDS } else { 0 };
+        while !done()? {
+            loop {
+                if rounds == 0 {
+                    return Ok(false);
+                }
+                rounds -= 1;
+                if self.take_frames_expecting(far, serving, Some(expected), &take)?
+                    | self.serve(serving)?
+                {
+                    break;
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// As `wait`, timed from the start.
     #[inline(never)]
-    fn wait_long(
+    pub fn wait_long(
         &self,
         wait: &Wait<'_>,
         done: &mut dyn FnMut() -> Result<bool>,

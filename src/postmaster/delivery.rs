@@ -18,34 +18,22 @@ impl<H: Host> Postmaster<H> {
     /// a quiesce, what the earlier ones brought stays readable.
     #[inline(always)]
     pub(super) fn deliver(&self, step: Step, continues: bool) -> Result<()> {
-        let (mut parcels, reduced) = self.take_step(continues);
         if !continues {
             self.streams.borrow_mut().clear();
         }
-        let delivered =
-            if parcels.is_empty() { Ok(()) } else { self.deliver_parcels(&mut parcels, step) };
-        self.steps.borrow_mut().round.intake_mut().parcels = parcels;
-        reduced.and(delivered)
-    }
-
-    /// Takes the step's parcels out of the intake, and finishes its reductions.
-    #[inline(always)]
-    fn take_step(&self, continues: bool) -> (Vec<Parcel>, Result<()>) {
-        let steps = &mut *self.steps.borrow_mut();
+        let mut steps = self.steps.borrow_mut();
+        let reduced = steps.finish_reductions(continues, self.context.size());
         let intake = steps.round.intake_mut();
         intake.ended.clear();
-        let parcels = std::mem::take(&mut intake.parcels);
-        let results = if continues { &mut steps.census } else { &mut steps.results };
-        results.clear();
-        if !steps.round.operands.is_empty() {
-            results.merge(&steps.round.operands);
+        if intake.parcels.is_empty() {
+            return reduced;
         }
-        for parcel in parcels.iter().filter(|parcel| parcel.label.content() == Content::Reduction) {
-            results.merge(parcel.piece.words());
-        }
-        let reduced = results.check_complete(self.context.size());
-        steps.any_active = results.any_active();
-        (parcels, reduced)
+        // Handlers may cause frames to be taken in, so the parcels trade places with an empty list.
+        let mut parcels = self.delivering.borrow_mut();
+        std::mem::swap(&mut *parcels, &mut intake.parcels);
+        drop(steps);
+        let delivered = self.deliver_parcels(&mut parcels, step);
+        reduced.and(delivered)
     }
 
     #[inline(never)]
@@ -64,23 +52,24 @@ impl<H: Host> Postmaster<H> {
         }
         self.context.run_as(Scope::Message, || {
             for parcel in
-                parcels.drain(..).filter(|parcel| parcel.label.content() == Content::Messages)
+                parcels.iter().filter(|parcel| parcel.label.content() == Content::Messages)
             {
-                if let Err(error) = self.run_handlers(&parcel, step, &mut failures) {
+                if let Err(error) = self.run_handlers(parcel, step, &mut failures) {
                     outcome = Err(error);
                 }
             }
         });
+        parcels.clear();
         outcome.and_then(|()| failures.check())
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn run_handlers(&self, parcel: &Parcel, step: Step, failures: &mut Failures) -> Result<()> {
         let source = parcel.label.source();
         let mut message = Message::new(Kind::Send, source, step, Address::default(), &[]);
         message.lane = parcel.label.lane().0;
         let (mut words, mut count, mut bytes) = (parcel.piece.words(), 0, 0);
-        words.iter().take(FETCH_AHEAD).step_by(8).for_each(|word| prefetch(word));
+
         while let Some((address, payload, mut rest)) = record::split_first(words) {
             prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
             (message.data, message.size) = (payload.as_ptr().cast(), payload.len());

@@ -45,6 +45,8 @@ pub struct Postmaster<H: Host> {
     /// The step that a send made now belongs to.
     step: Cell<Step>,
     steps: RefCell<step::Steps>,
+    /// The parcels whose handlers are running.
+    delivering: RefCell<Vec<parcel::Parcel>>,
     streams: RefCell<stream::Streams>,
     requests: RefCell<requests::Requests>,
     reply: RefCell<Reply>,
@@ -85,6 +87,7 @@ impl<H: Host> Postmaster<H> {
             port,
             step: Cell::default(),
             steps: RefCell::new(step::Steps::new(context, port)?),
+            delivering: RefCell::default(),
             streams: RefCell::default(),
             requests: RefCell::new(requests::Requests::new(context)),
             counts: RefCell::new(counters::Counts::new(context.size())),
@@ -148,7 +151,7 @@ impl<H: Host> Postmaster<H> {
     }
 
     /// Puts a frame where it waits to be delivered or served.
-    #[inline(always)]
+    #[inline(never)]
     fn file(&self, frame: &View<'_>) -> Result<()> {
         if frame.head.kind < requests::FIRST_KIND {
             self.steps.borrow_mut().round.accept(&self.context, frame)
@@ -181,20 +184,11 @@ impl<H: Host> Part for Postmaster<H> {
         self.file(frame)
     }
 
-    fn accept_burst(&self, serving: Serving) -> Result<usize> {
-        let mut served = 0;
-        self.context.receive_burst(
-            self.port,
-            #[inline(always)]
-            |frame| {
-                if serving == Serving::All && self.try_serve(frame)? {
-                    served += 1;
-                    return Ok(());
-                }
-                self.file(frame).map_err(|error| self.context.refuse(frame, error))
-            },
-        )?;
-        Ok(served)
+    fn accept_burst(&self, kind: u8, serving: Serving) -> Result<usize> {
+        match kind {
+            exchange::PARCEL => self.take_parcels().map(|()| 0),
+            _ => self.take_requests(kind, serving),
+        }
     }
 
     fn advance(&self) -> Result<bool> {
@@ -208,6 +202,9 @@ impl<H: Host> Part for Postmaster<H> {
     fn trim(&self) {
         self.requests.borrow_mut().trim();
         self.steps.borrow_mut().round.trim();
+        if let Ok(mut parcels) = self.delivering.try_borrow_mut() {
+            parcels.shrink_to(4 * 2048.max(2 * self.context.size()));
+        }
     }
 
     fn close(&self) {

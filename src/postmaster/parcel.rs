@@ -16,6 +16,8 @@ pub enum Content {
 pub struct Label(pub [u64; 3]);
 
 impl Label {
+    /// For reduction operands, which are merged on arrival and never sorted.
+    pub const REDUCTION: Self = Self([0, 0, u32::MAX as u64]);
     #[inline(always)]
     pub fn new(source: Rank, to: Recipient, lane: LaneId, content: Content) -> Self {
         let (stream, item_size) = match content {

@@ -2,11 +2,11 @@
 
 use std::ffi::CStr;
 
-use super::exchange::{self, Chosen, Round};
-use super::lanes::Lane;
+use super::exchange::{self, Chosen, PARCEL, Round};
+
 use super::reduction::Operands;
 use super::{Host, Operand, Operation, Postmaster};
-use crate::context::{Context, Wait};
+use crate::context::{Context, Serving, Wait};
 use crate::error::{Result, bail, error};
 use crate::ids::{Rank, Step};
 use crate::output;
@@ -31,11 +31,11 @@ pub(super) struct Steps {
     pub chosen: Chosen,
     /// What this rank has contributed for the next exchange, and what the last one gave.
     contributed: Operands,
-    pub results: Operands,
+    results: Operands,
     /// Stands in for both in the later steps of a quiesce.
-    pub census: Operands,
+    census: Operands,
     /// Whether any rank was active in the last step of a quiesce.
-    pub any_active: bool,
+    any_active: bool,
     /// How many requests this rank had made when the last exchange began.
     requests_before: u64,
 }
@@ -76,13 +76,44 @@ impl Steps {
         if self.running {
             self.running = !self.chosen.algorithm.advance(context, &mut self.round)?;
         }
-        Ok(!self.running && self.round.collective.is_settled(context))
+        Ok(self.has_all() && self.round.collective.is_settled(context))
+    }
+
+    #[inline(always)]
+    fn has_all(&self) -> bool {
+        !self.running && self.round.intake().ended.len() >= self.round.ends
+    }
+
+    /// Sets the operands for a step of a quiesce that has `finished` so many. What handlers contribute
+    /// during one waits for the next exchange.
+    #[inline(never)]
+    fn take_census(&mut self, finished: u64, requests: u64) {
+        self.census.clear();
+        let operands = if finished == 0 { &mut self.contributed } else { &mut self.census };
+        operands.ask_if_active(requests != self.requests_before || !self.round.outbox.is_empty());
+        operands.encode(&mut self.round.operands);
+        operands.clear();
+    }
+
+    /// Makes the step's reductions readable, unless it `continues` a quiesce.
+    #[inline(always)]
+    pub fn finish_reductions(&mut self, continues: bool, size: usize) -> Result<()> {
+        let results = if continues { &mut self.census } else { &mut self.results };
+        results.clear();
+        if self.round.operands.is_empty() && self.round.intake().operands.is_empty() {
+            return Ok(());
+        }
+        results.take_from(&mut self.round.intake_mut().operands);
+        results.merge(&self.round.operands);
+        let complete = results.check_complete(size);
+        self.any_active = results.any_active();
+        complete
     }
 
     fn awaited(&self, context: &Context) -> Vec<Rank> {
-        match self.running {
-            true => self.chosen.algorithm.awaited(context, &self.round),
-            false => self.round.collective.creditors(context),
+        match self.has_all() {
+            true => self.round.collective.creditors(context),
+            false => self.chosen.algorithm.awaited(context, &self.round),
         }
     }
 }
@@ -159,57 +190,45 @@ impl<H: Host> Postmaster<H> {
     fn begin(&self, phase: Phase) -> Result<()> {
         let context = &*self.context;
         let steps = &mut *self.steps.borrow_mut();
-        let requests = &mut *self.requests.borrow_mut();
+        context.check_may_begin()?;
         if steps.phase != Phase::Idle {
-            context.check_open()?;
-            context.check_may_meet()?;
             return steps.check_idle();
         }
+        let requests = &mut *self.requests.borrow_mut();
         requests.check_may_serve()?;
-        context.begin(&mut steps.round.collective)?;
-        let Step(step) = self.step.replace(Step(self.step.get().0 + 1));
-        (steps.phase, steps.running) = (phase, true);
-        let round = &mut steps.round;
-        (round.odd, round.collective.step) = (step % 2 == 1, Some(Step(step)));
 
-        let (mut counts, mut gathered) = (self.counts.borrow_mut(), true);
+        let (step, round) = (self.step.get(), &mut steps.round);
+        round.odd = step.0 % 2 == 1;
+        let mut gathered = true;
         self.lanes.each(
             #[inline(always)]
-            |lane| {
-                let (parcels, sent) = lane.seal();
-                counts.add_sent(sent);
-                if round.outbox.is_empty() {
-                    std::mem::swap(&mut round.outbox, parcels);
-                } else if round.outbox.try_reserve(parcels.len()).is_ok() {
-                    round.outbox.append(parcels);
-                } else {
-                    gathered = false;
-                }
-            },
+            |lane| gathered &= lane.seal_into(&mut round.outbox),
         );
-        let made = requests.hand_over_touched(&mut round.touched);
-        let requested = std::mem::replace(&mut steps.requests_before, made) != made;
-        // What handlers contribute during a quiesce waits for the next exchange.
-        let operands = if matches!(phase, Phase::Quiescing(1..)) {
-            &mut steps.census
-        } else {
-            &mut steps.contributed
-        };
+        requests.hand_over_touched(&mut round.touched);
         if let Phase::Quiescing(finished) = phase {
-            if finished > 0 {
-                operands.clear();
-            }
-            operands.ask_if_active(requested || !round.outbox.is_empty());
+            steps.take_census(finished, requests.made());
+        } else {
+            steps.contributed.encode(&mut round.operands);
+            steps.contributed.clear();
         }
-        operands.encode(&mut round.operands);
-        operands.clear();
-
         let started = match gathered {
-            true => steps.chosen.algorithm.start(context, round).and_then(|()| context.flush()),
+            true => steps.chosen.algorithm.start(context, &mut steps.round),
             false => Err(error!(Limit, "there is no memory to exchange this step")),
         };
-        round.outbox.clear();
-        self.lanes.each(Lane::recycle);
+        let started =
+            started.and_then(|settled| context.flush().map(|()| steps.running = !settled));
+
+        // The rest is done while the frames are on their way.
+        context.begin(&mut steps.round.collective);
+        self.step.set(Step(step.0 + 1));
+        (steps.phase, steps.round.collective.step, steps.requests_before) =
+            (phase, Some(step), requests.made());
+        steps.round.outbox.clear();
+        let counts = &mut *self.counts.borrow_mut();
+        self.lanes.each(
+            #[inline(always)]
+            |lane| counts.add_sent(lane.recycle()),
+        );
         // Half an exchange cannot be taken back.
         started.map_err(|error| context.fail(error))
     }
@@ -217,20 +236,56 @@ impl<H: Host> Postmaster<H> {
     /// Waits and delivers. The outer error leaves the exchange unfinished.
     #[inline(always)]
     fn finish(&self, call: &'static str, continues: bool) -> Result<Result<()>> {
-        let context = &*self.context;
-        let wait = Wait { call, ..self.steps.borrow().round.collective.waiting(context) };
-        let step = Step(self.step.get().0 - 1);
+        let (context, step) = (&*self.context, Step(self.step.get().0 - 1));
         self.in_use(
             #[inline(always)]
             || {
-                let done = || self.steps.borrow_mut().advance(context);
-                self.note_wait(context.wait(&wait, done, || self.steps.borrow().awaited(context))?);
+                let far = context.topology().has_far_ranks();
+                let arrived = context.spin(
+                    far,
+                    Serving::All,
+                    (self.port, PARCEL),
+                    #[inline(always)]
+                    || self.take_parcels(),
+                    #[inline(always)]
+                    || self.steps.borrow_mut().advance(context),
+                );
+                if !arrived? {
+                    self.await_step(call)?;
+                }
                 self.start_requests_up_to(step)?;
                 let outcome = self.deliver(step, continues);
-                self.steps.borrow_mut().phase = Phase::Idle;
-                let number = self.steps.borrow().round.collective.tag.number;
+                let mut steps = self.steps.borrow_mut();
+                steps.phase = Phase::Idle;
+                let number = steps.round.collective.tag.number;
+                drop(steps);
                 context.end(number);
                 Ok(outcome)
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn await_step(&self, call: &'static str) -> Result<()> {
+        let context = &*self.context;
+        let wait = Wait { call, ..self.steps.borrow().round.collective.waiting(context) };
+        let done = &mut || self.steps.borrow_mut().advance(context);
+        context
+            .wait_long(&wait, done, &|| self.steps.borrow().awaited(context))
+            .map(|waited| self.note_wait(waited))
+    }
+
+    /// Takes a burst of parcels, up to their sender's last.
+    #[inline(always)]
+    pub(super) fn take_parcels(&self) -> Result<()> {
+        let (context, round) = (&*self.context, &mut self.steps.borrow_mut().round);
+        context.receive_burst(
+            self.port,
+            PARCEL,
+            #[inline(always)]
+            |frame| {
+                round.accept(context, frame).map_err(|error| context.refuse(frame, error))?;
+                Ok(!Round::is_last(frame))
             },
         )
     }

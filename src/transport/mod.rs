@@ -78,7 +78,7 @@ impl<'a> Body<'a> {
 
     /// See `Head::rebuilt`.
     #[inline(always)]
-    pub fn rebuilt(self) -> Self {
+    fn rebuilt(self) -> Self {
         match self {
             Body::Bytes(bytes) => Body::Bytes(bytes),
             Body::Piece(piece) => Body::Piece(piece),
@@ -118,6 +118,24 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
+    /// See `Head::rebuilt`.
+    #[inline(always)]
+    pub fn rebuilt(&self) -> Self {
+        Self {
+            source: self.source,
+            head: self.head.rebuilt(),
+            body: self.body,
+            memory: self.memory,
+        }
+    }
+
+    /// The body's whole words.
+    #[inline(always)]
+    pub fn words(&self) -> &[u64] {
+        let start = (self.body.as_ptr().addr() - self.memory.address().addr().get()) / 8;
+        &self.memory.words()[start..start + self.body.len() / 8]
+    }
+
     /// The body, for as long as it is needed. Nothing is copied.
     #[inline(always)]
     pub fn keep(&self) -> Piece {

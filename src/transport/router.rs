@@ -11,8 +11,8 @@ use crate::ids::Rank;
 
 /// What has arrived.
 pub enum Next {
-    /// Small frames in shared memory, which `receive_small` gives fastest. The first is for this port.
-    Small(Port),
+    /// A small frame in shared memory, for this port and of this kind. `receive_small` gives it fastest.
+    Small(Port, u8),
     Other,
 }
 
@@ -53,6 +53,13 @@ impl Router {
             Some(receipt) => Ok(receipt),
             None => self.send_otherwise(to, &head.rebuilt(), body.rebuilt()),
         }
+    }
+
+    /// Sends a frame if it is small and for a rank on this node, and nothing is in the way. It needs no
+    /// flush, and allocates nothing.
+    #[inline(always)]
+    pub fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> bool {
+        self.near.try_copy(to, head, body).is_some()
     }
 
     #[inline(never)]
@@ -124,14 +131,25 @@ impl Router {
 
     /// The memory that holds the frames which `peek` has just found to be small.
     #[inline(always)]
-    pub fn small_frames(&self) -> Piece {
+    pub fn small_frames(&mut self) -> Piece {
         self.near.chunk()
     }
 
-    /// The same rank's next frame, if it is small, for `port`, and in `memory` too.
+    /// The rank that sent them.
     #[inline(always)]
-    pub fn receive_small<'a>(&mut self, port: Port, memory: &'a Piece) -> Option<View<'a>> {
-        if self.refused.is_some() { None } else { self.near.receive_small(port, memory) }
+    pub fn small_source(&self) -> Rank {
+        self.near.source()
+    }
+
+    /// The same rank's next frame, if it is small, for `port`, of `kind`, and in `memory` too.
+    #[inline(always)]
+    pub fn receive_small<'a>(
+        &mut self,
+        port: Port,
+        kind: u8,
+        memory: &'a Piece,
+    ) -> Option<View<'a>> {
+        if self.refused.is_some() { None } else { self.near.receive_small(port, kind, memory) }
     }
 
     /// Takes back the frame that was received last.
@@ -158,8 +176,9 @@ impl Router {
         self.arrived.shrink_to(1024.max(2 * self.arrived.len()));
     }
 
-    /// Stops using the network, without waiting for anything.
+    /// Stops sending, and stops using the network, without waiting for anything.
     pub fn close(&mut self) {
+        self.near.close();
         self.far = None;
         self.busy = false;
     }

@@ -50,45 +50,37 @@ impl ByNode {
         Self { leader: node[0], members, stage: Stage::Finishing, bundles, operands, words }
     }
 
-    /// One parcel for all the reduction operands that were merged since the last call.
-    fn merged(&mut self, context: &Context, round: &mut Round) -> Result<Option<Parcel>> {
-        self.operands.encode(&mut self.words);
-        self.operands.clear();
-        (!self.words.is_empty()).then(|| round.wrap_operands(context, &self.words)).transpose()
-    }
-
     fn send_bundles(&mut self, context: &Context, round: &mut Round) -> Result<()> {
         let (topology, own) = (context.topology(), context.rank());
         let (leaders, home) = (topology.leaders(), topology.node_of(own));
-        let is_reduction = |parcel: &&Parcel| parcel.label.content() == Content::Reduction;
-        round
-            .intake()
-            .parcels
-            .iter()
-            .filter(is_reduction)
-            .for_each(|parcel| self.operands.merge(parcel.piece.words()));
-        let merged = self.merged(context, round)?;
+        round.intake_mut().operands.encode(&mut self.words);
+        self.operands.combine(&mut self.words, &round.operands);
+        let operands = buffer::as_bytes(&self.words);
 
-        let leaving =
-            || round.intake().parcels.iter().filter(|parcel| !is_reduction(parcel)).chain(&merged);
-        let nodes_of = |parcel: &Parcel| {
-            let nodes = match parcel.label.to() {
-                Recipient::One(rank) => topology.node_of(rank)..topology.node_of(rank) + 1,
+        let leaving = || {
+            let parcels =
+                round.intake().parcels.iter().map(|parcel| (parcel.label, &*parcel.piece));
+            parcels.chain((!operands.is_empty()).then_some((Label::REDUCTION, operands)))
+        };
+        let nodes_of = |label: Label| {
+            let nodes = match label.to() {
+                Recipient::One(rank) if label != Label::REDUCTION => {
+                    topology.node_of(rank)..topology.node_of(rank) + 1
+                }
                 _ => 0..leaders.len(),
             };
             nodes.filter(|&node| node != home)
         };
         self.bundles.resize_with(leaders.len(), Default::default);
-        for parcel in leaving() {
-            nodes_of(parcel)
-                .for_each(|node| self.bundles[node].1 += ENTRY + padded(parcel.piece.len()));
+        for (label, bytes) in leaving() {
+            nodes_of(label).for_each(|node| self.bundles[node].1 += ENTRY + padded(bytes.len()));
         }
         for (bundle, size) in &mut self.bundles {
             bundle.grow(context.pool(), *size, Place::Private, Need::Essential)?;
             bundle.allow(std::mem::take(size));
         }
-        for parcel in leaving() {
-            nodes_of(parcel).try_for_each(|node| pack(&mut self.bundles[node].0, parcel))?;
+        for (label, bytes) in leaving() {
+            nodes_of(label).try_for_each(|node| pack(&mut self.bundles[node].0, label, bytes))?;
         }
         round.intake_mut().parcels.retain(|parcel| parcel.label.is_for(own));
         for node in (home + 1..leaders.len()).chain(0..home) {
@@ -97,7 +89,7 @@ impl ByNode {
                 context,
                 leaders[node],
                 BUNDLE,
-                Label::default(),
+                &Label::default(),
                 0,
                 Body::Piece(&bundle),
             )?;
@@ -106,6 +98,7 @@ impl ByNode {
     }
 
     fn hand_out(&mut self, context: &Context, round: &mut Round) -> Result<()> {
+        self.operands.clear();
         while let Some(bundle) = round.intake_mut().bundles.pop() {
             for parcel in unpack(&bundle.body) {
                 let parcel = parcel?;
@@ -115,9 +108,9 @@ impl ByNode {
                 }
             }
         }
-        if let Some(merged) = self.merged(context, round)? {
-            self.pass_on(context, round, merged)?;
-        }
+        self.operands.encode(&mut self.words);
+        round.share(context, &self.members, &self.words)?;
+        round.intake_mut().operands.merge(&self.words);
         self.members.iter().try_for_each(|&member| round.signal(context, member, LAST))
     }
 
@@ -140,7 +133,7 @@ impl ByNode {
             parcel.piece = shared.finish();
         }
         for &member in members {
-            round.send(context, member, PARCEL, parcel.label, 0, Body::Piece(&parcel.piece))?;
+            round.send(context, member, PARCEL, &parcel.label, 0, Body::Piece(&parcel.piece))?;
         }
         if parcel.label.is_for(self.leader) {
             round.intake_mut().parcels.push(parcel);
@@ -150,22 +143,23 @@ impl ByNode {
 }
 
 impl Algorithm for ByNode {
-    fn start(&mut self, context: &Context, round: &mut Round) -> Result<()> {
+    fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         let (topology, leader) = (context.topology(), self.leader);
         round.confirm_requests(context, |rank| topology.same_node(rank))?;
-        round.broadcast_operands(context)?;
+        round.share(context, &self.members, &round.operands)?;
+        round.ends = self.members.len();
         let leads = context.rank() == leader;
         // The leader must not go ahead before this rank's requests have reached other nodes.
-        let held = leads || !round.unconfirmed.is_empty();
+        let held = leads || !round.is_confirmed();
         self.stage = if held { Stage::Gathering } else { Stage::Finishing };
         let route = |rank| if topology.same_node(rank) { rank } else { leader };
         let flags = |to| if leads || (held && to == leader) { 0 } else { LAST };
-        round.post(context, &self.members, leads, route, flags)
+        round.post(context, &self.members, leads, route, flags).map(|()| !held)
     }
 
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         let heard_all = round.intake().ended.len() == self.members.len();
-        if self.stage == Stage::Gathering && round.unconfirmed.is_empty() {
+        if self.stage == Stage::Gathering && round.is_confirmed() {
             if context.rank() != self.leader {
                 round.signal(context, self.leader, LAST)?;
                 self.stage = Stage::Finishing;
@@ -181,7 +175,7 @@ impl Algorithm for ByNode {
             self.stage = Stage::Finishing;
         }
         context.flush()?;
-        Ok(self.stage == Stage::Finishing && heard_all)
+        Ok(self.stage == Stage::Finishing)
     }
 
     fn awaited(&self, context: &Context, round: &Round) -> Vec<Rank> {
@@ -202,7 +196,7 @@ impl Algorithm for ByNode {
     }
 }
 
-fn pack(bundle: &mut Writer, Parcel { label, piece }: &Parcel) -> Result<()> {
+fn pack(bundle: &mut Writer, label: Label, piece: &[u8]) -> Result<()> {
     let room = bundle
         .claim(ENTRY + padded(piece.len()))
         .ok_or_else(|| error!(Internal, "a bundle is too small"))?;

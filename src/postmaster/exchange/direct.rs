@@ -18,15 +18,12 @@ impl Direct {
 }
 
 impl Algorithm for Direct {
-    fn start(&mut self, context: &Context, round: &mut Round) -> Result<()> {
-        round.broadcast_operands(context)?;
+    fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
+        round.share(context, &self.peers, &round.operands)?;
         round.post(context, &self.peers, false, |rank| rank, |_| LAST)?;
         round.touched.clear();
-        Ok(())
-    }
-
-    fn advance(&mut self, _: &Context, round: &mut Round) -> Result<bool> {
-        Ok(round.intake().ended.len() == self.peers.len())
+        round.ends = self.peers.len();
+        Ok(true)
     }
 
     fn awaited(&self, _: &Context, round: &Round) -> Vec<Rank> {

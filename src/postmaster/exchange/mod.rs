@@ -10,7 +10,7 @@ mod neighbors;
 mod round;
 mod sparse;
 
-pub(super) use round::Round;
+pub(super) use round::{PARCEL, Round};
 
 use crate::context::Context;
 use crate::error::Result;
@@ -24,11 +24,14 @@ const FULL_NODE: usize = 4;
 const FEW_NODES: usize = 256;
 
 pub(super) trait Algorithm {
-    /// Sends the outbox, as far as that can be done at once.
-    fn start(&mut self, context: &Context, round: &mut Round) -> Result<()>;
+    /// Sends the outbox, and sets `round.ends`. Says whether all that is left is to wait for that many
+    /// last frames.
+    fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool>;
 
-    /// Goes as far as it can, and says whether the intake is complete.
-    fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool>;
+    /// Goes as far as it can, and says the same. It is not called again once it has said yes.
+    fn advance(&mut self, _context: &Context, _round: &mut Round) -> Result<bool> {
+        Ok(true)
+    }
 
     fn awaited(&self, context: &Context, round: &Round) -> Vec<Rank>;
 }

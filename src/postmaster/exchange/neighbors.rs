@@ -25,7 +25,8 @@ impl Neighbors {
 }
 
 impl Algorithm for Neighbors {
-    fn start(&mut self, context: &Context, round: &mut Round) -> Result<()> {
+    fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
+        round.ends = self.peers.len();
         (self.reducing, self.checked) = (!round.operands.is_empty(), 0);
         let flags = if self.reducing { LAST | REDUCING } else { LAST };
         round.post(context, &self.peers, false, |rank| rank, |_| flags)?;
@@ -34,7 +35,7 @@ impl Algorithm for Neighbors {
             round.confirm_requests(context, |rank| self.peers.binary_search(&rank).is_ok())?;
             self.consensus.start(round);
         }
-        Ok(())
+        Ok(false)
     }
 
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {

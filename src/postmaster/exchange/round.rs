@@ -1,11 +1,14 @@
 //! What every algorithm works with: the parcels going out and coming in, and the frames for them.
 
+use std::cell::RefCell;
+
 use crate::buffer::{self, Need, Scratch};
 use crate::context::{Collective, Context, Purpose};
 use crate::error::{Result, error};
-use crate::ids::{LaneId, Rank};
+use crate::ids::Rank;
 use crate::postmaster::Recipient;
 use crate::postmaster::parcel::{Content, Label, Parcel};
+use crate::postmaster::reduction::Operands;
 use crate::rank_map::RankMap;
 use crate::transport::{Body, Frame, Head, Port, View};
 
@@ -34,6 +37,8 @@ pub struct Intake {
     /// The ranks whose last frame has come, each with its flags.
     pub ended: Vec<(Rank, u16)>,
     pub bundles: Vec<Frame>,
+    /// Other ranks' reduction operands, merged as they come.
+    pub operands: Operands,
 }
 
 pub struct Round {
@@ -44,8 +49,10 @@ pub struct Round {
     /// The ranks that were sent requests which no step has vouched for yet.
     pub touched: RankMap<()>,
     /// The ranks that have yet to confirm a frame.
-    pub unconfirmed: RankMap<()>,
+    unconfirmed: RefCell<RankMap<()>>,
     pub odd: bool,
+    /// How many last frames the step needs.
+    pub ends: usize,
     intakes: [Intake; 2],
     /// For each rank, one more than the place in the outbox of its last parcel. 0 between posts.
     last: Vec<u32>,
@@ -60,8 +67,9 @@ impl Round {
             outbox: Vec::new(),
             operands: Vec::new(),
             touched: RankMap::new(context.size()),
-            unconfirmed: RankMap::new(context.size()),
+            unconfirmed: RankMap::new(context.size()).into(),
             odd: false,
+            ends: 0,
             intakes: Default::default(),
             last: vec![0; context.size()],
             scratch: Scratch::new(context.pool()),
@@ -80,6 +88,11 @@ impl Round {
     }
 
     #[inline(always)]
+    pub fn is_last(frame: &View<'_>) -> bool {
+        Label([0, 0, frame.head.words[2]]).flags() & LAST != 0
+    }
+
+    #[inline(always)]
     pub fn accept(&mut self, context: &Context, frame: &View<'_>) -> Result<()> {
         let [first, second, third] = frame.head.words;
         let (source, label) = (frame.source, Label([first, second, third]));
@@ -87,7 +100,7 @@ impl Round {
         if frame.head.kind != PARCEL {
             match frame.head.kind {
                 BUNDLE => intake.bundles.push(frame.to_frame()),
-                _ => self.unconfirmed.remove(source),
+                _ => self.unconfirmed.get_mut().remove(source),
             }
             return Ok(());
         }
@@ -98,13 +111,11 @@ impl Round {
                 .map_err(|_| error!(Limit, "there is no memory for what rank {source} sent"))?;
         }
         if label.flags() & CONFIRM != 0 {
-            context.send_seldom(
-                source,
-                &Head { port: self.port, kind: ACKNOWLEDGMENT, words: [0; 3] },
-                Body::EMPTY,
-            )?;
+            acknowledge(context, source, self.port)?;
         }
-        if !frame.body.is_empty() {
+        if label.content() == Content::Reduction {
+            intake.operands.merge(frame.words());
+        } else if !frame.body.is_empty() {
             intake.parcels.push(Parcel { label, piece: frame.keep() });
         }
         if label.flags() & LAST != 0 {
@@ -115,16 +126,16 @@ impl Round {
 
     #[inline(always)]
     pub fn send(
-        &mut self,
+        &self,
         context: &Context,
         to: Rank,
         kind: u8,
-        label: Label,
+        label: &Label,
         flags: u16,
         body: Body<'_>,
     ) -> Result<()> {
         if flags & CONFIRM != 0 {
-            self.unconfirmed.entry(to);
+            self.unconfirmed.borrow_mut().entry(to);
         }
         let head =
             Head { port: self.port, kind, words: label.with_flags(flags | u16::from(self.odd)) };
@@ -133,30 +144,31 @@ impl Round {
 
     /// Sends flags alone.
     #[inline(never)]
-    pub fn signal(&mut self, context: &Context, to: Rank, flags: u16) -> Result<()> {
-        self.send(context, to, PARCEL, Label::default(), flags, Body::EMPTY)
+    pub fn signal(&self, context: &Context, to: Rank, flags: u16) -> Result<()> {
+        self.send(context, to, PARCEL, &Label::default(), flags, Body::EMPTY)
     }
 
-    /// A parcel of reduction operands for all ranks.
-    pub fn wrap_operands(&mut self, context: &Context, words: &[u64]) -> Result<Parcel> {
-        let label = Label::new(context.rank(), Recipient::All, LaneId(0), Content::Reduction);
-        Ok(Parcel { label, piece: self.scratch.copy(buffer::as_bytes(words), Need::Essential)? })
-    }
-
-    /// Puts this rank's operands in the outbox, if it has any.
+    /// Sends `operands` to `peers`, which must each get a last frame later.
     #[inline(always)]
-    pub fn broadcast_operands(&mut self, context: &Context) -> Result<()> {
-        if !self.operands.is_empty() {
-            let words = std::mem::take(&mut self.operands);
-            let parcel = self.wrap_operands(context, &words);
-            self.operands = words;
-            self.operands.clear();
-            self.outbox.push(parcel?);
-        }
-        Ok(())
+    pub fn share(&self, context: &Context, peers: &[Rank], operands: &[u64]) -> Result<()> {
+        if operands.is_empty() { Ok(()) } else { self.share_some(context, peers, operands) }
     }
 
-    /// Empties the outbox. A parcel for one rank goes to the one that `route` names, which is this
+    #[inline(never)]
+    fn share_some(&self, context: &Context, peers: &[Rank], operands: &[u64]) -> Result<()> {
+        let (words, body) =
+            (Label::REDUCTION.with_flags(self.odd.into()), buffer::as_bytes(operands));
+        peers.iter().try_for_each(|&to| {
+            self.collective.send_frame(
+                context,
+                to,
+                &Head { port: self.port, kind: PARCEL, words },
+                Body::Bytes(body),
+            )
+        })
+    }
+
+    /// Sends the outbox. A parcel for one rank goes to the one that `route` names, which is this
     /// rank or among `peers`. A broadcast goes to all `peers`, and stays here too if it is for this
     /// rank or this rank `relays`. The last frame to each peer carries its `flags`.
     #[inline(always)]
@@ -169,16 +181,16 @@ impl Round {
         flags: impl Fn(Rank) -> u16,
     ) -> Result<()> {
         let (own, mut last_broadcast) = (context.rank(), 0);
+
         if !self.outbox.is_empty() {
-            let mut outbox = std::mem::take(&mut self.outbox);
-            for (place, parcel) in (1..).zip(&mut outbox) {
+            for (place, parcel) in (1..).zip(&mut self.outbox) {
                 parcel.label.number(place as usize);
                 match parcel.label.to() {
                     Recipient::One(rank) => self.last[route(rank).index()] = place,
                     _ => last_broadcast = place,
                 }
             }
-            for (place, parcel) in (1..).zip(&outbox) {
+            for (place, parcel) in (1..).zip(&self.outbox) {
                 let single;
                 let (ranks, stays) = match parcel.label.to() {
                     Recipient::One(rank) if route(rank) == own => (&[][..], true),
@@ -195,35 +207,21 @@ impl Round {
                         context,
                         to,
                         PARCEL,
-                        parcel.label,
+                        &parcel.label,
                         flags,
                         Body::Piece(&parcel.piece),
                     )?;
                 }
                 if stays {
-                    self.keep(parcel)?;
+                    keep(parcel, &mut self.intakes[usize::from(self.odd)], &mut self.scratch)?;
                 }
             }
-            outbox.clear();
-            self.outbox = outbox;
         }
         for &to in peers {
             if std::mem::take(&mut self.last[to.index()]) | last_broadcast == 0 && flags(to) != 0 {
-                self.send(context, to, PARCEL, Label::default(), flags(to), Body::EMPTY)?;
+                self.send(context, to, PARCEL, &Label::default(), flags(to), Body::EMPTY)?;
             }
         }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn keep(&mut self, parcel: &Parcel) -> Result<()> {
-        let piece = match parcel.piece.len() {
-            ..=COPIED_TO_SELF => self.scratch.copy(&parcel.piece, Need::Essential)?,
-            _ => parcel.piece.clone(),
-        };
-        let parcels = &mut self.intake_mut().parcels;
-        parcels.try_reserve(1).map_err(|_| error!(Limit, "there is no memory for this step"))?;
-        parcels.push(Parcel { label: parcel.label, piece });
         Ok(())
     }
 
@@ -242,8 +240,12 @@ impl Round {
         Ok(())
     }
 
+    pub fn is_confirmed(&self) -> bool {
+        self.unconfirmed.borrow().is_empty()
+    }
+
     pub fn unconfirmed_ranks(&self) -> Vec<Rank> {
-        self.unconfirmed.iter().map(|(rank, ())| rank).collect()
+        self.unconfirmed.borrow().iter().map(|(rank, ())| rank).collect()
     }
 
     /// Those of `peers` whose last frame has not come.
@@ -261,4 +263,22 @@ impl Round {
             }
         }
     }
+}
+
+#[inline(never)]
+fn acknowledge(context: &Context, to: Rank, port: Port) -> Result<()> {
+    context.send(to, &Head { port, kind: ACKNOWLEDGMENT, words: [0; 3] }, Body::EMPTY)?;
+    context.flush()
+}
+
+/// Takes in a parcel of this rank's own.
+#[inline(never)]
+fn keep(parcel: &Parcel, intake: &mut Intake, scratch: &mut Scratch) -> Result<()> {
+    let piece = match parcel.piece.len() {
+        ..=COPIED_TO_SELF => scratch.copy(&parcel.piece, Need::Essential)?,
+        _ => parcel.piece.clone(),
+    };
+    intake.parcels.try_reserve(1).map_err(|_| error!(Limit, "there is no memory for this step"))?;
+    intake.parcels.push(Parcel { label: parcel.label, piece });
+    Ok(())
 }

@@ -17,7 +17,7 @@ pub struct Sparse {
 }
 
 impl Algorithm for Sparse {
-    fn start(&mut self, context: &Context, round: &mut Round) -> Result<()> {
+    fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         let mut broadcast = false;
         for parcel in &round.outbox {
             match parcel.label.to() {
@@ -33,7 +33,8 @@ impl Algorithm for Sparse {
         }
         round.touched.clear();
         self.consensus.start(round);
-        round.post(context, &self.peers, false, |rank| rank, |_| CONFIRM)
+        round.ends = 0;
+        round.post(context, &self.peers, false, |rank| rank, |_| CONFIRM).map(|()| false)
     }
 
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
@@ -60,8 +61,8 @@ impl Consensus {
 
     pub fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         let combine = |words: &mut Vec<u64>, other: &[u64]| self.scratch.combine(words, other);
-        let done = round.unconfirmed.is_empty()
-            && self.allreduce.advance(context, &round.collective, combine)?;
+        let done =
+            round.is_confirmed() && self.allreduce.advance(context, &round.collective, combine)?;
         if done {
             round.operands.clone_from(&self.allreduce.words);
         }

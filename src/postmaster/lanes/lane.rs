@@ -170,7 +170,7 @@ impl Lane {
 
     /// Makes sure that `count` parcels, and then every open run, can be sealed without failing.
     fn reserve_parcels(&mut self, count: usize) -> Result<()> {
-        let later = self.open.len() + self.outlets.len() + 2;
+        let later = self.open.len() + 1;
         self.books.sealed.try_reserve(count + later).map_err(|_| no_memory())
     }
 
@@ -239,33 +239,44 @@ impl Lane {
         let found =
             self.outlets.binary_search_by_key(&(stream.id(), to), |outlet| outlet.borrow().key());
         if let Err(place) = found {
-            self.reserve_parcels(1)?;
             self.outlets
                 .insert(place, Box::new(RefCell::new(Outlet::new(stream, to, &self.rules))));
         }
         Ok(&self.outlets[found.unwrap_or_else(|place| place)])
     }
 
-    /// Ends the lane's step, and gives its parcels in order. `recycle` must follow.
+    /// Ends the lane's step, and appends its parcels to `outbox` in order, unless there is no memory for
+    /// that. `recycle` must follow.
     #[inline(always)]
-    pub(in crate::postmaster) fn seal(&mut self) -> (&mut Vec<Parcel>, Sent) {
-        for &to in &self.open {
-            self.books.seal(self.queues.of(to), to);
+    pub(in crate::postmaster) fn seal_into(&mut self, outbox: &mut Vec<Parcel>) -> bool {
+        let most = self.books.sealed.len() + self.open.len() + self.outlets.len();
+        if most > outbox.capacity() - outbox.len() && outbox.try_reserve(most).is_err() {
+            return false;
         }
-        for outlet in &mut self.outlets {
-            if let Some((to, content, piece)) = outlet.get_mut().seal(&mut self.books.sent) {
-                self.books.file(to, content, piece);
+        if !self.books.sealed.is_empty() {
+            outbox.append(&mut self.books.sealed);
+        }
+        let Books { own, id, .. } = self.books;
+        for &to in &self.open {
+            if let Some(piece) = self.queues.of(to).seal() {
+                outbox.push(Parcel { label: Label::new(own, to, id, Content::Messages), piece });
             }
         }
-        (&mut self.books.sealed, std::mem::take(&mut self.books.sent))
+        for outlet in &mut self.outlets {
+            if let Some((to, content, piece)) = outlet.get_mut().seal() {
+                outbox.push(Parcel { label: Label::new(own, to, id, content), piece });
+            }
+        }
+        true
     }
 
-    /// Readies the lane for the next step, once its parcels have been handed on.
+    /// Readies the lane for the next step, once its parcels have been handed on, and says what it sent.
     #[inline(always)]
-    pub(in crate::postmaster) fn recycle(&mut self) {
+    pub(in crate::postmaster) fn recycle(&mut self) -> Sent {
         let mut released = false;
         for &to in &self.listed {
             let queue = self.queues.of(to);
+            self.books.tally(queue, to);
             queue.listed = queue.recycle(&self.rules, to, queue.open);
             released |= !queue.listed;
         }
@@ -275,11 +286,12 @@ impl Lane {
         if self.multicasts.writer.capacity() > 0 {
             self.multicasts.recycle(&self.rules, Recipient::All, false);
         }
-        self.outlets.iter_mut().for_each(|outlet| outlet.get_mut().recycle());
+        self.outlets.iter_mut().for_each(|outlet| outlet.get_mut().recycle(&mut self.books.sent));
         let sealed = &mut self.books.sealed;
         if sealed.capacity() > 4096 {
-            sealed.shrink_to(2048.max(2 * (self.listed.len() + self.outlets.len())));
+            sealed.shrink_to(2048);
         }
+        std::mem::take(&mut self.books.sent)
     }
 
     #[inline(never)]

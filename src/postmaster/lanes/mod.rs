@@ -83,13 +83,10 @@ impl Lanes {
     pub(super) fn each(&self, mut visit: impl FnMut(&mut Lane)) {
         visit(&mut self.first.borrow_mut());
         if self.has_others.load(Relaxed) {
-            self.each_other(&mut visit);
+            for (_, lane) in self.others().iter() {
+                visit(&mut lane.borrow_mut());
+            }
         }
-    }
-
-    #[inline(never)]
-    fn each_other(&self, visit: &mut dyn FnMut(&mut Lane)) {
-        self.others().iter().for_each(|(_, lane)| visit(&mut lane.borrow_mut()));
     }
 
     /// Makes sends fail with `error`: at once if the lanes are `at_rest`, else when they need room.

@@ -61,11 +61,9 @@ impl Outlet {
     }
 
     #[inline(always)]
-    pub(super) fn seal(&mut self, sent: &mut Sent) -> Option<(Recipient, Content, Piece)> {
+    pub(super) fn seal(&mut self) -> Option<(Recipient, Content, Piece)> {
         let piece = self.queue.seal()?;
-        let bytes = piece.len() * self.to.count(self.rules.size());
-        sent.bytes += bytes as u64;
-        sent.items += (bytes / self.item_size()) as u64;
+
         Some((
             self.to,
             Content::Items { stream: self.stream, item_size: self.item_size() as u32 },
@@ -74,8 +72,11 @@ impl Outlet {
     }
 
     #[inline(always)]
-    pub(super) fn recycle(&mut self) {
+    pub(super) fn recycle(&mut self, sent: &mut Sent) {
         if self.queue.writer.capacity() > 0 {
+            let bytes = self.queue.sealed * self.to.count(self.rules.size());
+            sent.bytes += bytes as u64;
+            sent.items += (bytes / self.item_size()) as u64;
             self.queue.recycle(&self.rules, self.to, self.rules.check_may_send(self.to).is_ok());
         }
     }

@@ -21,7 +21,7 @@ const RELEASE_AFTER: u8 = 16;
 pub struct Queue {
     pub writer: Writer,
     /// The bytes sealed in this step, and those counted against `max_buffer`.
-    sealed: usize,
+    pub sealed: usize,
     charged: usize,
     /// The size of the block that the next step is expected to need.
     guess: u32,

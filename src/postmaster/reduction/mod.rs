@@ -149,6 +149,19 @@ impl Operands {
         }
     }
 
+    /// Moves `other`'s contents here.
+    #[inline]
+    pub fn take_from(&mut self, other: &mut Self) {
+        (self.header, self.signature) = (other.header, other.signature);
+        for (slot, code) in slots(other.signature) {
+            match code {
+                EXACT_SUM => std::mem::swap(&mut self.sums[slot], &mut other.sums[slot]),
+                _ => self.values[slot] = other.values[slot],
+            }
+        }
+        other.clear();
+    }
+
     /// Takes in what `encode` wrote.
     pub fn merge(&mut self, words: &[u64]) {
         let [header, signature, values @ ..] = words else { return };

@@ -11,9 +11,11 @@ use crate::postmaster::{Host, Postmaster, Recipient};
 
 #[derive(Default)]
 pub struct Fence {
-    pub made: u64,
-    pub finished: u64,
-    /// All ranks' `finished` in the last wave.
+    /// What counts as made and finished besides requests: answers to sets, and sets whose handlers
+    /// are in a fence.
+    pub also_made: u64,
+    pub also_finished: u64,
+    /// What all ranks had finished in the last wave.
     finished_before: u64,
     /// This rank's sets whose handlers are in the fence.
     running: u64,
@@ -36,13 +38,17 @@ impl Fence {
         }
     }
 
-    fn start_wave(&mut self) {
+    fn start_wave(&mut self, [made, finished]: [u64; 2]) {
         self.wave.words.clear();
-        self.wave.words.extend([self.made, self.finished, self.running]);
+        self.wave.words.extend([
+            made + self.also_made,
+            finished + self.also_finished,
+            self.running,
+        ]);
         self.collective.iter().for_each(|collective| self.wave.start(collective));
     }
 
-    fn advance(&mut self, context: &Context) -> Result<bool> {
+    fn advance(&mut self, context: &Context, counts: [u64; 2]) -> Result<bool> {
         let add = |sums: &mut Vec<u64>, other: &[u64]| {
             sums.iter_mut().zip(other).for_each(|(sum, word)| *sum += word)
         };
@@ -51,7 +57,7 @@ impl Fence {
             self.quiet = self.wave.words[0]
                 == std::mem::replace(&mut self.finished_before, self.wave.words[1]);
             if !self.quiet {
-                self.start_wave();
+                self.start_wave(counts);
                 return Ok(false);
             }
         }
@@ -68,8 +74,11 @@ impl<H: Host> Postmaster<H> {
 
     pub(in crate::postmaster) fn meet_in_fence(&self, call: &'static str) -> Result<()> {
         let context = &*self.context;
-        let wait = Wait { ends_by_frames: false, ..self.enter_fence(call)? };
-        let done = || self.requests.borrow_mut().fence.advance(context);
+        let wait = self.enter_fence(call)?;
+        let done = || {
+            let requests = &mut *self.requests.borrow_mut();
+            requests.fence.advance(context, [requests.made(), requests.finished()])
+        };
         let awaited = || match &self.requests.borrow().fence {
             Fence { quiet: true, collective: Some(collective), .. } => {
                 collective.creditors(context)
@@ -80,7 +89,7 @@ impl<H: Host> Postmaster<H> {
 
         let mut requests = self.requests.borrow_mut();
         if requests.fence.wave.words[2] == 0 {
-            requests.sets.confirm_all();
+            requests.confirm_all_sets();
         }
         let number = requests.fence.collective.take().map(|collective| collective.tag.number);
         drop(requests);
@@ -94,7 +103,7 @@ impl<H: Host> Postmaster<H> {
         context.check_open()?;
         context.check_may_meet()?;
         requests.check_released()?;
-        let fence = &mut requests.fence;
+        let (counts, fence) = ([requests.made(), requests.finished()], &mut requests.fence);
         if let Some(collective) =
             fence.collective.as_ref().filter(|collective| collective.call == call)
         {
@@ -103,12 +112,13 @@ impl<H: Host> Postmaster<H> {
         fence.check_idle()?;
         let mut collective = Collective::new(Purpose { call, port: self.port });
         collective.step = Some(self.step.get());
-        context.begin(&mut collective)?;
+        context.check_may_begin()?;
+        context.begin(&mut collective);
         let wait = collective.waiting(context);
         let (newly_excused, running) = requests.inbox.excuse_running();
-        fence.finished += newly_excused as u64;
+        fence.also_finished += newly_excused as u64;
         (fence.running, fence.quiet, fence.collective) = (running as u64, false, Some(collective));
-        fence.start_wave();
+        fence.start_wave(counts);
         Ok(wait)
     }
 }

@@ -1,7 +1,7 @@
 //! Making gets, and collecting their replies.
 
 use super::reply::Answer;
-use super::{GET, SMALL, Values};
+use super::{GET, REPLY, SMALL, TOUCHED, Values};
 use crate::buffer;
 use crate::context::{Scope, Serving, Wait};
 use crate::error::{Result, bail, error};
@@ -30,6 +30,7 @@ pub struct Gets {
     free: Vec<u32>,
     serial: u32,
     pub made: u64,
+    pub answered: u64,
 }
 
 impl Gets {
@@ -39,11 +40,16 @@ impl Gets {
             Some(index) => index,
             None => self.add_slot()?,
         };
+        Ok(self.occupy(index, from, count))
+    }
+
+    #[inline(always)]
+    fn occupy(&mut self, index: u32, from: Recipient, count: usize) -> Ticket {
         self.serial = self.serial.wrapping_add(1).max(1);
         let slot = &mut self.slots[index as usize];
         (slot.ticket, slot.from, slot.missing) =
             (u64::from(self.serial) << 32 | u64::from(index), from, count);
-        Ok(slot.ticket)
+        slot.ticket
     }
 
     #[inline(never)]
@@ -94,8 +100,9 @@ impl Gets {
         let index = frame.head.words[0] as u32;
         let slot = &mut self.slots[index as usize];
         slot.missing -= 1;
+        self.answered += 1;
         if slot.ticket != 0 {
-            slot.answers.extend(std::iter::once_with(|| Answer::read(frame)));
+            slot.answers.push(Answer::read(frame));
         } else if slot.missing == 0 {
             self.free.push(index);
         }
@@ -109,7 +116,61 @@ impl Gets {
 }
 
 impl<H: Host> Postmaster<H> {
+    /// The fast way to `get_begin`, which does nothing unless all is well. It checks `rank` itself.
     #[inline(always)]
+    pub fn try_get_begin(&self, rank: i32, address: Address, arguments: &[u8]) -> Option<Ticket> {
+        let requests = &mut *self.requests.borrow_mut();
+        let &index = requests.gets.free.last()?;
+        self.try_request(requests, (rank, TOUCHED), GET, address, index, arguments).then(
+            #[inline(always)]
+            || {
+                requests.gets.free.pop();
+                requests.gets.made += 1;
+                requests.gets.occupy(index, Recipient::One(Rank(rank as u32)), 1)
+            },
+        )
+    }
+
+    /// The fast way to `get_end`, which does nothing unless one good reply is here and `read` takes it.
+    #[inline(always)]
+    pub fn try_get_end(&self, ticket: Ticket, read: impl FnOnce(&[u8]) -> bool) -> bool {
+        let gets = &mut self.requests.borrow_mut().gets;
+        let Some(slot) = gets.slots.get_mut(ticket as u32 as usize) else { return false };
+        let allowed = self.context.scope() == Scope::Host && self.context.is_open();
+        let taken = match &slot.answers[..] {
+            [answer] => {
+                allowed
+                    && slot.ticket == ticket
+                    && slot.missing == 0
+                    && !answer.failed
+                    && read(answer.bytes())
+            }
+            _ => false,
+        };
+        if taken {
+            slot.ticket = 0;
+            slot.answers.pop();
+            gets.free.push(ticket as u32);
+        }
+        taken
+    }
+
+    /// Takes a burst of replies, as far as any are missing.
+    #[inline(always)]
+    pub(super) fn take_replies(&self) -> Result<()> {
+        let requests = &mut *self.requests.borrow_mut();
+        self.context.receive_burst(
+            self.port,
+            REPLY,
+            #[inline(always)]
+            |frame| {
+                requests.gets.accept(frame);
+                Ok(requests.gets.answered != requests.gets.made)
+            },
+        )
+    }
+
+    #[inline(never)]
     pub fn get_begin(&self, from: Recipient, address: Address, arguments: &[u8]) -> Result<Ticket> {
         self.check_may_request()?;
         let requests = &mut *self.requests.borrow_mut();
@@ -197,15 +258,12 @@ impl<H: Host> Postmaster<H> {
         if from.includes(own, own) {
             self.requests.borrow().check_released()?;
         }
-        let serving = if context.scope() == Scope::Host { Serving::All } else { Serving::ForGets };
-        let wait = Wait {
-            step: Some(self.step.get()),
-            serving,
-            ends_by_frames: true,
-            ..Wait::new(call, self.is_far(from))
-        };
+        let (far, serving) = (
+            self.is_far(from),
+            if context.scope() == Scope::Host { Serving::All } else { Serving::ForGets },
+        );
         // A handler may spend the ticket meanwhile.
-        let done = || Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0);
+        let mut done = || Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0);
         let awaited = || {
             let gets = &mut self.requests.borrow_mut().gets;
             let answers = gets.slot(ticket).map_or(&[][..], |slot| &slot.answers);
@@ -214,11 +272,28 @@ impl<H: Host> Postmaster<H> {
                 answers.iter().map(|answer| answer.source),
             )
         };
-        self.in_use(|| context.wait(&wait, done, awaited)).map(|waited| self.note_wait(waited))
+        self.in_use(
+            #[inline(always)]
+            || {
+                if !context.spin(
+                    far,
+                    serving,
+                    (self.port, REPLY),
+                    #[inline(always)]
+                    || self.take_replies(),
+                    done,
+                )? {
+                    let wait =
+                        Wait { step: Some(self.step.get()), serving, ..Wait::new(call, far) };
+                    self.note_wait(context.wait_long(&wait, &mut done, &awaited)?);
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Waits for a get, and shows `read` its items. If `read` fails, the ticket stays good.
-    #[inline(always)]
+    #[inline(never)]
     pub fn get_end<T>(
         &self,
         ticket: Ticket,
@@ -270,7 +345,8 @@ impl<H: Host> Postmaster<H> {
         self.context.nest(
             #[inline(always)]
             || {
-                let ticket = self.get_begin(from, address, arguments)?;
+                let begun = self.try_get_begin(from.code() as i32, address, arguments);
+                let ticket = begun.map_or_else(|| self.get_begin(from, address, arguments), Ok)?;
                 self.end(call, ticket, read)
                     .inspect_err(|_| self.requests.borrow_mut().gets.spend(ticket))
             },

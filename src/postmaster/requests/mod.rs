@@ -39,6 +39,10 @@ const FAILED: u8 = 21;
 /// A set has left its target's queue, and the first word no longer counts against `max_buffer`.
 const CREDIT: u8 = 22;
 
+/// The rank is in `touched`; and it is known to have sets that no flush has asked about.
+const TOUCHED: u8 = 1;
+const UNFLUSHED: u8 = 2;
+
 /// A payload up to this size goes straight to the transport, which copies it.
 const SMALL: usize = 2048;
 
@@ -95,6 +99,8 @@ pub(super) struct Requests {
     fence: fence::Fence,
     /// Other ranks that were sent requests since the last exchange began.
     touched: RankMap<()>,
+    /// For each rank, which of the two notes about it a request can skip.
+    noted: Box<[u8]>,
     /// Failed sets that have not been reported, by their targets.
     failures: BTreeMap<Rank, Failures>,
 
@@ -111,6 +117,7 @@ impl Requests {
             sets: sets::Sets::new(context.size()),
             fence: fence::Fence::default(),
             touched: RankMap::new(context.size()),
+            noted: vec![0; context.size()].into(),
             failures: BTreeMap::new(),
 
             holds: 0,
@@ -123,7 +130,10 @@ impl Requests {
     pub fn accept(&mut self, context: &Context, rules: &Rules, frame: &View<'_>) -> Result<()> {
         match frame.head.kind {
             SET | GET | FLUSH => return self.inbox.push(context, frame),
-            REPLY => self.gets.accept(frame),
+            REPLY => {
+                self.gets.accept(frame);
+                return Ok(());
+            }
             FLUSHED => {
                 self.sets.confirm(frame.source, frame.head.words[0]);
                 return Ok(());
@@ -131,7 +141,7 @@ impl Requests {
             FAILED => self.note_failure(frame.source, frame.body),
             _ => rules.refund(frame.head.words[0] as usize),
         }
-        self.fence.finished += 1;
+        self.fence.also_finished += 1;
         Ok(())
     }
 
@@ -155,18 +165,29 @@ impl Requests {
         Ok(())
     }
 
-    /// Moves the ranks that were sent requests to `touched`, and counts all requests ever made.
+    /// Moves the ranks that were sent requests to `touched`.
     #[inline(always)]
-    pub fn hand_over_touched(&mut self, touched: &mut RankMap<()>) -> u64 {
+    pub fn hand_over_touched(&mut self, touched: &mut RankMap<()>) {
         while let Some(rank) = self.touched.pop() {
+            self.noted[rank.index()] = 0;
             touched.entry(rank);
         }
+    }
+
+    /// All sets and gets ever made.
+    #[inline(always)]
+    pub fn made(&self) -> u64 {
         self.sets.made + self.gets.made
+    }
+
+    /// The requests that have finished here: sets that have run, and gets that have been answered.
+    fn finished(&self) -> u64 {
+        self.inbox.sets_run + self.gets.answered
     }
 
     /// Sets made, gets made, and requests served.
     pub fn counts(&self) -> [u64; 3] {
-        [self.sets.made, self.gets.made, self.inbox.served]
+        [self.sets.made, self.gets.made, self.inbox.sets_run + self.inbox.gets_run]
     }
 
     pub fn unserved(&self) -> usize {
@@ -182,7 +203,6 @@ impl Requests {
 impl<H: Host> Postmaster<H> {
     /// Sends a frame, which may wait for a flush. One to this rank is accepted at once, so that an
     /// exchange finds it.
-    #[inline(always)]
     fn post(
         &self,
         requests: &mut Requests,
@@ -191,20 +211,11 @@ impl<H: Host> Postmaster<H> {
         words: [u64; 3],
         body: Body<'_>,
     ) -> Result<()> {
-        let [first, second, third] = words;
-        if to == self.context.rank() {
-            let head = Head { port: self.port, kind, words: [first, second, third] };
-            return self.post_to_self(requests, head, body.rebuilt());
+        let head = Head { port: self.port, kind, words };
+        if to != self.context.rank() {
+            return self.context.send(to, &head, body).map(drop);
         }
-        self.context
-            .send(to, &Head { port: self.port, kind, words: [first, second, third] }, body)
-            .map(drop)
-    }
-
-    #[inline(never)]
-    fn post_to_self(&self, requests: &mut Requests, head: Head, body: Body<'_>) -> Result<()> {
-        let frame =
-            Frame { source: self.context.rank(), head, body: body.keep(&mut requests.scratch)? };
+        let frame = Frame { source: to, head, body: body.keep(&mut requests.scratch)? };
         requests.accept(&self.context, self.lanes.rules(), &frame.view())
     }
 
@@ -218,11 +229,34 @@ impl<H: Host> Postmaster<H> {
         word: u64,
         body: Body<'_>,
     ) -> Result<()> {
-        self.post(requests, to, kind, [word, 0, 0], body).map_err(|error| self.context.fail(error))
+        self.post(requests, to, kind, [word, 0, 0], body)
+            .map_err(|error| self.context.fail(error))?;
+        self.context.flush()
     }
 
-    /// Sends a set or a get, and counts it for fences and steps.
+    /// The fast way to `request`, if it needs none of the `notes` about `rank`, and goes through shared
+    /// memory at once. It checks `rank` itself.
     #[inline(always)]
+    fn try_request(
+        &self,
+        requests: &Requests,
+        (rank, notes): (i32, u8),
+        kind: u8,
+        address: Address,
+        id: u32,
+        body: &[u8],
+    ) -> bool {
+        let Request(words) =
+            Request::new(address, self.context.collectives_returned(), self.step.get(), id);
+        requests.noted.get(rank as u32 as usize).is_some_and(|noted| noted & notes == notes)
+            && self.context.try_send(
+                Rank(rank as u32),
+                &Head { port: self.port, kind, words },
+                body,
+            )
+    }
+
+    /// Sends a set or a get, and notes its target for the step.
     fn request(
         &self,
         requests: &mut Requests,
@@ -235,9 +269,9 @@ impl<H: Host> Postmaster<H> {
         let request =
             Request::new(address, self.context.collectives_returned(), self.step.get(), id);
         self.post(requests, to, kind, request.0, body)?;
-        requests.fence.made += 1;
         if to != self.context.rank() {
             requests.touched.entry(to);
+            requests.noted[to.index()] |= TOUCHED;
         }
         Ok(())
     }

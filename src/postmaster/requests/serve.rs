@@ -1,6 +1,5 @@
 //! The target's side: queues requests by their maker, and runs them in order.
 
-use std::cell::RefMut;
 use std::collections::{BTreeMap, VecDeque};
 
 use super::sets::CREDIT_UNIT;
@@ -12,7 +11,7 @@ use crate::ids::{Rank, Step};
 use crate::postmaster::handlers::describe_failure;
 use crate::postmaster::{Host, Kind, Message, Postmaster};
 use crate::rank_map::RankMap;
-use crate::transport::{Body, View};
+use crate::transport::{Body, Head, View};
 
 /// Requests served in one go, before the wait that serves them looks up.
 const BURST: usize = 64;
@@ -41,13 +40,23 @@ pub struct Inbox {
     flushes: BTreeMap<usize, u64>,
     /// Neither of the two concerns a set at this depth or deeper.
     noted: usize,
-    pub served: u64,
+    pub sets_run: u64,
+    pub gets_run: u64,
 }
 
 impl Inbox {
     pub fn new(size: usize) -> Self {
-        let (turn, running, excused, flushes, noted, served) = Default::default();
-        Self { lines: RankMap::new(size), turn, running, excused, flushes, noted, served }
+        let (turn, running, excused, flushes, noted, sets_run, gets_run) = Default::default();
+        Self {
+            lines: RankMap::new(size),
+            turn,
+            running,
+            excused,
+            flushes,
+            noted,
+            sets_run,
+            gets_run,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -108,6 +117,14 @@ impl Inbox {
     }
 }
 
+impl Requests {
+    /// Whether a request that arrives now would be the next to start.
+    #[inline(always)]
+    fn may_serve_at_once(&self) -> bool {
+        self.holds == 0 && self.inbox.lines.is_empty()
+    }
+}
+
 impl<H: Host> Postmaster<H> {
     /// Serves some requests, and counts them.
     pub(in crate::postmaster) fn serve_requests(&self, serving: Serving) -> Result<usize> {
@@ -123,8 +140,18 @@ impl<H: Host> Postmaster<H> {
                 }
                 let Some((source, queued)) = requests.inbox.pop(context, serving) else { break };
                 match queued.kind {
-                    SET => self.run_set(requests, source, queued.request, &queued.body)?,
-                    GET => self.run_get(requests, source, queued.request, &queued.body)?,
+                    SET => {
+                        drop(requests);
+                        self.as_sets_from(source, || {
+                            self.run_set(source, queued.request, &queued.body)
+                        })?;
+                    }
+                    GET => {
+                        drop(requests);
+                        context.run_as(Scope::Getter, || {
+                            self.run_get(source, queued.request, &queued.body)
+                        })?;
+                    }
                     _ => {
                         self.note_flush(&mut requests, source, queued.request.address().target)?;
                         continue;
@@ -138,25 +165,106 @@ impl<H: Host> Postmaster<H> {
         context.flush().map(|()| served)
     }
 
-    /// Serves `frame` where it lies, if it is a set or get that may start and none is queued.
+    /// Takes a burst of frames of `kind`. Sets and gets that may start, with none queued before them,
+    /// are served where they lie, and counted.
     #[inline(always)]
-    pub(in crate::postmaster) fn try_serve(&self, frame: &View<'_>) -> Result<bool> {
-        let (kind, request) = (frame.head.kind, Request::of(frame));
-        if (kind != SET && kind != GET) || !request.is_due(self.context.collectives_returned()) {
-            return Ok(false);
+    pub(in crate::postmaster) fn take_requests(&self, kind: u8, serving: Serving) -> Result<usize> {
+        let free = serving == Serving::All && self.requests.borrow().may_serve_at_once();
+        match kind {
+            SET if free => self.take_sets(),
+            GET if free => self.take_gets(),
+            _ => self.file_burst(kind).map(|()| 0),
         }
-        let requests = self.requests.borrow_mut();
-        if requests.holds > 0 || !requests.inbox.lines.is_empty() {
-            return Ok(false);
+    }
+
+    #[inline(never)]
+    fn file_burst(&self, kind: u8) -> Result<()> {
+        match kind {
+            REPLY => self.take_replies(),
+            _ => self
+                .context
+                .receive_burst(self.port, kind, |frame| self.file_or_refuse(frame).map(|()| true)),
         }
-        self.in_use(
+    }
+
+    #[inline(always)]
+    fn file_or_refuse(&self, frame: &View<'_>) -> Result<()> {
+        let frame = frame.rebuilt();
+        self.file(&frame).map_err(|error| self.context.refuse(&frame, error))
+    }
+
+    /// Has `run` serve a burst of requests of `kind`, for as long as it says that the next may start.
+    #[inline(always)]
+    fn serve_burst(
+        &self,
+        kind: u8,
+        run: impl Fn(Rank, Request, &[u8]) -> Result<bool>,
+    ) -> Result<usize> {
+        let mut served = 0;
+        self.context.receive_burst(
+            self.port,
+            kind,
             #[inline(always)]
-            || match kind {
-                SET => self.run_set(requests, frame.source, request, frame.body),
-                _ => self.run_get(requests, frame.source, request, frame.body),
+            |frame| {
+                if !Request::of(frame).is_due(self.context.collectives_returned()) {
+                    return self.file_or_refuse(frame).map(|()| false);
+                }
+                served += 1;
+                run(frame.source, Request::of(frame), frame.body)
             },
         )?;
-        Ok(true)
+        Ok(served)
+    }
+
+    #[inline(never)]
+    fn take_sets(&self) -> Result<usize> {
+        self.in_use(
+            #[inline(always)]
+            || {
+                self.as_sets_from(
+                    self.context.next_source(),
+                    #[inline(always)]
+                    || {
+                        self.serve_burst(
+                            SET,
+                            #[inline(always)]
+                            |source, set, data| self.run_set(source, set, data),
+                        )
+                    },
+                )
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn take_gets(&self) -> Result<usize> {
+        self.in_use(
+            #[inline(always)]
+            || {
+                self.context.run_as(
+                    Scope::Getter,
+                    #[inline(always)]
+                    || {
+                        self.serve_burst(
+                            GET,
+                            #[inline(always)]
+                            |source, get, data| self.run_get(source, get, data),
+                        )
+                    },
+                )
+            },
+        )
+    }
+
+    /// Runs `sets`, which calls `run_set` for one or more sets from `source`.
+    #[inline(always)]
+    fn as_sets_from<T>(&self, source: Rank, sets: impl FnOnce() -> Result<T>) -> Result<T> {
+        // A handler may take long, or block in MPI, so no reply may wait behind it.
+        self.context.flush()?;
+        self.requests.borrow_mut().inbox.running.push(source);
+        let result = self.context.run_as(self.context.scope_for_set(), sets);
+        self.requests.borrow_mut().inbox.running.pop();
+        result
     }
 
     /// Starts the requests that were made before `step` ended. They have all arrived.
@@ -172,50 +280,42 @@ impl<H: Host> Postmaster<H> {
         Ok(())
     }
 
+    /// Says whether another may start at once.
     #[inline(always)]
-    fn run_set(
-        &self,
-        mut requests: RefMut<'_, Requests>,
-        source: Rank,
-        set: Request,
-        data: &[u8],
-    ) -> Result<()> {
-        let context = &*self.context;
+    fn run_set(&self, source: Rank, set: Request, data: &[u8]) -> Result<bool> {
         if set.id() != 0 {
-            let credit = set.id() as usize * CREDIT_UNIT;
-            self.tell(&mut requests, source, CREDIT, credit as u64, &[])?;
+            self.return_credit(source, set.id())?;
         }
-        // The handler may take long, or block in MPI, so no reply may wait behind it.
-        context.flush()?;
-        requests.inbox.running.push(source);
-        drop(requests);
-
         let message =
             Message::new(Kind::Set, source, set.step(self.step.get()), set.address(), data);
-        let handler = self.handlers.get(set.address().handler);
-        let code = context.run_as(context.scope_for_set(), || {
-            handler.map(|handler| H::handle(handler, &message))
-        });
+        let begun = self.context.collectives_begun();
+        let code =
+            self.handlers.get(set.address().handler).map(|handler| H::handle(handler, &message));
 
         let requests = &mut *self.requests.borrow_mut();
-        requests.inbox.running.pop();
-        requests.inbox.served += 1;
-        requests.fence.finished += 1;
-        if code != Some(0) || requests.inbox.running.len() < requests.inbox.noted {
+        requests.inbox.sets_run += 1;
+        if code != Some(0) || requests.inbox.noted >= requests.inbox.running.len() {
             self.tie_up(requests, &message, code)?;
         }
-        Ok(())
+        // If the handler began a collective, the next one's scope may be another.
+        Ok(requests.may_serve_at_once() && begun == self.context.collectives_begun())
+    }
+
+    #[inline(never)]
+    fn return_credit(&self, to: Rank, units: u32) -> Result<()> {
+        let credit = units as usize * CREDIT_UNIT;
+        self.tell(&mut self.requests.borrow_mut(), to, CREDIT, credit as u64, &[])
     }
 
     /// Does what is rarely needed when a set's handler has returned.
     #[inline(never)]
     fn tie_up(&self, requests: &mut Requests, set: &Message, code: Option<i32>) -> Result<()> {
         let (inbox, source) = (&mut requests.inbox, Rank(set.source as u32));
-        let depth = inbox.running.len();
+        let depth = inbox.running.len() - 1;
         inbox.noted = inbox.noted.min(depth);
         if inbox.excused > depth {
             inbox.excused = depth;
-            requests.fence.finished -= 1;
+            requests.fence.also_finished -= 1;
         }
         let flush = inbox.flushes.remove(&depth);
         if code != Some(0) {
@@ -234,7 +334,7 @@ impl<H: Host> Postmaster<H> {
         word: u64,
         body: &[u8],
     ) -> Result<()> {
-        requests.fence.made += 1;
+        requests.fence.also_made += 1;
         self.answer(requests, to, kind, word, Body::Bytes(body))
     }
 
@@ -251,35 +351,32 @@ impl<H: Host> Postmaster<H> {
         Ok(())
     }
 
+    /// Says whether another may start at once.
     #[inline(always)]
-    fn run_get(
-        &self,
-        mut requests: RefMut<'_, Requests>,
-        source: Rank,
-        get: Request,
-        data: &[u8],
-    ) -> Result<()> {
-        let context = &*self.context;
-        requests.inbox.served += 1;
-        drop(requests);
+    fn run_get(&self, source: Rank, get: Request, data: &[u8]) -> Result<bool> {
         // Getters cannot wait, so they never nest.
         let reply = &mut *self.reply.borrow_mut();
         reply.begin(source);
-
         let message =
             Message::new(Kind::Get, source, get.step(self.step.get()), get.address(), data);
-        let getter = self.getters.get(get.address().handler);
         let code =
-            context.run_as(Scope::Getter, || getter.map(|getter| H::get(getter, &message, reply)));
+            self.getters.get(get.address().handler).map(|getter| H::get(getter, &message, reply));
 
         let requests = &mut *self.requests.borrow_mut();
-        let sent = match reply.plain_head(get.id()).filter(|_| code == Some(0)) {
-            Some(words) => self
-                .post(requests, source, REPLY, words, Body::Bytes(reply.body()))
-                .map(|()| reply.reuse()),
-            None => self.reply_otherwise(requests, reply, &message, get.id(), code),
-        };
-        sent.map_err(|error| context.fail(error))
+        requests.inbox.gets_run += 1;
+        match reply.plain_head(get.id()).filter(|_| code == Some(0)) {
+            Some(words)
+                if self.context.try_send(
+                    source,
+                    &Head { port: self.port, kind: REPLY, words },
+                    reply.body(),
+                ) =>
+            {
+                reply.reuse()
+            }
+            _ => self.reply_otherwise(requests, reply, &message, get.id(), code)?,
+        }
+        Ok(requests.may_serve_at_once())
     }
 
     #[inline(never)]
@@ -309,6 +406,6 @@ impl<H: Host> Postmaster<H> {
             ),
         };
         reply.reset();
-        sent
+        sent.map_err(|error| self.context.fail(error))
     }
 }

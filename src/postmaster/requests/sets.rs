@@ -1,6 +1,6 @@
 //! Making sets, and waiting until they have run.
 
-use super::{FLUSH, Request, Requests, SET, SMALL};
+use super::{FLUSH, Request, Requests, SET, SMALL, TOUCHED, UNFLUSHED};
 use crate::buffer::{Draft, Need, Piece, padded};
 use crate::context::Wait;
 use crate::error::{Result, bail, error};
@@ -12,7 +12,8 @@ use crate::transport::Body;
 /// Under `max_buffer`, a set counts in whole units of this size, with one more for its head.
 pub const CREDIT_UNIT: usize = 64;
 
-/// This rank's sets to one target, each known by the count of all sets when it was made.
+/// This rank's sets to one target. A set is known by the count of all sets when it was made, and stands
+/// for those that follow it by the fast way.
 #[derive(Clone, Copy, Default)]
 struct Unconfirmed {
     latest: u64,
@@ -48,40 +49,37 @@ impl Sets {
         }
     }
 
-    pub fn confirm_all(&mut self) {
-        self.unconfirmed.clear();
-    }
-
     fn is_flushed(&self, target: Rank) -> bool {
         self.unconfirmed.get(target).is_none_or(|sets| sets.confirmed >= sets.asked)
     }
 }
 
-impl<H: Host> Postmaster<H> {
-    #[inline(always)]
-    pub fn set(&self, to: Recipient, address: Address, payload: &[u8]) -> Result<()> {
-        self.check_may_request()?;
-        match to {
-            Recipient::One(rank) if payload.len() <= SMALL && !self.lanes.rules().is_capped() => {
-                self.send_set(
-                    &mut self.requests.borrow_mut(),
-                    rank,
-                    address,
-                    0,
-                    Body::Bytes(payload),
-                )?;
-                self.context.flush()
-            }
-            _ => self.set_otherwise(to, address, payload),
+impl Requests {
+    pub(super) fn confirm_all_sets(&mut self) {
+        while let Some(target) = self.sets.unconfirmed.pop() {
+            self.noted[target.index()] &= !UNFLUSHED;
         }
+    }
+}
+
+impl<H: Host> Postmaster<H> {
+    /// The fast way to `set`, which does nothing unless all is well. It checks `rank` itself.
+    #[inline(always)]
+    pub fn try_set(&self, rank: i32, address: Address, payload: &[u8]) -> bool {
+        let requests = &mut *self.requests.borrow_mut();
+        let sent =
+            self.try_request(requests, (rank, TOUCHED | UNFLUSHED), SET, address, 0, payload);
+        requests.sets.made += u64::from(sent);
+        sent
     }
 
     #[inline(never)]
-    fn set_otherwise(&self, to: Recipient, address: Address, payload: &[u8]) -> Result<()> {
+    pub fn set(&self, to: Recipient, address: Address, payload: &[u8]) -> Result<()> {
+        self.check_may_request()?;
         let count = to.count(self.context.size());
         let credit = self.credit_for(payload.len(), count);
         self.charged(credit as usize * count, || {
-            if payload.len() * count <= SMALL {
+            if payload.len().saturating_mul(count) <= SMALL {
                 return self.send_sets(to, address, credit, Body::Bytes(payload));
             }
             self.send_sets(to, address, credit, Body::Piece(&self.copy_for(to, payload)?))
@@ -164,8 +162,8 @@ impl<H: Host> Postmaster<H> {
 
     /// What each of `count` targets of one payload counts against `max_buffer`, in units.
     fn credit_for(&self, size: usize, count: usize) -> u32 {
-        let units = size.div_ceil(count.max(1)).div_ceil(CREDIT_UNIT) + 1;
-        if self.lanes.rules().is_capped() { units.try_into().unwrap_or(u32::MAX) } else { 0 }
+        let units = || size.div_ceil(count.max(1)).div_ceil(CREDIT_UNIT) + 1;
+        if self.lanes.rules().is_capped() { units().try_into().unwrap_or(u32::MAX) } else { 0 }
     }
 
     /// Counts `credits` against `max_buffer`, unless `make` fails.
@@ -192,7 +190,6 @@ impl<H: Host> Postmaster<H> {
         })
     }
 
-    #[inline(always)]
     fn send_set(
         &self,
         requests: &mut Requests,
@@ -202,6 +199,8 @@ impl<H: Host> Postmaster<H> {
         body: Body<'_>,
     ) -> Result<()> {
         self.request(requests, to, SET, address, credit, body)?;
+        // Under `max_buffer` no set may take the fast way.
+        requests.noted[to.index()] |= if credit == 0 { UNFLUSHED } else { 0 };
         let sets = &mut requests.sets;
         sets.made += 1;
         match sets.unconfirmed.get_mut(to) {
@@ -263,6 +262,7 @@ impl<H: Host> Postmaster<H> {
                     Request::new(address, self.context.collectives_returned(), self.step.get(), 0);
                 self.post(requests, target, FLUSH, request.0, Body::EMPTY)?;
                 requests.sets.unconfirmed.entry(target).asked = sets.latest;
+                requests.noted[target.index()] &= !UNFLUSHED;
             }
         }
         self.context.flush()

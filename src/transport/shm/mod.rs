@@ -29,6 +29,8 @@ use crate::ids::Rank;
 use arena::Arena;
 use queue::{LINE, Reader, Sender};
 
+/// A power of two in size, so that finding one takes no multiplication.
+#[repr(align(256))]
 struct Peer {
     sender: Sender,
     reader: Reader,
@@ -104,6 +106,10 @@ impl Shm {
         peer.send(head, body).map(|()| peer.receipt)
     }
 
+    pub(super) fn close(&mut self) {
+        self.places.clear();
+    }
+
     pub(super) fn note_detour(&mut self, to: Rank, receipt: Receipt) {
         if let Some(peer) = self.peer(to) {
             peer.detours += 1;
@@ -128,15 +134,28 @@ impl Shm {
         None
     }
 
+    /// The rank whose frame `peek` has just found.
+    #[inline(always)]
+    pub(super) fn source(&self) -> Rank {
+        self.peers[self.turn].reader.source
+    }
+
     /// The chunk where `peek` has just found a frame.
     #[inline(always)]
-    pub(super) fn chunk(&self) -> Piece {
-        self.peers[self.turn].reader.chunk().clone()
+    pub(super) fn chunk(&mut self) -> Piece {
+        let peer = &mut self.peers[self.turn];
+        peer.sender.note_answer();
+        peer.reader.chunk().clone()
     }
 
     #[inline(always)]
-    pub(super) fn receive_small<'a>(&mut self, port: Port, chunk: &'a Piece) -> Option<View<'a>> {
-        self.peers.get_mut(self.turn)?.reader.read_small(port, chunk)
+    pub(super) fn receive_small<'a>(
+        &mut self,
+        port: Port,
+        kind: u8,
+        chunk: &'a Piece,
+    ) -> Option<View<'a>> {
+        self.peers.get_mut(self.turn)?.reader.read_small(port, kind, chunk)
     }
 
     /// The frame that `peek` has just found, or else any.

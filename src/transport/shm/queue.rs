@@ -18,7 +18,9 @@ use crate::transport::{Frame, Head, Next, Port, View};
 pub const LINE: usize = 64;
 /// The control word and the head's words.
 const HEAD: usize = 32;
-/// How far ahead the sender asks for cache lines, which the reader had on their last use.
+/// After this many frames with no answer, the sender asks for cache lines this far ahead. In a
+/// dialogue that would cost the reader a miss each time that it finds nothing more.
+const STREAM: u32 = 4;
 const WRITE_AHEAD: usize = 4 * LINE;
 
 /// An entry's label is the head's label in 24 bits, then one of these, then a copied body's size.
@@ -66,6 +68,7 @@ pub struct Sender {
     room: usize,
     /// The largest body that is copied.
     copy_limit: usize,
+    unanswered: u32,
     stamp: Stamp,
     chunk: Piece,
     chunk_size: usize,
@@ -84,6 +87,7 @@ impl Sender {
             next: Entry::mailbox(segment, mailbox),
             room: 0,
             copy_limit: (chunk_size / 4).min(2048),
+            unanswered: 0,
             stamp: Stamp::FIRST,
             chunk: Piece::default(),
             chunk_size,
@@ -94,6 +98,11 @@ impl Sender {
 
     pub fn pool(&self) -> &Arc<Pool> {
         &self.pool
+    }
+
+    #[inline(always)]
+    pub fn note_answer(&mut self) {
+        self.unanswered = 0;
     }
 
     /// Whether a body of this size is better copied than lent.
@@ -142,7 +151,17 @@ impl Sender {
         }
         let label = head.label() | form << 24 | (body.len() as u64) << 26;
         self.stamp.publish(here.control(), self.next.control(), label);
-        buffer::prefetch_to_write(self.next.0.as_ptr().wrapping_add(WRITE_AHEAD));
+        let next = self.next.0.as_ptr();
+        if size > LINE {
+            // The next frame is likely as long. Its first line is left to the reader, who watches it.
+            (LINE..size)
+                .step_by(LINE)
+                .for_each(|line| buffer::prefetch_to_write(next.wrapping_add(line)));
+        } else if self.unanswered >= STREAM {
+            buffer::prefetch_to_write(next.wrapping_add(WRITE_AHEAD));
+        } else {
+            self.unanswered += 1;
+        }
         true
     }
 
@@ -171,7 +190,7 @@ impl Sender {
 pub struct Reader {
     next: Entry,
     stamp: Stamp,
-    source: Rank,
+    pub source: Rank,
     /// The frames that have come by a detour so far.
     pub detours: u64,
     chunk: Piece,
@@ -202,7 +221,7 @@ impl Reader {
         loop {
             let label = self.stamp.peek(self.next.control())?;
             match label >> 24 & 3 {
-                COPIED => return Some(Next::Small(Port(label as u16))),
+                COPIED => return Some(Next::Small(Port(label as u16), (label >> 16) as u8)),
                 LENT => return Some(Next::Other),
                 form if self.pass(form) => {}
                 _ => return None,
@@ -212,16 +231,21 @@ impl Reader {
 
     /// The next entry, if it is a copied frame for `port`, and lies in `chunk`.
     #[inline(always)]
-    pub fn read_small<'a>(&mut self, port: Port, chunk: &'a Piece) -> Option<View<'a>> {
+    pub fn read_small<'a>(&mut self, port: Port, kind: u8, chunk: &'a Piece) -> Option<View<'a>> {
         let here = self.next;
         let label = self.stamp.peek(here.control())?;
-        if label & (3 << 24 | 0xffff) != COPIED << 24 | u64::from(port.0)
+        if label as u32 & 0x3ff_ffff
+            != (COPIED << 24 | Head { port, kind, words: [0; 3] }.label()) as u32
             || chunk.address() != self.chunk.address()
         {
             return None;
         }
         let size = (label >> 26) as usize;
         self.step_over(size);
+        if size > LINE - HEAD {
+            // These lines cross while the frame makes its way to its handler.
+            buffer::prefetch_all(here.0.as_ptr().wrapping_add(LINE), size + HEAD - LINE);
+        }
         // SAFETY: the sender published the entry with a body of this size, and leaves it alone until
         // the chunk is returned, which the caller's reference to it puts off.
         let (words, body) = unsafe {
@@ -231,23 +255,19 @@ impl Reader {
                 std::slice::from_raw_parts(here.0.as_ptr().add(HEAD), size),
             )
         };
-        Some(View {
-            source: self.source,
-            head: Head::from_label(label, words),
-            body,
-            memory: chunk,
-        })
+        Some(View { source: self.source, head: Head { port, kind, words }, body, memory: chunk })
     }
 
     pub fn read(&mut self) -> Option<Frame> {
-        if let Next::Small(port) = self.peek()? {
+        if let Next::Small(port, kind) = self.peek()? {
             let chunk = self.chunk.clone();
-            return self.read_small(port, &chunk).map(|view| view.to_frame());
+            return self.read_small(port, kind, &chunk).map(|view| view.to_frame());
         }
         let label = self.stamp.peek(self.next.control())?;
         // SAFETY: the entry is published.
         let head = Head::from_label(label, unsafe { self.next.words(8).read() });
         let body = self.borrow();
+        buffer::prefetch_all(body.as_ptr(), body.len());
         self.step_over(0);
         Some(Frame { source: self.source, head, body })
     }
