@@ -7,6 +7,12 @@ static inline pst_status pst_push(pst_writer *writer, const void *item, size_t i
             writer->next = next + item_size;
             return PST_OK;
         }
+        if (item_size <= 32) {
+            // The call gets a copy, so that the caller's item can stay in registers.
+            unsigned char copy[32];
+            memcpy(copy, item, item_size);
+            return pst_push_array(writer, copy, item_size, 1);
+        }
     }
     return pst_push_array(writer, item, item_size, 1);
 }

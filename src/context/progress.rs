@@ -147,7 +147,7 @@ impl Context {
     /// Hands the frames that have arrived to their parts, and says whether there were any.
     #[inline(always)]
     pub(super) fn take_frames(&self, far: bool, serving: Serving) -> Result<bool> {
-        self.take_frames_expecting(far, serving, None, || Ok(()))
+        self.take_frames_expecting(far, serving, None, &|| Ok(()))
     }
 
     /// As `take_frames`, but a burst of the `expected` port and kind goes straight to `take`.
