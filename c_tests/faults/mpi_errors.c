@@ -2,13 +2,14 @@
 // RUN: ranks=2 args=error,transport=mpi
 #include "cases.h"
 
-static int sends_fail;
+static int must_fail;
 static char mpi_text[MPI_MAX_ERROR_STRING];
 
 /* MPI itself is left to find a bad rank, so that its error handler has its say. */
 int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
               MPI_Request *request) {
-    int length, code = PMPI_Isend(data, count, type, sends_fail ? 1 << 20 : to, tag, comm, request);
+    int length, code = PMPI_Isend(data, count, type, must_fail ? 1 << 20 : to, tag, comm, request);
+    must_fail = 0;
     if (code != MPI_SUCCESS && !*mpi_text) {
         MPI_Error_string(code, mpi_text, &length);
         mpi_text[strcspn(mpi_text, ",\n")] = 0;
@@ -20,15 +21,16 @@ static void check_reported(pst_status (*work)(void)) {
     EXCHANGE();
     host_barrier();
     *mpi_text = 0;
-    sends_fail = rank == 0;
+    must_fail = rank == 0;
     pst_status status = work();
-    sends_fail = 0;
     if (rank == 0) {
         CHECK(*mpi_text);
         CHECK_STATUS(status, PST_ERROR_MPI, mpi_text);
         CHECK_CONTAINS(pst_last_error(), "MPI_Isend");
     } else {
-        CHECK(status != PST_OK);
+        /* This call may have had all it needed, but a later one must hear of the failure. */
+        while (status == PST_OK) status = work();
+        CHECK_STATUS(status, PST_ERROR_STATE, "rank 0");
     }
     abandon_context();
     host_barrier();
