@@ -5,11 +5,12 @@
 source "$SOURCE_DIR/c_tests/package/common.bash"
 
 find_other_mpi
-mkdir -p "my mpi/bin"
 mpi="$PWD/my mpi"
-ln -s "$(cached MPI_C_HEADER_DIR)" "$mpi/include"
+mkdir -p "$mpi"/{bin,lib}
+# Copies, because FindMPI sees through links.
+cp -rL "$(cached MPI_C_HEADER_DIR)" "$mpi/include"
 name=$(cached MPI_C_LIB_NAMES | cut -d';' -f1)
-ln -s "$(dirname "$(cached "MPI_${name}_LIBRARY")")" "$mpi/lib"
+cp -L "$(cached "MPI_${name}_LIBRARY")" "$mpi/lib"
 cat >"$mpi/bin/mpicc" <<EOF
 #!/bin/sh
 [ "\$1" = -show ] && echo 'cc -I"$mpi/include" -L"$mpi/lib" -l$name'
