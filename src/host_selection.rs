@@ -59,7 +59,7 @@ impl<T> HostSelection<T> {
         });
         let selection = Selection::new(&self.framework, filter, components)?;
         if self.settings.verbose >= 5 && context.is_none_or(Context::is_io_rank) {
-            output::note(&selection.account());
+            crate::stderr::note(&selection.account());
         }
         Ok(selection)
     }

@@ -17,4 +17,5 @@ pub mod rank_map;
 pub mod ring_timing;
 pub mod select;
 pub mod settings;
+pub mod stderr;
 pub mod transport;

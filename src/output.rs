@@ -161,9 +161,3 @@ fn failure_to_write(cause: io::Error) -> Error {
         _ => error!(Argument, "the I/O rank cannot write to the file: {cause}"),
     }
 }
-
-/// Writes whole lines to stderr at once, so that those of other ranks do not cut into them.
-pub fn note(lines: &str) {
-    // There is nowhere left to report that stderr is closed.
-    let _ = io::stderr().write_all(lines.as_bytes());
-}

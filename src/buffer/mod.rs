@@ -29,6 +29,15 @@ pub fn as_bytes(words: &[u64]) -> &[u8] {
     unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) }
 }
 
+/// The whole words in `bytes`. Panics unless they are aligned.
+#[inline(always)]
+pub fn as_words(bytes: &[u8]) -> &[u64] {
+    let start = bytes.as_ptr().cast::<u64>();
+    assert!(start.is_aligned());
+    // SAFETY: the words lie within `bytes`, are aligned, and any bits are a valid `u64`.
+    unsafe { std::slice::from_raw_parts(start, bytes.len() / 8) }
+}
+
 /// Copies `from` to the start of `to`, without a call when it is as short as most messages are.
 #[inline(always)]
 pub fn copy(to: &mut [u8], from: &[u8]) {

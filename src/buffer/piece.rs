@@ -82,6 +82,11 @@ impl Piece {
         unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len / 8) }
     }
 
+    /// The length, without a claim that nobody writes there.
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
     /// The first byte's address, without a claim that nobody writes there.
     #[inline(always)]
     pub fn address(&self) -> NonNull<u8> {

@@ -6,8 +6,13 @@ use std::sync::Arc;
 use super::block::Block;
 use super::piece::{Draft, Piece};
 use super::pool::{Need, Place, Pool};
-use super::{copy, padded};
+use super::{copy, padded, prefetch_to_write};
 use crate::error::Result;
+
+/// How far ahead small appends ask for cache lines. A shared block's lines were last in its reader's
+/// cache, and the processor's store queue is too short to fetch more than one or two at a time.
+/// `pst_push` in the C header does the same.
+const WRITE_AHEAD: usize = 1024;
 
 /// Appends to one block. What it wrote since it last sealed is its *run*.
 ///
@@ -45,13 +50,14 @@ impl Writer {
         })
     }
 
-    /// As `claim`, and adds `note` to the owner's word if it succeeds.
+    /// As `claim`, for one of many small appends. If it succeeds it adds `note` to the owner's word.
     #[inline(always)]
     pub fn claim_noting(&mut self, size: usize, note: usize) -> Option<&mut [u8]> {
         if size > self.allowed() {
             return None;
         }
         self.note = self.note.wrapping_add(note);
+        prefetch_to_write(self.next.wrapping_add(WRITE_AHEAD));
         self.claim(size)
     }
 
@@ -106,6 +112,13 @@ impl Writer {
         self.end = self.end.max(self.next);
         // SAFETY: the run lies in the block and is aligned, and the writer has moved past it.
         Draft(unsafe { Piece::new(block.clone(), start, len) })
+    }
+
+    /// Asks for the lines that `claim_noting` will not.
+    pub fn warm_up(&self) {
+        (0..WRITE_AHEAD)
+            .step_by(64)
+            .for_each(|line| prefetch_to_write(self.next.wrapping_add(line)));
     }
 
     /// Drops the run.

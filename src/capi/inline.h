@@ -3,6 +3,12 @@ static inline pst_status pst_push(pst_writer *writer, const void *item, size_t i
     if (writer && item && item_size == writer->item_size) {
         unsigned char *next = writer->next;
         if ((uintptr_t)writer->end - (uintptr_t)next >= item_size) {
+            // The lines ahead were last in the receiver's cache. Ask for them early, to write.
+#if defined(__GNUC__) && defined(__x86_64__)
+            __asm__("prefetchw 1024(%0)" : : "r"(next));
+#elif defined(__GNUC__)
+            __builtin_prefetch((const void *)((uintptr_t)next + 1024), 1);
+#endif
             memcpy(next, item, item_size);
             writer->next = next + item_size;
             return PST_OK;

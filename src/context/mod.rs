@@ -252,9 +252,18 @@ impl Context {
     }
 
     fn close(&self, why: Closed) {
+        let failed = matches!(why, Closed::Failed(_));
         if self.closed.set(why).is_ok() {
             self.each_part(|part| part.close());
-            self.router.borrow_mut().close();
+            self.router.borrow_mut().close_near();
+        }
+        // After a failure the network stays, since the notice to the peers may need another try.
+        if !failed {
+            let mut router = self.router.borrow_mut();
+            if self.has_failed() {
+                let _ = router.poll();
+            }
+            router.close_far();
         }
     }
 }

@@ -11,9 +11,9 @@ use crate::buffer::{Pool, system};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::ids::Rank;
 use crate::mpi::{Comm, HostComm, Idle, launcher, runtime};
-use crate::output;
 use crate::select::{Answer, Component, Selection};
 use crate::settings::Settings;
+use crate::stderr;
 use crate::transport::mpi::MpiTransport;
 use crate::transport::shm::{Segment, SegmentKey, Shm};
 use crate::transport::{Router, SystemClock};
@@ -101,7 +101,7 @@ impl Context {
         if context.is_io_rank() {
             context.settings.warn();
             if context.settings.verbose >= 5 {
-                output::note(&context.transport_account);
+                stderr::note(&context.transport_account);
             }
         }
         Ok(context)
@@ -142,7 +142,7 @@ fn warn_of_launcher() {
         if let Some(warning) =
             HostComm::world().ok().and_then(|world| launcher::warning(world.size()))
         {
-            output::note(&format!("{warning}\n"));
+            stderr::note(&format!("{warning}\n"));
         }
     });
 }

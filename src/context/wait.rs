@@ -6,8 +6,8 @@ use super::collective::Tag;
 use super::{Context, Serving};
 use crate::error::{Result, bail};
 use crate::ids::{Rank, RankList, Step};
-use crate::output;
 use crate::settings::Settings;
+use crate::stderr;
 use crate::transport::Port;
 
 /// Idle rounds before a wait first reads the clock, so that short waits never do.
@@ -77,7 +77,7 @@ impl Patience {
             let due = period.saturating_mul(1 << self.reports.min(31));
             if waited >= due {
                 self.reports += 1;
-                output::note(&format!(
+                stderr::note(&format!(
                     "postillion: rank {own} has waited {} s {}\n",
                     seconds(due),
                     whom()

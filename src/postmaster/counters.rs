@@ -8,8 +8,8 @@ use super::{Host, Postmaster};
 use crate::context::Waited;
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::output;
 use crate::rank_map::RankMap;
+use crate::stderr;
 
 /// What one rank's postmaster has done since it was made.
 #[derive(Clone, Copy, Debug, Default)]
@@ -141,7 +141,7 @@ impl<H: Host> Postmaster<H> {
                 context.size(),
                 self.exchange_name().to_string_lossy()
             );
-            output::note(&summary(&title, &rows.map(|(name, _)| name), &words));
+            stderr::note(&summary(&title, &rows.map(|(name, _)| name), &words));
         }
         Ok(())
     }

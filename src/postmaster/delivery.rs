@@ -85,9 +85,12 @@ impl<H: Host> Postmaster<H> {
                     .is_some_and(|&next| record::target_if_alike(next, words[0]).is_some())
             {
                 let stride = words.len() - rest.len();
-                let before = rest.len();
-                code = Self::run_alike(entry, &mut message, words[0], stride, &mut rest);
-                handled += (before - rest.len()) / stride;
+                let more;
+                (more, code) = match stride {
+                    2 => Self::run_alike::<2>(entry, &mut message, words[0], 2, rest),
+                    _ => Self::run_alike::<0>(entry, &mut message, words[0], stride, rest),
+                };
+                (handled, rest) = (1 + more, &rest[more * stride..]);
             }
             if code != Some(0) {
                 failures.add(|| describe_failure::<H>(self.context.rank(), &message, code));
@@ -102,29 +105,29 @@ impl<H: Host> Postmaster<H> {
     }
 
     /// Runs the messages at the start of `words` that are like `model` and `stride` words long, until
-    /// one fails. Most messages come in such runs, and little is left to do for each.
+    /// one fails, and counts them. Most messages come in such runs, and little is left to do for each.
+    /// `STRIDE` is the stride, or 0 if that is not known at compile time.
     #[inline(never)]
-    fn run_alike(
+    fn run_alike<const STRIDE: usize>(
         handler: &Cell<Option<H::Handler>>,
         message: &mut Message,
         model: u64,
         stride: usize,
-        words: &mut &[u64],
-    ) -> Option<i32> {
-        let mut rest = *words;
-        let code = loop {
-            let Some(([header, payload @ ..], after)) = rest.split_at_checked(stride.max(1)) else {
-                break Some(0);
+        words: &[u64],
+    ) -> (usize, Option<i32>) {
+        let records = words.chunks_exact(if STRIDE > 0 { STRIDE } else { stride });
+        let count = records.len();
+        for (place, record) in records.enumerate() {
+            let Some(target) = record::target_if_alike(record[0], model) else {
+                return (place, Some(0));
             };
-            let Some(target) = record::target_if_alike(*header, model) else { break Some(0) };
-            prefetch(after.as_ptr().wrapping_add(FETCH_AHEAD));
-            (message.target, message.data, rest) = (target, payload.as_ptr().cast(), after);
+            prefetch(record.as_ptr().wrapping_add(FETCH_AHEAD));
+            (message.target, message.data) = (target, record[1..].as_ptr().cast());
             match handler.get().map(|handler| H::handle(handler, message)) {
                 Some(0) => {}
-                code => break code,
+                code => return (place + 1, code),
             }
-        };
-        *words = rest;
-        code
+        }
+        (count, Some(0))
     }
 }

@@ -6,10 +6,10 @@ use super::exchange::{self, Chosen, PARCEL, Round};
 
 use super::reduction::Operands;
 use super::{Host, Operand, Operation, Postmaster};
-use crate::context::{Context, Serving, Wait};
+use crate::context::{Context, Serving, Wait, Waited};
 use crate::error::{Result, bail, error};
 use crate::ids::{Rank, Step};
-use crate::output;
+use crate::stderr;
 use crate::transport::Port;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -270,9 +270,11 @@ impl<H: Host> Postmaster<H> {
         let context = &*self.context;
         let wait = Wait { call, ..self.steps.borrow().round.collective.waiting(context) };
         let done = &mut || self.steps.borrow_mut().advance(context);
-        context
-            .wait_long(&wait, done, &|| self.steps.borrow().awaited(context))
-            .map(|waited| self.note_wait(waited))
+        let waited = context.wait_long(&wait, done, &|| self.steps.borrow().awaited(context))?;
+        // The very last frame may be a punctual rank's next one.
+        let last = self.steps.borrow().round.intake().ended.last().map(|&(rank, _)| rank);
+        self.note_wait(waited.map(|waited| Waited { rank: last.unwrap_or(waited.rank), ..waited }));
+        Ok(())
     }
 
     /// Takes a burst of parcels, up to their sender's last.
@@ -315,7 +317,7 @@ impl<H: Host> Postmaster<H> {
 
     pub(super) fn announce_exchange(&self) {
         if self.context.is_io_rank() && self.context.settings().verbose >= 5 {
-            output::note(&self.exchange_account());
+            stderr::note(&self.exchange_account());
         }
     }
 }

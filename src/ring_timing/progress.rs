@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::output;
+use crate::stderr;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 
@@ -35,7 +35,7 @@ impl Progress {
     fn show_with(&mut self, detail: impl FnOnce() -> String) {
         if self.due.is_some_and(|due| Instant::now() >= due) {
             self.due = Some(Instant::now() + INTERVAL);
-            output::note(&format!("postillion: {}{}\n", self.task, detail()));
+            stderr::note(&format!("postillion: {}{}\n", self.task, detail()));
         }
     }
 }

@@ -144,7 +144,7 @@ impl Settings {
     pub fn warn(&self) {
         static WARNED: Once = Once::new();
         if let Some(warning) = self.warning() {
-            WARNED.call_once(|| crate::output::note(&format!("{warning}\n")));
+            WARNED.call_once(|| crate::stderr::note(&format!("{warning}\n")));
         }
     }
 }

@@ -15,7 +15,7 @@ pub use router::{Next, Router};
 
 use std::collections::VecDeque;
 
-use crate::buffer::{Need, Piece, Scratch};
+use crate::buffer::{self, Need, Piece, Scratch};
 use crate::error::Result;
 use crate::ids::Rank;
 
@@ -113,7 +113,7 @@ pub struct View<'a> {
     pub source: Rank,
     pub head: Head,
     pub body: &'a [u8],
-    /// What the body is a part of.
+    /// What the body is a part of. Its sender may still be writing the rest.
     memory: &'a Piece,
 }
 
@@ -132,8 +132,7 @@ impl View<'_> {
     /// The body's whole words.
     #[inline(always)]
     pub fn words(&self) -> &[u64] {
-        let start = (self.body.as_ptr().addr() - self.memory.address().addr().get()) / 8;
-        &self.memory.words()[start..start + self.body.len() / 8]
+        buffer::as_words(self.body)
     }
 
     /// The body, for as long as it is needed. Nothing is copied.

@@ -176,9 +176,13 @@ impl Router {
         self.arrived.shrink_to(1024.max(2 * self.arrived.len()));
     }
 
-    /// Stops sending, and stops using the network, without waiting for anything.
-    pub fn close(&mut self) {
+    /// Makes `try_send` fail from now on.
+    pub fn close_near(&mut self) {
         self.near.close();
+    }
+
+    /// Stops using the network, without waiting for anything.
+    pub fn close_far(&mut self) {
         self.far = None;
         self.busy = false;
     }

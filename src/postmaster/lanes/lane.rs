@@ -286,7 +286,9 @@ impl Lane {
         if self.multicasts.writer.capacity() > 0 {
             self.multicasts.recycle(&self.rules, Recipient::All, false);
         }
-        self.outlets.iter_mut().for_each(|outlet| outlet.get_mut().recycle(&mut self.books.sent));
+        for outlet in &mut self.outlets {
+            outlet.get_mut().recycle(&mut self.books.sent);
+        }
         let sealed = &mut self.books.sealed;
         if sealed.capacity() > 4096 {
             sealed.shrink_to(2048);

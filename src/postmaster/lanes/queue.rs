@@ -133,6 +133,7 @@ impl Queue {
             // The new block is taken now, so that the lane's own thread needs no lock.
             self.writer.clear();
             if self.writer.move_to(&rules.pool, wanted, rules.place(to), Need::Refusable).is_ok() {
+                self.writer.warm_up();
                 return true;
             }
         }

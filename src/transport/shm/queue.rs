@@ -171,6 +171,10 @@ impl Sender {
         }
         let size = self.chunk_size - LINE;
         let chunk = self.pool.draft(size, Place::Shared, Need::Essential).ok()?.finish();
+        if self.chunk.size() == 0 {
+            // Its successor is made now, so that no later step has to.
+            drop(self.pool.draft(size, Place::Shared, Need::Essential));
+        }
         let (here, place) = (self.next, self.describe(chunk.lend()?));
         // SAFETY: this line was kept for the jump, and is not published yet.
         unsafe { here.words(HEAD).write(place) };
@@ -219,6 +223,8 @@ impl Reader {
     #[inline(always)]
     pub fn peek(&mut self) -> Option<Next> {
         loop {
+            // If a second line comes with the first, the two misses overlap.
+            buffer::prefetch(self.next.0.as_ptr().wrapping_add(LINE));
             let label = self.stamp.peek(self.next.control())?;
             match label >> 24 & 3 {
                 COPIED => return Some(Next::Small(Port(label as u16), (label >> 16) as u8)),
