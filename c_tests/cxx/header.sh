@@ -12,7 +12,7 @@ strict=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
 "${compile[@]}" -std=c++20 "${strict[@]}" "$SOURCE_DIR/examples/steered/cable.cpp"
 
 # Each C call has a C++ form. Those left out are shorthands for calls that have one.
-shorthands='pst_(print|[fv]*printf|hostinfo|p(send|recv)_init|context_create_with_this_mpi)'
+shorthands='pst_(print|[fv]*printf|hostinfo|p(send|recv)_init|context_create_with_this_mpi|inline_.*)'
 names() { grep -hv '^ *//' "${@:2}" | grep -oP "$1" | sort -u; }
 names '\bpst_\w+(?=\()' "$SOURCE_DIR/include/postillion.h" | grep -vxE "$shorthands" >calls
 missing=$(names '\bpst_\w+' "$SOURCE_DIR"/include/postillion/*.hpp | comm -13 - calls)

@@ -1,21 +1,31 @@
+// Names that start with pst_inline_ or PST_INLINE_ serve the inline calls below. Do not use them.
+
+// Up to this size the slow path gets a copy of the data, so that the caller's can stay in registers.
+#define PST_INLINE_COPY 32
+
+// The cache lines ahead of a cursor were last the receiver's. This asks for them early, to write.
+static inline void pst_inline_prefetch(const unsigned char *cursor) {
+#if defined(__GNUC__) && defined(__x86_64__)
+    __asm__("prefetchw 1024(%0)" : : "r"(cursor));
+#elif defined(__GNUC__)
+    __builtin_prefetch((const void *)((uintptr_t)cursor + 1024), 1);
+#else
+    (void)cursor;
+#endif
+}
+
 // Appends one item to a stream, like pst_push_array, but without a call while there is room.
 static inline pst_status pst_push(pst_writer *writer, const void *item, size_t item_size) {
     if (writer && item && item_size == writer->item_size) {
         unsigned char *next = writer->next;
         if ((uintptr_t)writer->end - (uintptr_t)next >= item_size) {
-            // The lines ahead were last in the receiver's cache. Ask for them early, to write.
-#if defined(__GNUC__) && defined(__x86_64__)
-            __asm__("prefetchw 1024(%0)" : : "r"(next));
-#elif defined(__GNUC__)
-            __builtin_prefetch((const void *)((uintptr_t)next + 1024), 1);
-#endif
+            pst_inline_prefetch(next);
             memcpy(next, item, item_size);
             writer->next = next + item_size;
             return PST_OK;
         }
-        if (item_size <= 32) {
-            // The call gets a copy, so that the caller's item can stay in registers.
-            unsigned char copy[32];
+        if (item_size <= PST_INLINE_COPY) {
+            unsigned char copy[PST_INLINE_COPY];
             memcpy(copy, item, item_size);
             return pst_push_array(writer, copy, item_size, 1);
         }
@@ -33,12 +43,63 @@ static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const c
 
 #include "postillion/printf.h"
 
-// Where the compiler can, these calls skip the jump through the PLT, which is a tenth of their cost.
-#if defined(__has_attribute)
-#if __has_attribute(noplt)
-extern __typeof__(pst_send) pst_send __attribute__((noplt));
-extern __typeof__(pst_reserve) pst_reserve __attribute__((noplt));
-extern __typeof__(pst_lane_send) pst_lane_send __attribute__((noplt));
-extern __typeof__(pst_lane_reserve) pst_lane_reserve __attribute__((noplt));
-#endif
-#endif
+// A postmaster or lane starts with a table of its queues. A library with other queues gives it none.
+typedef struct pst_inline_queue {
+    unsigned char *next, *end;
+    uint64_t tally, rest[5];
+} pst_inline_queue;
+
+typedef struct pst_inline_table {
+    pst_inline_queue *queues;
+    size_t count;
+} pst_inline_table;
+
+// Queues a small message for one rank, if there is room, and gives its payload to fill.
+static inline int pst_inline_append(void *owner, int rank, uint32_t handler, uint64_t target,
+                                    size_t size, void **payload) {
+    const pst_inline_table *table = (const pst_inline_table *)owner;
+    if (table && (unsigned)rank < table->count && size <= 256 && !(handler >> 16 | target >> 32)) {
+        pst_inline_queue *queue = table->queues + (unsigned)rank;
+        unsigned char *next = queue->next;
+        const size_t record = 8 + (size + 7) / 8 * 8;
+        if ((uintptr_t)next + record <= (uintptr_t)queue->end) {
+            const uint64_t header = size << 1 | (uint64_t)handler << 16 | target << 32;
+            pst_inline_prefetch(next);
+            queue->next = next + record;
+            queue->tally += (UINT64_C(1) << 32) + size;
+            memcpy(next, &header, sizeof header);
+            *payload = next + 8;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+// Sends and reserves make no call while there is room. `(pst_send)(...)` always calls the library.
+#define PST_INLINE_SENDS(type, send, reserve, inline_send, inline_reserve)                         \
+    static inline pst_status inline_send(type *owner, int rank, uint32_t handler, uint64_t target, \
+                                         const void *data, size_t size) {                          \
+        void *payload;                                                                             \
+        if (data && pst_inline_append(owner, rank, handler, target, size, &payload)) {             \
+            memcpy(payload, data, size);                                                           \
+            return PST_OK;                                                                         \
+        }                                                                                          \
+        if (data && size > 0 && size <= PST_INLINE_COPY) {                                         \
+            unsigned char copy[PST_INLINE_COPY];                                                   \
+            memcpy(copy, data, size);                                                              \
+            return send(owner, rank, handler, target, copy, size);                                 \
+        }                                                                                          \
+        return send(owner, rank, handler, target, data, size);                                     \
+    }                                                                                              \
+    static inline pst_status inline_reserve(type *owner, int rank, uint32_t handler,               \
+                                            uint64_t target, size_t size, void **data) {           \
+        if (data && pst_inline_append(owner, rank, handler, target, size, data)) return PST_OK;    \
+        return reserve(owner, rank, handler, target, size, data);                                  \
+    }
+PST_INLINE_SENDS(pst_postmaster, pst_send, pst_reserve, pst_inline_send, pst_inline_reserve)
+PST_INLINE_SENDS(pst_lane, pst_lane_send, pst_lane_reserve, pst_inline_lane_send,
+                 pst_inline_lane_reserve)
+#define pst_send(...) pst_inline_send(__VA_ARGS__)
+#define pst_reserve(...) pst_inline_reserve(__VA_ARGS__)
+#define pst_lane_send(...) pst_inline_lane_send(__VA_ARGS__)
+#define pst_lane_reserve(...) pst_inline_lane_reserve(__VA_ARGS__)

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::guard::{PST_OK, Status, array, bytes, guard, output};
+use super::guard::{Status, array, bytes, guard, output};
 use super::postmaster::{PostmasterHandle, with};
 use crate::buffer;
 use crate::error::{Result, bail, error};
@@ -31,71 +31,24 @@ pub(super) unsafe fn lane<'a>(lane: *mut LaneHandle, name: &str) -> Result<&'a m
     unsafe { lane.cast::<Lane>().as_mut() }.ok_or_else(|| error!(Argument, "the {name} is NULL"))
 }
 
-/// Tells the compiler to lay this branch out of the way, so that the other takes no jump.
-#[cold]
 #[inline(always)]
-fn aside() {}
-
-/// Queues a message of the commonest size, if all is well and there is room.
-#[inline(always)]
-unsafe fn try_send_word(
-    lane: &mut Lane,
+unsafe fn send(
+    [call, name]: [&str; 2],
+    on: *mut LaneHandle,
     rank: c_int,
     address: Address,
-    data: *const c_void,
-    size: usize,
-) -> bool {
-    // SAFETY: the caller's promise that `data` is NULL or has `size` bytes.
-    size == 8
-        && !data.is_null()
-        && lane.try_send_word(rank, address, unsafe { data.cast::<u64>().read_unaligned() })
-}
-
-/// Queues a message if all is well and there is room. It cannot panic, and needs no guard.
-#[inline(always)]
-unsafe fn try_send(
-    lane: *mut LaneHandle,
-    rank: c_int,
-    address: Address,
-    data: *const c_void,
-    size: usize,
-) -> bool {
-    // SAFETY: the caller's promise for both pointers. A size that fits in a queue is a sane one.
-    unsafe {
-        let room = lane
-            .cast::<Lane>()
-            .as_mut()
-            .filter(|_| !data.is_null())
-            .and_then(|lane| lane.try_reserve(rank, address, size));
-        room.map(|room| buffer::copy(room, std::slice::from_raw_parts(data.cast(), size))).is_some()
-    }
-}
-
-/// All that `pst_send` or `pst_lane_send` leaves aside. It takes their arguments, so that they can
-/// jump here and need no stack frame.
-#[inline(never)]
-unsafe extern "C" fn send<const OWN_LANE: bool>(
-    handle: *mut c_void,
-    rank: c_int,
-    handler: u32,
-    target: u64,
     data: *const c_void,
     size: usize,
 ) -> Status {
-    let (call, name) =
-        if OWN_LANE { ("pst_lane_send", "lane") } else { ("pst_send", "postmaster") };
-    let address = Address::new(handler, target);
-    // SAFETY: the caller's promise for both pointers.
-    unsafe {
-        let on = if OWN_LANE { handle.cast() } else { first_lane(handle.cast()) };
-        if try_send(on, rank, address, data, size) {
-            return PST_OK;
+    guard(call, || {
+        // SAFETY: the caller's promise for both pointers.
+        let (lane, payload) = unsafe { (lane(on, name)?, bytes(data, size)?) };
+        match lane.try_reserve(rank, address, size) {
+            Some(room) => buffer::copy(room, payload),
+            None => lane.send(lane.recipient(rank)?, address, payload)?,
         }
-        guard(call, || {
-            let lane = lane(on, name)?;
-            lane.send(lane.recipient(rank)?, address, bytes(data, size)?)
-        })
-    }
+        Ok(())
+    })
 }
 
 #[inline(always)]
@@ -141,19 +94,14 @@ pub unsafe extern "C" fn pst_send(
 ) -> Status {
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
-        if let Some(PostmasterHandle(it)) = postmaster.as_ref()
-            && try_send_word(
-                &mut *it.lanes().first().as_ptr(),
-                rank,
-                Address::new(handler, target),
-                data,
-                size,
-            )
-        {
-            return PST_OK;
-        }
-        aside();
-        send::<false>(postmaster.cast(), rank, handler, target, data, size)
+        send(
+            ["pst_send", "postmaster"],
+            first_lane(postmaster),
+            rank,
+            Address::new(handler, target),
+            data,
+            size,
+        )
     }
 }
 
@@ -235,13 +183,7 @@ pub unsafe extern "C" fn pst_lane_send(
 ) -> Status {
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
-        if let Some(LaneHandle(lane)) = lane.as_mut()
-            && try_send_word(lane, rank, Address::new(handler, target), data, size)
-        {
-            return PST_OK;
-        }
-        aside();
-        send::<true>(lane.cast(), rank, handler, target, data, size)
+        send(["pst_lane_send", "lane"], lane, rank, Address::new(handler, target), data, size)
     }
 }
 

@@ -85,12 +85,15 @@ impl<H: Host> Postmaster<H> {
                     .is_some_and(|&next| record::target_if_alike(next, words[0]).is_some())
             {
                 let stride = words.len() - rest.len();
-                let more;
-                (more, code) = match stride {
-                    2 => Self::run_alike::<2>(entry, &mut message, words[0], 2, rest),
-                    _ => Self::run_alike::<0>(entry, &mut message, words[0], stride, rest),
+                let left = match stride {
+                    2 => Self::run_alike::<2>(entry, &mut message, words[0], 2, rest, &mut code),
+                    _ => {
+                        Self::run_alike::<0>(entry, &mut message, words[0], stride, rest, &mut code)
+                    }
                 };
-                (handled, rest) = (1 + more, &rest[more * stride..]);
+                let done = rest.len() - left;
+                (handled, rest) =
+                    (1 + if stride == 2 { done / 2 } else { done / stride }, &rest[done..]);
             }
             if code != Some(0) {
                 failures.add(|| describe_failure::<H>(self.context.rank(), &message, code));
@@ -105,7 +108,7 @@ impl<H: Host> Postmaster<H> {
     }
 
     /// Runs the messages at the start of `words` that are like `model` and `stride` words long, until
-    /// one fails, and counts them. Most messages come in such runs, and little is left to do for each.
+    /// one fails, and says how many words are left. Most messages come in such runs.
     /// `STRIDE` is the stride, or 0 if that is not known at compile time.
     #[inline(never)]
     fn run_alike<const STRIDE: usize>(
@@ -113,21 +116,21 @@ impl<H: Host> Postmaster<H> {
         message: &mut Message,
         model: u64,
         stride: usize,
-        words: &[u64],
-    ) -> (usize, Option<i32>) {
-        let records = words.chunks_exact(if STRIDE > 0 { STRIDE } else { stride });
-        let count = records.len();
-        for (place, record) in records.enumerate() {
-            let Some(target) = record::target_if_alike(record[0], model) else {
-                return (place, Some(0));
-            };
-            prefetch(record.as_ptr().wrapping_add(FETCH_AHEAD));
-            (message.target, message.data) = (target, record[1..].as_ptr().cast());
-            match handler.get().map(|handler| H::handle(handler, message)) {
-                Some(0) => {}
-                code => return (place + 1, code),
+        mut words: &[u64],
+        failure: &mut Option<i32>,
+    ) -> usize {
+        while let Some(([header, payload @ ..], rest)) =
+            words.split_at_checked(if STRIDE > 0 { STRIDE } else { stride })
+            && let Some(target) = record::target_if_alike(*header, model)
+        {
+            prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
+            (message.target, message.data, words) = (target, payload.as_ptr().cast(), rest);
+            let code = handler.get().map(|handler| H::handle(handler, message));
+            if code != Some(0) {
+                *failure = code;
+                break;
             }
         }
-        (count, Some(0))
+        words.len()
     }
 }

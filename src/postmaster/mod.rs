@@ -36,7 +36,7 @@ use crate::transport::{Port, View};
 use handlers::Table;
 use lanes::Lanes;
 
-/// Lane 0 comes first, so that a send finds it at the postmaster's own address.
+/// The lanes come first, since the C header looks for their table at the postmaster's own address.
 #[repr(C)]
 pub struct Postmaster<H: Host> {
     lanes: Lanes,

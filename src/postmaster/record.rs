@@ -4,6 +4,8 @@
 //! |---|---|---|
 //! | short | 0, size (15), handler (16), target (32) | |
 //! | wide | 1, size (31), handler (32) | the target; the size, if its field is all ones |
+//!
+//! The C header's inline sends write the short form too.
 
 use super::Address;
 use crate::buffer::{self, Writer, padded};
@@ -57,17 +59,6 @@ pub fn append(
     } else {
         with(writer, [wide, target, size as u64], size, note)
     }
-}
-
-/// As `append`, for a payload of one word, and only in the short form.
-#[inline(always)]
-pub fn append_word(writer: &mut Writer, address: Address, word: u64, note: usize) -> bool {
-    let room = if is_short(address, 8) { writer.claim_noting(16, note) } else { None };
-    room.map(|room| {
-        room[..8].copy_from_slice(&short_header(address, 8).to_ne_bytes());
-        room[8..].copy_from_slice(&word.to_ne_bytes());
-    })
-    .is_some()
 }
 
 /// The first message in `words`, and the words after it. `None` at the end, and for damage.

@@ -20,8 +20,21 @@ const COPIED_MULTICAST: usize = size_of::<Parcel>();
 /// A writer's note counts messages in its high half, and their payload bytes in its low half.
 const ONE_MESSAGE: usize = 1 << 32;
 
+/// Where a lane's queues for single ranks are. Lanes and postmasters start with one, for the inline
+/// sends in the C header, which append short records as `try_reserve` does. Programs have that code
+/// compiled in, so if a queue or a record ever changes, `count` must become 0.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct QueueTable {
+    queues: *mut Queue,
+    count: usize,
+}
+
+const _: () = assert!(size_of::<Queue>() == 64);
+
 #[repr(C, align(128))]
 pub struct Lane {
+    pub(super) table: QueueTable,
     queues: Queues,
     books: Books,
     /// The queues that have a block, and those that are open.
@@ -34,7 +47,6 @@ pub struct Lane {
     rules: Arc<Rules>,
 }
 
-#[repr(C)]
 struct Queues {
     ranks: Box<[Queue]>,
     all: Queue,
@@ -99,8 +111,10 @@ impl Lane {
         ranks.try_reserve_exact(rules.size()).map_err(|_| no_memory())?;
         ranks.resize_with(rules.size(), Queue::default);
         let (all, others, multicasts) = Default::default();
+        let mut ranks: Box<[Queue]> = ranks.into();
         Ok(Self {
-            queues: Queues { ranks: ranks.into(), all, others },
+            table: QueueTable { queues: ranks.as_mut_ptr(), count: ranks.len() },
+            queues: Queues { ranks, all, others },
             books: Books {
                 id,
                 own: rules.own,
@@ -130,13 +144,6 @@ impl Lane {
         record::append(writer, address, size, ONE_MESSAGE.wrapping_add(size))
     }
 
-    /// The fastest way to `send`: as `try_reserve`, for one word with a short header.
-    #[inline(always)]
-    pub fn try_send_word(&mut self, rank: i32, address: Address, word: u64) -> bool {
-        let Some(queue) = self.queues.ranks.get_mut(rank as u32 as usize) else { return false };
-        record::append_word(&mut queue.writer, address, word, ONE_MESSAGE + 8)
-    }
-
     /// Queues a message, and returns its payload to fill before the lane's next call.
     pub fn reserve(&mut self, to: Recipient, address: Address, size: usize) -> Result<&mut [u8]> {
         let needed = record::size(address, size);
@@ -147,6 +154,7 @@ impl Lane {
         record::append(&mut self.queues.of(to).writer, address, size, 0).ok_or_else(no_memory)
     }
 
+    #[inline(never)]
     pub fn send(&mut self, to: Recipient, address: Address, payload: &[u8]) -> Result<()> {
         self.reserve(to, address, payload.len()).map(|room| buffer::copy(room, payload))
     }

@@ -19,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::ids::LaneId;
+use lane::QueueTable;
 
 /// A parcel's label has 16 bits for its lane.
 pub const LANES: u32 = 1 << 16;
@@ -36,6 +37,8 @@ type Others = Vec<(LaneId, Box<RefCell<Lane>>)>;
 
 #[repr(C)]
 pub struct Lanes {
+    /// Lane 0's.
+    table: QueueTable,
     first: RefCell<Lane>,
     others: Mutex<Others>,
     has_others: AtomicBool,
@@ -45,8 +48,14 @@ pub struct Lanes {
 impl Lanes {
     pub(super) fn new(context: &Context) -> Result<Self> {
         let rules = Arc::new(Rules::new(context));
-        let first = RefCell::new(Lane::new(LaneId(0), &rules)?);
-        Ok(Self { first, others: Mutex::default(), has_others: AtomicBool::new(false), rules })
+        let first = Lane::new(LaneId(0), &rules)?;
+        Ok(Self {
+            table: first.table,
+            first: RefCell::new(first),
+            others: Mutex::default(),
+            has_others: AtomicBool::new(false),
+            rules,
+        })
     }
 
     /// Lane 0.
