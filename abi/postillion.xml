@@ -28,6 +28,7 @@
     <elf-symbol name='abi_PST_VIA_MPI' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_VIA_PARTITIONED' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_VIA_POSTMASTER' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_inline' size='16' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_buffer_size' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_channel_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_context_abandon' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -368,6 +369,28 @@
         <var-decl name='slowdown' type-id='a0eb0f08' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='pst_inline_queue' size-in-bits='512' is-struct='yes' visibility='default' id='ba12003c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='next' type-id='cf536864' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='end' type-id='cf536864' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='tally' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='rest' type-id='81c40843' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pst_inline_table' size-in-bits='128' is-struct='yes' visibility='default' id='117b486b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='queues' type-id='c04e8a6a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='pst_message' size-in-bits='384' is-struct='yes' visibility='default' id='20fedf84'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
@@ -425,6 +448,8 @@
     <typedef-decl name='pst_getter_fn' type-id='8262f35d' id='b9a44870'/>
     <typedef-decl name='pst_handler_fn' type-id='1cd70853' id='f5e88c15'/>
     <typedef-decl name='pst_hop' type-id='44a9df28' id='2b784a83'/>
+    <typedef-decl name='pst_inline_queue' type-id='ba12003c' id='529835ad'/>
+    <typedef-decl name='pst_inline_table' type-id='117b486b' id='98baba6e'/>
     <typedef-decl name='pst_lane' type-id='245cd64f' id='9b51ecee'/>
     <typedef-decl name='pst_message' type-id='20fedf84' id='bb4d5293'/>
     <typedef-decl name='pst_postmaster' type-id='2272be3d' id='dc66ca94'/>
@@ -441,6 +466,9 @@
     <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
     <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
     <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
+    <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='320' id='81c40843'>
+      <subrange length='5' type-id='f0981eec' id='53010e10'/>
+    </array-type-def>
     <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
     <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
     <type-decl name='unsigned int' size-in-bits='32' id='f0981eeb'/>
@@ -500,6 +528,7 @@
     <pointer-type-def type-id='48ddb8f7' size-in-bits='64' id='4373a64a'/>
     <pointer-type-def type-id='4373a64a' size-in-bits='64' id='8f0ee920'/>
     <pointer-type-def type-id='7563f341' size-in-bits='64' id='1d2f1c36'/>
+    <pointer-type-def type-id='529835ad' size-in-bits='64' id='c04e8a6a'/>
     <pointer-type-def type-id='9b51ecee' size-in-bits='64' id='97e6d947'/>
     <pointer-type-def type-id='97e6d947' size-in-bits='64' id='8d684697'/>
     <pointer-type-def type-id='dc66ca94' size-in-bits='64' id='41fa1cfd'/>
@@ -582,6 +611,7 @@
     <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
     <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
     <pointer-type-def type-id='b96825af' size-in-bits='64' id='ae3e8ca6'/>
+    <pointer-type-def type-id='002ac4a6' size-in-bits='64' id='cf536864'/>
     <pointer-type-def type-id='b8272064' size-in-bits='64' id='5fdf71a6'/>
     <pointer-type-def type-id='b9321458' size-in-bits='64' id='31c0b382'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
@@ -601,6 +631,7 @@
     <class-decl name='pst_stream' is-struct='yes' visibility='default' is-declaration-only='yes' id='a66e8985'/>
     <class-decl name='pst_values' is-struct='yes' visibility='default' is-declaration-only='yes' id='8e38c45b'/>
     <type-decl name='void' id='48b5725f'/>
+    <var-decl name='abi_inline' type-id='98baba6e' mangled-name='abi_inline' visibility='default' elf-symbol-id='abi_inline'/>
     <var-decl name='abi_pst_context_create' type-id='0a460034' mangled-name='abi_pst_context_create' visibility='default' elf-symbol-id='abi_pst_context_create'/>
     <var-decl name='abi_pst_context_create_fortran' type-id='51b234a4' mangled-name='abi_pst_context_create_fortran' visibility='default' elf-symbol-id='abi_pst_context_create_fortran'/>
     <var-decl name='abi_pst_context_destroy' type-id='6082811e' mangled-name='abi_pst_context_destroy' visibility='default' elf-symbol-id='abi_pst_context_destroy'/>
