@@ -309,6 +309,7 @@ pst_status pst_poll(pst_context *context);
 
 // Waits until it has served some requests, or for `seconds`, and sleeps while there are none.
 // `seconds` may be `INFINITY`. `served`, which may be NULL, gets their number: 0 if time ran out.
+// With nothing to serve, it gives `PST_ERROR_STATE` once any rank has abandoned the context.
 pst_status pst_serve(pst_context *context, double seconds, size_t *served);
 
 // This thread's last failure, or "" before its first. Valid until its next one.
@@ -545,7 +546,8 @@ pst_status pst_waited_for(const pst_postmaster *postmaster, int rank, double *se
 
 // Has `rank` run `handler` on a copy of `data`, when it next waits or polls. It never waits itself.
 // Requests from one rank to another start in the order made. A failure is reported by this rank's
-// next flush of that rank, or its next fence.
+// next flush of that rank, or its next fence. A long run of sets may need this rank's later calls
+// to leave it, so flush before blocking on their effect.
 pst_status pst_set(pst_postmaster *postmaster,
                    int rank,
                    uint32_t handler,
@@ -705,7 +707,7 @@ pst_status pst_selector_destroy(pst_selector *selector);
 pst_status pst_exchange(pst_postmaster *postmaster);
 
 // The first half of `pst_exchange`, which does not wait. What is sent from now on, on any lane,
-// belongs to the next step. Collective.
+// belongs to the next step. Collective. Until `pst_exchange_end`, peers may need this rank's calls.
 pst_status pst_exchange_begin(pst_postmaster *postmaster);
 
 // Moves a begun exchange along, and says whether `pst_exchange_end` would have to wait no more.

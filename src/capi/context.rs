@@ -142,6 +142,7 @@ pub unsafe extern "C" fn pst_poll(context: *mut ContextHandle) -> Status {
 
 /// Waits until it has served some requests, or for `seconds`, and sleeps while there are none.
 /// `seconds` may be `INFINITY`. `served`, which may be NULL, gets their number: 0 if time ran out.
+/// With nothing to serve, it gives `PST_ERROR_STATE` once any rank has abandoned the context.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_serve(
     context: *mut ContextHandle,

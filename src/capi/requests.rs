@@ -16,7 +16,8 @@ const _: () = assert!(PST_MAX_DEPTH == MAX_DEPTH);
 
 /// Has `rank` run `handler` on a copy of `data`, when it next waits or polls. It never waits itself.
 /// Requests from one rank to another start in the order made. A failure is reported by this rank's
-/// next flush of that rank, or its next fence.
+/// next flush of that rank, or its next fence. A long run of sets may need this rank's later calls
+/// to leave it, so flush before blocking on their effect.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_set(
     postmaster: *mut PostmasterHandle,

@@ -44,7 +44,7 @@ pub unsafe extern "C" fn pst_exchange(postmaster: *mut PostmasterHandle) -> Stat
 }
 
 /// The first half of `pst_exchange`, which does not wait. What is sent from now on, on any lane,
-/// belongs to the next step. Collective.
+/// belongs to the next step. Collective. Until `pst_exchange_end`, peers may need this rank's calls.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_exchange_begin(postmaster: *mut PostmasterHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.

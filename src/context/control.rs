@@ -202,11 +202,11 @@ impl Context {
         for rank in Rank::all(self.size()).filter(|&rank| rank != self.rank) {
             let _ = router.send(rank, &notice, Body::Bytes(text.as_bytes()));
         }
-        let _ = router.flush();
+        let _ = router.flush_all();
     }
 
     /// Fails if one of the `awaited` ranks has left.
-    pub(super) fn check_present(&self, awaited: &dyn Fn() -> Vec<Rank>) -> Result<()> {
+    pub fn check_present(&self, awaited: &dyn Fn() -> Vec<Rank>) -> Result<()> {
         if self.control.borrow().gone.is_empty() {
             return Ok(());
         }

@@ -261,7 +261,7 @@ impl Context {
         if !failed {
             let mut router = self.router.borrow_mut();
             if self.has_failed() {
-                let _ = router.poll();
+                let _ = router.flush_all();
             }
             router.close_far();
         }

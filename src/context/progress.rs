@@ -5,6 +5,7 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use super::{Context, control};
+use crate::buffer::prefetch;
 use crate::error::{Error, Result, bail};
 use crate::ids::Rank;
 use crate::transport::{Next, Port, View};
@@ -214,10 +215,14 @@ impl Context {
         mut accept: impl FnMut(&View<'_>) -> Result<bool>,
     ) -> Result<()> {
         let memory = self.router.borrow_mut().small_frames();
-        for _ in 0..BURST {
+        for taken in 0..BURST {
             let Some(frame) = self.router.borrow_mut().receive_small(port, kind, &memory) else {
                 break;
             };
+            if taken >= 2 {
+                // The sender is ahead, so these lines are likely written and not still its own.
+                prefetch(frame.body.as_ptr().wrapping_add(256));
+            }
             self.progress.last_source.set(frame.source);
             if !accept(&frame)? {
                 break;

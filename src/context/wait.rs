@@ -258,8 +258,13 @@ impl Context {
             let served = self.poll()?;
             let now = self.clock.now();
             let idle = now - start;
-            if served > 0 || idle >= limit {
+            if served > 0 {
                 return Ok(served);
+            }
+            // The rank that has left may be the one that would have ended the host's loop.
+            self.check_present(&|| Rank::all(self.size()).collect())?;
+            if idle >= limit {
+                return Ok(0);
             }
             if idle > 4 * SPIN_TIME && !self.router.borrow().is_busy() {
                 // A request waits at most an eighth of the time that this rank has been idle.

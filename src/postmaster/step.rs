@@ -7,7 +7,7 @@ use super::exchange::{self, Chosen, PARCEL, Round};
 use super::reduction::Operands;
 use super::{Host, Operand, Operation, Postmaster};
 use crate::context::{Context, Serving, Wait, Waited};
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::ids::{Rank, Step};
 use crate::stderr;
 use crate::transport::Port;
@@ -36,6 +36,8 @@ pub(super) struct Steps {
     census: Operands,
     /// Whether any rank was active in the last step of a quiesce.
     any_active: bool,
+    /// What the quiesce in progress will report, also if a timeout interrupts it.
+    first_failure: Option<Error>,
     /// How many requests this rank had made when the last exchange began.
     requests_before: u64,
 }
@@ -51,6 +53,7 @@ impl Steps {
             results: Operands::default(),
             census: Operands::default(),
             any_active: false,
+            first_failure: None,
             requests_before: 0,
         })
     }
@@ -159,13 +162,15 @@ impl<H: Host> Postmaster<H> {
             Phase::Quiescing(finished) => self.check_may_resume().map(|()| finished)?,
             _ => self.begin(Phase::Quiescing(0)).map(|()| 0)?,
         };
-        let mut outcome = Ok(());
         loop {
-            outcome = outcome.and(self.finish("pst_quiesce", finished > 0)?);
+            let failure = self.finish("pst_quiesce", finished > 0)?.err();
             finished += 1;
-            if !self.steps.borrow().any_active {
-                return Ok((finished, outcome));
+            let mut steps = self.steps.borrow_mut();
+            steps.first_failure = steps.first_failure.take().or(failure);
+            if !steps.any_active {
+                return Ok((finished, steps.first_failure.take().map_or(Ok(()), Err)));
             }
+            drop(steps);
             self.begin(Phase::Quiescing(finished))?;
         }
     }

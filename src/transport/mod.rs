@@ -164,6 +164,11 @@ pub trait Transport {
     /// Starts what is queued, as far as the network takes it now.
     fn flush(&mut self) -> Result<()>;
 
+    /// Starts all that is queued, however much is in flight, since this rank may not poll again.
+    fn flush_all(&mut self) -> Result<()> {
+        self.flush()
+    }
+
     /// Moves sends and receives along, adds to the frames that have `arrived`, and says whether
     /// anything happened.
     fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool>;

@@ -91,6 +91,11 @@ impl Router {
         self.far.as_mut().map_or(Ok(()), |far| far.flush())
     }
 
+    /// See [`Transport::flush_all`].
+    pub fn flush_all(&mut self) -> Result<()> {
+        self.far.as_mut().map_or(Ok(()), |far| far.flush_all())
+    }
+
     /// Whether the network needs polling whatever the caller waits for.
     #[inline(always)]
     pub fn is_busy(&self) -> bool {

@@ -314,9 +314,9 @@ impl Lane {
         });
     }
 
-    /// Makes every next write ask for room, and so meet the rules.
+    /// Makes every next write ask for room, and so meet the rules, in this step and in later ones.
     pub(in crate::postmaster) fn disarm(&mut self) {
-        self.listed.iter().for_each(|&to| self.queues.of(to).disarm(&self.rules));
+        self.close_unless(false);
         self.outlets.iter_mut().for_each(|outlet| outlet.get_mut().disarm());
     }
 

@@ -19,6 +19,8 @@ pub struct Fence {
     finished_before: u64,
     /// This rank's sets whose handlers are in the fence.
     running: u64,
+    /// The requests that this rank had made when it joined the last wave.
+    vouched_for: u64,
     /// Set while a fence is in progress, or was until a timeout.
     collective: Option<Collective>,
     wave: Allreduce,
@@ -39,6 +41,7 @@ impl Fence {
     }
 
     fn start_wave(&mut self, [made, finished]: [u64; 2]) {
+        self.vouched_for = made;
         self.wave.words.clear();
         self.wave.words.extend([
             made + self.also_made,
@@ -88,7 +91,7 @@ impl<H: Host> Postmaster<H> {
         self.note_wait(self.in_use(|| context.wait(&wait, done, awaited))?);
 
         let mut requests = self.requests.borrow_mut();
-        if requests.fence.wave.words[2] == 0 {
+        if requests.fence.wave.words[2] == 0 && requests.fence.vouched_for == requests.made() {
             requests.confirm_all_sets();
         }
         let number = requests.fence.collective.take().map(|collective| collective.tag.number);

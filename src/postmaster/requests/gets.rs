@@ -214,8 +214,20 @@ impl<H: Host> Postmaster<H> {
         self.context.check_open()?;
         if self.requests.borrow_mut().gets.slot(ticket)?.missing > 0 {
             self.context.advance()?;
+            self.context.check_present(&|| self.missing_ranks(ticket))?;
         }
         Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0)
+    }
+
+    fn missing_ranks(&self, ticket: Ticket) -> Vec<Rank> {
+        let (own, size) = (self.context.rank(), self.context.size());
+        let missing = |slot: &mut Slot| {
+            Rank::absent(
+                slot.from.ranks(own, size),
+                slot.answers.iter().map(|answer| answer.source),
+            )
+        };
+        self.requests.borrow_mut().gets.slot(ticket).map(missing).unwrap_or_default()
     }
 
     pub fn get_cancel(&self, ticket: Ticket) -> Result<()> {
@@ -264,14 +276,7 @@ impl<H: Host> Postmaster<H> {
         );
         // A handler may spend the ticket meanwhile.
         let mut done = || Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0);
-        let awaited = || {
-            let gets = &mut self.requests.borrow_mut().gets;
-            let answers = gets.slot(ticket).map_or(&[][..], |slot| &slot.answers);
-            Rank::absent(
-                from.ranks(own, context.size()),
-                answers.iter().map(|answer| answer.source),
-            )
-        };
+        let awaited = || self.missing_ranks(ticket);
         self.in_use(
             #[inline(always)]
             || {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{ALGORITHMS, Member, job};
 use crate::error::{ErrorKind, Result};
 use crate::ids::Rank;
-use crate::postmaster::{Operand, Operation};
+use crate::postmaster::{Address, Message, Operand, Operation, Recipient};
 use crate::transport::Clock;
 use crate::transport::sim::Weather;
 
@@ -82,4 +82,79 @@ fn ranks_that_wait_for_one_that_has_left_are_told_so() {
             member.postmaster.destroy().unwrap().unwrap();
         });
     }
+}
+
+const TO_ONE: Recipient = Recipient::One(Rank(1));
+
+fn send(member: &Member, to: Recipient) -> Result<()> {
+    member.postmaster.lanes().first().borrow_mut().send(to, Address::default(), &[0; 8])
+}
+
+#[test]
+fn a_declaration_also_binds_the_queues_that_were_in_use_before_it() {
+    for to in [Recipient::One(Rank(2)), Recipient::All] {
+        job(vec![0; 3], "", Weather::default(), move |member| {
+            member.postmaster.on_default_message(Some(&|_: &Message| 0)).unwrap();
+            send(&member, to).unwrap();
+            member.postmaster.exchange().unwrap();
+            member.postmaster.declare_neighbors(Ok(&[1])).unwrap();
+            for _ in 0..3 {
+                if member.context.rank() == Rank(0) {
+                    expect(send(&member, to), ErrorKind::Argument);
+                }
+                member.postmaster.exchange().unwrap();
+            }
+        });
+    }
+}
+
+#[test]
+fn a_worker_that_serves_or_tests_a_get_learns_that_its_master_has_left() {
+    job(vec![0; 2], "", Weather::default(), |member| {
+        if member.context.rank() == Rank(1) {
+            return member.context.abandon();
+        }
+        let ticket = member.postmaster.get_begin(TO_ONE, Address::default(), &[]).unwrap();
+        expect(member.context.serve_for(Duration::from_secs(9)).map(drop), ErrorKind::State);
+        expect(member.postmaster.get_test(ticket).map(drop), ErrorKind::State);
+    });
+}
+
+#[test]
+fn a_resumed_fence_does_not_vouch_for_a_set_made_after_its_timeout() {
+    job(vec![0; 2], "timeout=2", Weather::default(), |member| {
+        let postmaster = &member.postmaster;
+        if member.context.rank() == Rank(1) {
+            member.endpoint.sleep(Duration::from_secs(3));
+            postmaster.fence().unwrap();
+            member.endpoint.sleep(Duration::from_secs(1));
+        } else {
+            expect(postmaster.fence(), ErrorKind::Timeout);
+            member.endpoint.sleep(Duration::from_millis(1500));
+            postmaster.set(TO_ONE, Address::default(), &[]).unwrap();
+            postmaster.fence().unwrap();
+            assert!(
+                expect(postmaster.flush(TO_ONE), ErrorKind::Handler).contains("not registered")
+            );
+        }
+        postmaster.destroy().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn a_quiesce_that_times_out_still_reports_an_earlier_failure() {
+    job(vec![0; 2], "timeout=2", Weather::default(), |member| {
+        let endpoint = member.endpoint.clone();
+        let slow = move |_: &Message| {
+            endpoint.sleep(Duration::from_secs(3));
+            0
+        };
+        send(&member, Recipient::Others).unwrap();
+        if member.context.rank() == Rank(1) {
+            member.postmaster.on_default_message(Some(Box::leak(Box::new(slow)))).unwrap();
+            return member.postmaster.quiesce().unwrap().1.unwrap();
+        }
+        expect(member.postmaster.quiesce().map(drop), ErrorKind::Timeout);
+        expect(member.postmaster.quiesce().unwrap().1, ErrorKind::Handler);
+    });
 }

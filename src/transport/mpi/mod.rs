@@ -44,6 +44,10 @@ impl Transport for MpiTransport {
         self.outbound.flush()
     }
 
+    fn flush_all(&mut self) -> Result<()> {
+        self.outbound.flush_all()
+    }
+
     fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool> {
         let moved = self.outbound.poll()? | self.inbound.poll(arrived)?;
         if let Some(frame) = arrived.back() {

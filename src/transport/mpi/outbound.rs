@@ -129,12 +129,19 @@ impl Outbound {
         self.copied = 0;
         for to in self.unflushed.drain(..) {
             let Some(link) = self.links.get_mut(to) else { continue };
-            if link.in_flight.len() == WINDOW {
+            if link.in_flight.len() >= WINDOW {
                 self.counts[to.index()].finished += link.reap()?;
             }
-            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered)?;
+            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered, WINDOW)?;
         }
         Ok(())
+    }
+
+    pub fn flush_all(&mut self) -> Result<()> {
+        (0..self.links.len()).try_for_each(|place| {
+            let (to, link) = self.links.at(place);
+            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered, usize::MAX)
+        })
     }
 
     pub fn poll(&mut self) -> Result<bool> {
@@ -146,7 +153,7 @@ impl Outbound {
             let finished = link.reap()?;
             self.counts[to.index()].finished += finished;
             moved |= finished > 0;
-            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered)?;
+            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered, WINDOW)?;
             if link.len() == 0 { self.links.remove(to) } else { stuck += 1 }
         }
         Ok(moved)
@@ -181,8 +188,8 @@ impl Link {
         }
     }
 
-    fn post(&mut self, comm: &Comm, to: Rank, unanswered: &mut u64) -> Result<()> {
-        while self.in_flight.len() < WINDOW {
+    fn post(&mut self, comm: &Comm, to: Rank, unanswered: &mut u64, window: usize) -> Result<()> {
+        while self.in_flight.len() < window {
             if self.waiting.is_empty() {
                 self.close();
             }

@@ -21,7 +21,7 @@ const HEAD: usize = 32;
 /// After this many frames with no answer, the sender asks for cache lines this far ahead. In a
 /// dialogue that would cost the reader a miss each time that it finds nothing more.
 const STREAM: u32 = 4;
-const WRITE_AHEAD: usize = 4 * LINE;
+const WRITE_AHEAD: usize = 8 * LINE;
 
 /// An entry's label is the head's label in 24 bits, then one of these, then a copied body's size.
 const COPIED: u64 = 0;
