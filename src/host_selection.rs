@@ -3,7 +3,7 @@
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::output;
-use crate::select::{Answer, Component, Selection};
+use crate::select::{Answer, Component, Filter, Selection};
 use crate::settings::SelectorSettings;
 
 const CALL: &str = "pst_select";
@@ -27,8 +27,10 @@ impl<T> HostSelection<T> {
 
     pub fn register(&mut self, name: &str, query: Option<Query<T>>) -> Result<()> {
         let name = checked_name(name, "auto")?;
-        if self.components.iter().any(|(known, _)| *known == name) {
-            bail!(Argument, "a {} named {name:?} is already registered", self.framework);
+        let folded = SelectorSettings::folded;
+        if let Some((known, _)) = self.components.iter().find(|(it, _)| folded(it) == folded(&name))
+        {
+            bail!(Argument, "a {} named {known:?} is already registered", self.framework);
         }
         self.components.push((name, query));
         Ok(())
@@ -36,9 +38,9 @@ impl<T> HostSelection<T> {
 
     /// Asks the components. With a context it is collective, and gives all ranks the same ranking.
     pub fn select(&self, context: Option<&Context>) -> Result<Selection<T>> {
-        let filter = &self.settings.filter;
         let names: Vec<_> = self.components.iter().map(|(name, _)| name.as_str()).collect();
-        let terms = filter.check(&self.framework, &names).map(|()| self.terms());
+        let filter = &self.settings.filter_for(&names);
+        let terms = filter.check(&self.framework, &names).map(|()| self.terms(filter));
         match context {
             Some(context) => agree(context, terms)?,
             None => drop(terms?),
@@ -70,8 +72,7 @@ impl<T> HostSelection<T> {
     }
 
     /// What must be the same on all ranks, such as `mapper: a, ^b, c=5`.
-    fn terms(&self) -> String {
-        let filter = &self.settings.filter;
+    fn terms(&self, filter: &Filter) -> String {
         let term = |(name, _): &(String, _)| match filter.priority(name) {
             _ if !filter.allows(name) => format!("^{name}"),
             Some(priority) => format!("{name}={priority}"),

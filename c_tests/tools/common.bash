@@ -23,6 +23,13 @@ refused() {
   count 0 . out
 }
 
+# exits STATUS RANKS ARGUMENT...
+exits() {
+  local status=0
+  $LAUNCH "$2" "$postillion" "${@:3}" >out 2>err || status=$?
+  ((status == $1)) || fail "postillion ${*:3} exited with $status, not $1"
+}
+
 # holds FILTER [FILE]: the JSON makes jq's filter true.
 holds() { jq -e "$1" "${2:-out}" >/dev/null || fail "this does not hold: $1"; }
 

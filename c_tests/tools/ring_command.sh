@@ -8,7 +8,7 @@ count 1 'bytes +tests +avg \(us\) +max \(us\) +min \(us\) +median \(us\) +p99 \(
 count 3 '^ +(0|2000|4000) +1000( +[0-9]+\.[0-9]{3}){5}$' out
 
 # Only the report goes to stdout, however much else there is to say.
-PST_VERBOSE=5 PST_IO_RANK=2 run 3 ring --via postmaster --sizes 1M,0:8:4 --tests 5 --format json
+PST_VERBOSE=5 PST_IO_RANK=2 run 3 ring --via postmaster --sizes 1M,0:8:4 --tests 0.5e1 --format json
 count 1 'transport: final priorities' err
 holds '.ranks == 3 and .via == "postmaster" and [.results[].bytes] == [1048576, 0, 4, 8]'
 holds 'all(.results[]; .tests == 5 and 0 < .min_us and .min_us <= .median_us
@@ -33,6 +33,8 @@ refused 2 'possible values: mpi, postmaster, partitioned' ring --via pigeon
 refused 2 "invalid value '0' for '--tests" ring --tests 0
 PST_EXCHANGE=spars refused 3 'PST_EXCHANGE names "spars"' ring
 refused 2 'free memory' ring --sizes 100T
+exits 2 2 ring --settings transprot=mpi
+exits 2 2 ring --output nowhere/ring.csv
 
 # A bad path is found before the run, which here would take minutes, and no file is touched.
 cp 'a report.csv' kept.csv
@@ -41,6 +43,6 @@ refused 2 'cannot write nowhere/ring.svg' \
 cmp 'a report.csv' kept.csv
 
 # A report that cannot be saved is not lost.
-! $LAUNCH 1 "$postillion" ring --tests 5 --output /dev/full >out 2>err || fail "the disk was full"
+exits 1 1 ring --tests 5 --output /dev/full
 count 1 'cannot write /dev/full' err
 count 1 '^Ring of 1 rank' out

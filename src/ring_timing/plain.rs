@@ -34,7 +34,7 @@ impl Medium for Plain<'_> {
         // A blocking call spins on a core that its peer may need, and cannot report or time out.
         // Polling costs a few percent, so it takes a setting to say that stalls matter more.
         let Settings { timeout, stall_report, .. } = *context.settings();
-        let watched = stall_report.is_some() && stall_report != Settings::default().stall_report;
+        let watched = stall_report.is_some() && context.settings().is_given("stall_report");
         let patient = context.topology().crowded || timeout.is_some() || watched;
         let relay = Relay::new(&self.comm, buffer, patient.then_some(context));
         Ok(Box::new(Link { relay, route, echo }))

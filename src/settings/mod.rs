@@ -120,6 +120,12 @@ impl Settings {
         TABLE.iter().zip(&self.origins).map(|(row, origin)| (row, (row.show)(self), origin))
     }
 
+    /// Whether the user set `name`, if only to its default.
+    pub fn is_given(&self, name: &str) -> bool {
+        let mut rows = TABLE.iter().zip(&self.origins);
+        rows.any(|(row, origin)| row.name == name && *origin != Origin::Default)
+    }
+
     /// The settings that must agree across ranks, always the same names in the same order.
     /// Values that mean the same are spelled the same.
     pub fn agreed(&self) -> Vec<(&'static str, String)> {

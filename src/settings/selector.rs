@@ -3,7 +3,7 @@
 use super::syntax::{self, Pair};
 use super::value;
 use crate::error::{Result, bail};
-use crate::select::Filter;
+use crate::select::{Filter, Names};
 
 /// After `PST_`, this keeps a host's frameworks apart from the settings of a context.
 pub(super) const PREFIX: &str = "select_";
@@ -48,8 +48,35 @@ impl SelectorSettings {
         Ok(settings)
     }
 
+    /// A name as a variable spells it. Names that are the same in this form mean the same.
+    pub fn folded(name: &str) -> String {
+        name.replace(['-', '.'], "_")
+    }
+
+    /// The filter, in the spelling of the `known` components.
+    pub fn filter_for(&self, known: &[&str]) -> Filter {
+        let spell = |name: &String| {
+            let folded = Self::folded(name);
+            known
+                .iter()
+                .find(|known| Self::folded(known) == folded)
+                .map_or(&**name, |it| it)
+                .to_owned()
+        };
+        let means_all = |name: &str| matches!(name, "all" | "default") && !known.contains(&name);
+        let names = match &self.filter.names {
+            Names::All => Names::All,
+            Names::Only(names) if matches!(&names[..], [name] if means_all(name)) => Names::All,
+            Names::Only(names) => Names::Only(names.iter().map(spell).collect()),
+            Names::Except(names) => Names::Except(names.iter().map(spell).collect()),
+        };
+        let priorities = self.filter.priorities.iter().map(|(name, &value)| (spell(name), value));
+        Filter { names, priorities: priorities.collect() }
+    }
+
     /// Returns whether `name` is one of this framework's settings.
     fn apply(&mut self, framework: &str, name: &str, pair: &Pair) -> Result<bool> {
+        let (framework, name) = (&*Self::folded(framework), &*Self::folded(name));
         if name == "verbose" {
             self.verbose = value::whole(pair, 0)? as u32;
         } else if name == framework {

@@ -155,6 +155,32 @@ fn a_hosts_selector_reads_only_its_own_framework() {
     assert!(error.to_string().contains("the choices are mapper,"), "{error}");
 }
 
+#[test]
+fn a_variable_spells_a_dash_or_a_dot_as_an_underscore() {
+    let environment = variables(&[
+        ("PST_SELECT_MY_MAPPER_ROUND_ROBIN_PRIORITY", "7"),
+        ("PST_SELECT_MY_MAPPER", "^v1_2"),
+    ]);
+    let text = "my-mapper_round-robin_priority=1 my-mapper_v1.2_priority=2";
+    let settings = SelectorSettings::parse("my-mapper", text, environment).unwrap();
+    let filter = settings.filter_for(&["round-robin", "v1.2"]);
+    assert_eq!(filter.names, Names::Except(vec!["v1.2".into()]));
+    assert_eq!(filter.priorities, [("round-robin".into(), 7), ("v1.2".into(), 2)].into());
+}
+
+#[test]
+fn all_means_every_component_unless_one_has_that_name() {
+    let settings = SelectorSettings::parse("mapper", "mapper=all", []).unwrap();
+    assert_eq!(settings.filter_for(&["graph"]).names, Names::All);
+    assert_eq!(settings.filter_for(&["graph", "all"]).names, Names::Only(vec!["all".into()]));
+}
+
+#[test]
+fn a_setting_is_given_even_at_its_default_value() {
+    assert!(parse("stall_report=60").is_given("stall_report"));
+    assert!(!parse("timeout=60").is_given("stall_report"));
+}
+
 /// Random text, biased towards what is nearly right.
 fn random_text(random: &mut fastrand::Rng) -> String {
     const VALUES: &str = "shm mpi ^shm sparse,by_node auto 0 1 7 -1 2.5 1e6 1e308 1e-320 64K 1.5g \

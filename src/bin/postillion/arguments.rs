@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use postillion::ring_timing::{DEFAULT_TESTS, MOST_TESTS, Via};
 
 use crate::sizes::{self, Sizes};
@@ -61,7 +61,7 @@ pub struct Ring {
 
     /// Timed circuits for each size
     #[arg(long, value_name = "N", default_value_t = DEFAULT_TESTS, allow_negative_numbers = true,
-          value_parser = value_parser!(u64).range(1..=MOST_TESTS))]
+          value_parser = test_count)]
     pub tests: u64,
 
     /// What carries the message
@@ -109,6 +109,14 @@ fn via_parser() -> impl TypedValueParser<Value = Via> {
     });
     PossibleValuesParser::new(described).try_map(|name| {
         Via::ALL.into_iter().find(|via| name.eq_ignore_ascii_case(via.name())).ok_or("no such way")
+    })
+}
+
+fn test_count(text: &str) -> Result<u64, String> {
+    let is_count = |count: &f64| count.fract() == 0.0 && (1.0..=MOST_TESTS as f64).contains(count);
+    let count = text.trim().parse().ok().filter(is_count).map(|count| count as u64);
+    count.ok_or_else(|| {
+        format!("it takes a whole number from 1 to {MOST_TESTS}, such as 500 or 1e4")
     })
 }
 

@@ -9,7 +9,7 @@ use postillion::error::{Error, ErrorKind};
 use postillion::mpi::launcher;
 use postillion::mpi::runtime::ThreadLevel;
 
-use crate::Outcome;
+use crate::{Outcome, USAGE_STATUS};
 
 pub struct Job {
     rank: i32,
@@ -67,7 +67,9 @@ impl Job {
         if first == Some(self.rank) {
             report();
         }
-        self.end(first.map_or(0, |_| 1))
+        let misused =
+            self.first_where(matches!(kind, Some(ErrorKind::Argument | ErrorKind::Setting)));
+        self.end(if misused.is_some() { USAGE_STATUS } else { first.is_some().into() })
     }
 
     /// Collective.

@@ -51,14 +51,14 @@ fn check_files(ring: &Ring) -> Result<()> {
             // Opening a pipe and closing it again would end its reader.
             Ok(_) => Ok(()),
         };
-        probe.map_err(|cause| refusal(path, cause))
+        probe.map_err(|cause| Error::new(ErrorKind::Argument, refusal(path, cause)))
     })
 }
 
-fn save(path: &Path, contents: &[u8]) -> Result<()> {
-    fs::write(path, contents).map_err(|cause| refusal(path, cause))
+fn save(path: &Path, contents: &[u8]) -> Outcome<()> {
+    Ok(fs::write(path, contents).map_err(|cause| refusal(path, cause))?)
 }
 
-fn refusal(path: &Path, cause: io::Error) -> Error {
-    Error::new(ErrorKind::Argument, format!("cannot write {}: {cause}", path.display()))
+fn refusal(path: &Path, cause: io::Error) -> String {
+    format!("cannot write {}: {cause}", path.display())
 }
