@@ -72,9 +72,9 @@ int compat_scopes_open(void) {
     return code;
 }
 
+/* MPI is in the middle of deleting the attributes of MPI_COMM_SELF, and comes to that scope next. */
 void compat_scopes_close(void) {
     PMPI_Comm_delete_attr(MPI_COMM_WORLD, key);
-    PMPI_Comm_delete_attr(MPI_COMM_SELF, key);
     PMPI_Comm_free_keyval(&key);
 }
 

@@ -20,6 +20,8 @@
 /* Over MPI_COMM_WORLD, from MPI_Init to MPI_Finalize. Otherwise NULL. */
 extern pst_context *compat_context;
 
+/* Whether this thread, inside an MPI call, may use MPI although the core takes it for a worker. */
+bool compat_must_poll(void);
 /* The MPI error class for a status. `argument` is the class for PST_ERROR_ARGUMENT. */
 int compat_class(pst_status status, int argument);
 /* Calls the communicator's error handler, and returns `code` if that does. */
@@ -84,6 +86,8 @@ extern atomic_long compat_request_count;
 
 int compat_create(const compat_init *init, MPI_Request *handle);
 compat_request *compat_look_up(MPI_Request handle);
+/* Moves every channel's data. The thread must be free to call MPI. */
+pst_status compat_poll_context(void);
 /* Frees the handle now, and the request once it has no round in flight. */
 int compat_free(compat_request *request, MPI_Request *handle);
 /* Tests the rounds in flight, frees every request that has none, and says whether any is left. */

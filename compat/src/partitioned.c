@@ -19,8 +19,11 @@ int compat_refuse(const char *call) {
     return compat_raise(MPI_COMM_WORLD, MPI_ERR_REQUEST, call, "the request is not partitioned");
 }
 
+/* Ends a ready or an arrived. Unlike the core's, these are MPI calls: at MPI_THREAD_SERIALIZED no other
+ * thread is in MPI meanwhile, and none need ever come to move the data. */
 static int outcome(compat_request *request, pst_status status, bool is_for_senders,
                    const char *call) {
+    if (status == PST_OK && compat_must_poll()) status = compat_poll_context();
     if (status == PST_OK) return MPI_SUCCESS;
     int code = compat_class(status, request->sends == is_for_senders ? MPI_ERR_ARG : MPI_ERR_REQUEST);
     return compat_scope_raise(request->scope, code, call, pst_last_error());

@@ -173,6 +173,13 @@ int compat_create(const compat_init *init, MPI_Request *handle) {
     return compat_raise(init->comm, code, call, why);
 }
 
+pst_status compat_poll_context(void) {
+    pthread_mutex_lock(&mutex);
+    pst_status status = pst_poll(compat_context);
+    pthread_mutex_unlock(&mutex);
+    return status;
+}
+
 int compat_free(compat_request *request, MPI_Request *handle) {
     pthread_mutex_lock(&mutex);
     put(handles, (uintptr_t)*handle, NULL);
