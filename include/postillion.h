@@ -459,6 +459,9 @@ pst_status pst_start(pst_channel *channel);
 
 // Sends a partition, once in each round. Any thread may call it, at any MPI thread level, and it
 // never waits. What this thread wrote to the partition before is what arrives.
+//
+// On the thread that made the context, this and `pst_parrived` count as MPI calls: at
+// `MPI_THREAD_SERIALIZED` no other thread may be in MPI meanwhile.
 pst_status pst_pready(pst_channel *channel, int partition);
 
 // `pst_pready` for the partitions from `first` to `last`, both included: all of them or none.

@@ -31,6 +31,48 @@ static void a_ready_partition_arrives_while_the_sender_blocks_in_mpi(void) {
     }
 }
 
+static void the_first_1024_small_partitions_wait_for_no_others(void) {
+    side end = open_pair(2000, 2);
+    start(&end);
+    for (int p = 0; p < 1024; p++) {
+        end.sends ? ready(&end, p) : await_partition(&end, p);
+        if (p == 39 || p == 1000) meet();
+    }
+    meet();
+    if (end.sends) {
+        for (int p = 1024; p < 1030; p++) ready(&end, p);
+        /* Later ones need a poll. */
+        CHECK_OK(pst_poll(context));
+    } else {
+        await_partition(&end, 1029);
+    }
+    meet();
+    for (int p = 1030; end.sends && p < end.partitions; p++) ready(&end, p);
+    finish(&end);
+    close_side(&end);
+}
+
+/* The receiver is destroyed before its sender is made, and its rank then only polls. */
+static void a_sender_learns_that_its_receiver_never_met_it(void) {
+    side end;
+    if (rank == 1) end = open_pair(2, 1), close_side(&end);
+    meet();
+    if (rank == 0) {
+        pst_status status = PST_OK;
+        end = open_pair(2, 1);
+        for (int round = 0; round < 2 && status == PST_OK; round++) {
+            launch(&end);
+            status = pst_wait(end.channel);
+        }
+        CHECK_STATUS(status, PST_ERROR_STATE, "destroyed");
+        close_side(&end);
+    }
+    MPI_Request request;
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE), !done; sched_yield())
+        CHECK_OK(pst_poll(context));
+}
+
 static void either_side_may_block_in_mpi_once_it_has_done_its_part(void) {
     for (int blocker = 0; blocker < 2; blocker++) {
         EACH_SHAPE(s) {
@@ -136,6 +178,8 @@ int main(int argc, char **argv) {
     workers_need_polls = getenv("PST_TRANSPORT") && !is_multiple;
     open_job(is_multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, NULL);
     RUN(a_ready_partition_arrives_while_the_sender_blocks_in_mpi);
+    RUN(the_first_1024_small_partitions_wait_for_no_others);
+    RUN(a_sender_learns_that_its_receiver_never_met_it);
     RUN(either_side_may_block_in_mpi_once_it_has_done_its_part);
     RUN(a_sender_may_be_gone_before_the_receiver_makes_its_channel);
     RUN(workers_move_the_data_and_each_partition_is_marked_once);

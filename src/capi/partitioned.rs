@@ -207,6 +207,9 @@ pub unsafe extern "C" fn pst_start(channel: *mut ChannelHandle) -> Status {
 
 /// Sends a partition, once in each round. Any thread may call it, at any MPI thread level, and it
 /// never waits. What this thread wrote to the partition before is what arrives.
+///
+/// On the thread that made the context, this and `pst_parrived` count as MPI calls: at
+/// `MPI_THREAD_SERIALIZED` no other thread may be in MPI meanwhile.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_pready(channel: *mut ChannelHandle, partition: c_int) -> Status {
     /// Apart, so that the short way needs no stack frame.

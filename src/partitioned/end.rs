@@ -395,8 +395,15 @@ impl Drop for End {
             self.end_round(false);
         }
         // The receiver's link goes with the side, and leaves its last word for the flush.
-        if let Side::Send(sender) = std::mem::replace(&mut self.side, Side::Receive(None)) {
-            sender.close(&self.engine, round + u64::from(sender.is_marked(round)));
+        match std::mem::replace(&mut self.side, Side::Receive(None)) {
+            Side::Send(sender) => {
+                sender.close(&self.engine, round + u64::from(sender.is_marked(round)));
+            }
+            Side::Receive(receiver) => {
+                if let Some(peer) = receiver.and_then(|receiver| receiver.unlinked_peer()) {
+                    self.engine.desert(peer);
+                }
+            }
         }
         self.engine.flush(Caller::Host);
     }

@@ -1,6 +1,6 @@
 //! What all of a rank's channels share. Any thread may use it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock, Weak, mpsc};
@@ -54,6 +54,10 @@ pub struct Engine {
     /// For offers from this rank itself. The relay has its own handle.
     offers: mpsc::Sender<Offer>,
     desk: Mutex<Desk>,
+    /// The peers for which a receiver was destroyed unpaired. Nothing else would look for their
+    /// offers, and the senders wait for an answer.
+    deserted: Mutex<BTreeSet<Rank>>,
+    has_deserted: AtomicBool,
 }
 
 struct Desk {
@@ -80,6 +84,8 @@ impl Engine {
             serials: Mutex::default(),
             offers: sender,
             desk: Mutex::new(Desk { offers, matching: Matching::default() }),
+            deserted: Mutex::default(),
+            has_deserted: AtomicBool::new(false),
         }
     }
 
@@ -96,6 +102,7 @@ impl Engine {
     /// Hands MPI what is left, lets go of it, and has later calls fail with `why`.
     pub fn close(&self, why: Error) {
         self.assistant.get().map(Assistant::stop);
+        self.forget_deserted();
         self.flush(Caller::Host);
         self.relay.stop();
         let _ = self.closed_by.set(why);
@@ -122,12 +129,46 @@ impl Engine {
     pub fn poll(&self, caller: Caller) {
         if self.may_call_mpi(caller) {
             self.relay.poll();
+            if self.has_deserted.load(Relaxed) {
+                self.answer_deserted();
+                self.flush(caller);
+            }
         }
+    }
+
+    /// Notes that a receiver from `peer` has been destroyed, whose offer may be yet to come.
+    pub fn desert(&self, peer: Rank) {
+        if self.is_closed() || !lock(&self.desk).matching.awaits(peer) {
+            return;
+        }
+        {
+            let mut deserted = lock(&self.deserted);
+            deserted.insert(peer);
+            self.has_deserted.store(true, Relaxed);
+        }
+        self.poll(Caller::Host);
+    }
+
+    #[cold]
+    fn answer_deserted(&self) {
+        let mut deserted = lock(&self.deserted);
+        // After a failure that peer's offers are out of reach, and its live receivers say so.
+        deserted
+            .retain(|&peer| self.collect(peer).is_ok() && lock(&self.desk).matching.awaits(peer));
+        self.has_deserted.store(!deserted.is_empty(), Relaxed);
+    }
+
+    /// For when no sender is left to wait for an answer.
+    pub fn forget_deserted(&self) {
+        lock(&self.deserted).clear();
+        self.has_deserted.store(false, Relaxed);
     }
 
     #[inline]
     pub fn needs_polling(&self) -> bool {
-        self.relayed_rounds.load(Relaxed) > 0 || self.relay.has_work()
+        self.relayed_rounds.load(Relaxed) > 0
+            || self.relay.has_work()
+            || self.has_deserted.load(Relaxed)
     }
 
     pub fn tidy(&self) {

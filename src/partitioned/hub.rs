@@ -99,6 +99,7 @@ impl Hub {
         let Some(comm) = self.comm.take() else { return Ok(()) };
         let (relay, mut pause) = (&engine.relay, context.idle("pst_context_destroy"));
         engine.assistant.get().map(Assistant::stop);
+        engine.forget_deserted();
         relay.hush();
         while comm.sum(relay.balance()?, &mut pause)? != 0 {
             relay.flush();

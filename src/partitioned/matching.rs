@@ -17,19 +17,21 @@ pub struct Offer {
     pub is_relayed: bool,
 }
 
-/// It keeps only what is unpaired, and a count for each peer.
+/// It keeps only what is unpaired, and two counts for each peer.
 pub struct Matching<R> {
     next_serial: HashMap<Rank, u64>,
     /// One peer's offers may come by shared memory and by MPI, so they are put back in order.
     early: HashMap<(Rank, u64), Offer>,
     offers: HashMap<(Rank, Key), VecDeque<Offer>>,
     receivers: HashMap<(Rank, Key), VecDeque<R>>,
+    /// How many of `receivers` wait for each peer.
+    waiting: HashMap<Rank, usize>,
 }
 
 impl<R> Default for Matching<R> {
     fn default() -> Self {
-        let (next_serial, early, offers, receivers) = Default::default();
-        Self { next_serial, early, offers, receivers }
+        let (next_serial, early, offers, receivers, waiting) = Default::default();
+        Self { next_serial, early, offers, receivers, waiting }
     }
 }
 
@@ -39,10 +41,18 @@ fn oldest<T>(queues: &mut HashMap<(Rank, Key), VecDeque<T>>, name: (Rank, Key)) 
 }
 
 impl<R> Matching<R> {
+    /// Whether any receiver lacks its offer from `peer`.
+    pub fn awaits(&self, peer: Rank) -> bool {
+        self.waiting.get(&peer).is_some_and(|&count| count > 0)
+    }
+
     pub fn add_receiver(&mut self, from: Rank, key: Key, receiver: R, pair: impl FnOnce(R, Offer)) {
         match oldest(&mut self.offers, (from, key)) {
             Some(offer) => pair(receiver, offer),
-            None => self.receivers.entry((from, key)).or_default().push_back(receiver),
+            None => {
+                self.receivers.entry((from, key)).or_default().push_back(receiver);
+                *self.waiting.entry(from).or_default() += 1;
+            }
         }
     }
 
@@ -54,7 +64,10 @@ impl<R> Matching<R> {
             *next += 1;
             let name = (from, Key { scope: offer.label.scope, tag: offer.label.tag });
             match oldest(&mut self.receivers, name) {
-                Some(receiver) => pair(receiver, offer),
+                Some(receiver) => {
+                    self.waiting.entry(from).and_modify(|count| *count -= 1);
+                    pair(receiver, offer);
+                }
                 None => self.offers.entry(name).or_default().push_back(offer),
             }
         }

@@ -100,6 +100,11 @@ impl Receiver {
         }));
     }
 
+    /// The peer, unless its offer has been taken.
+    pub fn unlinked_peer(&self) -> Option<Rank> {
+        (!matches!(self.paired.get(), Some(Ok(_)))).then_some(self.peer)
+    }
+
     /// Whether it depends on the relay, or may turn out to.
     #[inline]
     pub fn is_relayed(&self) -> bool {

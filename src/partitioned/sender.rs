@@ -13,14 +13,13 @@ use super::relay::{Errand, Outlet};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
-use crate::mpi::runtime::ThreadLevel;
 use crate::transport::shm::channel::{Board, Express, Geometry, Verdict, lock};
 
 /// Partitions below this size are worth joining into one MPI message, of about `BATCH_BYTES`.
 const SMALL_BYTES: usize = 4 << 10;
 const BATCH_BYTES: usize = 32 << 10;
 /// How many of a round's small partitions leave at once before the joining starts. It is few where
-/// the host keeps polling or has a progress thread, and many where nothing else would send them.
+/// a progress thread sends the rest, and many where the host may block in MPI with them unsent.
 const PROMPT_IF_POLLED: usize = 32;
 const PROMPT_OTHERWISE: usize = 1024;
 
@@ -52,11 +51,10 @@ impl Sender {
             Some(peer) => engine.offer(peer, endpoint.key, geometry)?,
             None => (Arc::new(Board::private(Geometry::new(geometry.partitions(), 0, 0))?), None),
         };
-        let is_polled = engine.rules.level < ThreadLevel::Multiple || engine.rules.progress_thread;
         let each = geometry.partition_bytes().max(1).next_power_of_two();
         let relayed = outlet.map(|outlet| Relayed {
             outlet,
-            prompt: if is_polled { PROMPT_IF_POLLED } else { PROMPT_OTHERWISE },
+            prompt: if engine.rules.progress_thread { PROMPT_IF_POLLED } else { PROMPT_OTHERWISE },
             batch_mask: if each < SMALL_BYTES { BATCH_BYTES / each - 1 } else { 0 },
             lingering: Mutex::new(None),
         });
