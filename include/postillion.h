@@ -825,6 +825,12 @@ uint32_t pst_version(void);
 // Up to this size the slow path gets a copy of the data, so that the caller's can stay in registers.
 #define PST_INLINE_COPY 32
 
+#if defined(__GNUC__)
+#define PST_INLINE_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#else
+#define PST_INLINE_LIKELY(condition) (condition)
+#endif
+
 // The cache lines ahead of a cursor were last the receiver's. This asks for them early, to write.
 static inline void pst_inline_prefetch(const unsigned char *cursor) {
 #if defined(__GNUC__) && defined(__x86_64__)
@@ -838,9 +844,9 @@ static inline void pst_inline_prefetch(const unsigned char *cursor) {
 
 // Appends one item to a stream, like pst_push_array, but without a call while there is room.
 static inline pst_status pst_push(pst_writer *writer, const void *item, size_t item_size) {
-    if (writer && item && item_size == writer->item_size) {
+    if (PST_INLINE_LIKELY(writer && item && item_size == writer->item_size)) {
         unsigned char *next = writer->next;
-        if ((uintptr_t)writer->end - (uintptr_t)next >= item_size) {
+        if (PST_INLINE_LIKELY((uintptr_t)writer->end - (uintptr_t)next >= item_size)) {
             pst_inline_prefetch(next);
             memcpy(next, item, item_size);
             writer->next = next + item_size;
@@ -880,11 +886,12 @@ typedef struct pst_inline_table {
 static inline int pst_inline_append(void *owner, int rank, uint32_t handler, uint64_t target,
                                     size_t size, void **payload) {
     const pst_inline_table *table = (const pst_inline_table *)owner;
-    if (table && (unsigned)rank < table->count && size <= 256 && !(handler >> 16 | target >> 32)) {
+    const int is_short = size <= 256 && !(handler >> 16 | target >> 32);
+    if (PST_INLINE_LIKELY(is_short && table && (unsigned)rank < table->count)) {
         pst_inline_queue *queue = table->queues + (unsigned)rank;
         unsigned char *next = queue->next;
         const size_t record = 8 + (size + 7) / 8 * 8;
-        if ((uintptr_t)next + record <= (uintptr_t)queue->end) {
+        if (PST_INLINE_LIKELY((uintptr_t)next + record <= (uintptr_t)queue->end)) {
             const uint64_t header = size << 1 | (uint64_t)handler << 16 | target << 32;
             pst_inline_prefetch(next);
             queue->next = next + record;

@@ -13,7 +13,7 @@ pub struct RankMap<T> {
 
 impl<T: Default> RankMap<T> {
     pub fn new(size: usize) -> Self {
-        Self { places: vec![0; size], entries: Vec::new(), len: 0 }
+        Self { places: vec![0; size], entries: Vec::with_capacity(size.min(16)), len: 0 }
     }
 
     #[inline(always)]
