@@ -18,7 +18,8 @@ run_cramped
 
 # From here on the MPI itself must keep out of /dev/shm.
 export OMPI_MCA_btl_vader_backing_directory=$TMPDIR OMPI_MCA_btl_sm_backing_directory=$TMPDIR
-export MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,sysv,tcp FI_PROVIDER=tcp
+# Over TCP, MPICH 4.0 can hang in its own MPI_Finalize.
+export MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,sysv FI_PROVIDER=tcp
 
 echo "full"
 fresh_dev_shm size=1m

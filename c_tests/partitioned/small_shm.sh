@@ -8,7 +8,7 @@ if [[ ${1-} != inside ]]; then
 fi
 
 # The MPIs' own use of the folder is not what is being tested.
-export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,tcp
+export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,sysv
 for options in size=1m size=4k size=64m,ro; do
     mount -t tmpfs -o "$options" tmpfs /dev/shm
     "$LAUNCH" 2 "$BUILD_DIR/bin/partitioned_ring"
