@@ -42,10 +42,29 @@ template <class Handle, auto c_send, auto c_reserve, auto c_multicast> class Sen
     Handle *handle_ = nullptr;
 };
 
+// In postillion.h these calls are macros for inline functions, which a template cannot be given.
+inline pst_status send(pst_postmaster *owner, int rank, std::uint32_t handler, std::uint64_t target,
+                       const void *data, std::size_t size) {
+    return pst_send(owner, rank, handler, target, data, size);
+}
+inline pst_status lane_send(pst_lane *owner, int rank, std::uint32_t handler, std::uint64_t target,
+                            const void *data, std::size_t size) {
+    return pst_lane_send(owner, rank, handler, target, data, size);
+}
+inline pst_status reserve(pst_postmaster *owner, int rank, std::uint32_t handler,
+                          std::uint64_t target, std::size_t size, void **data) {
+    return pst_reserve(owner, rank, handler, target, size, data);
+}
+inline pst_status lane_reserve(pst_lane *owner, int rank, std::uint32_t handler,
+                               std::uint64_t target, std::size_t size, void **data) {
+    return pst_lane_reserve(owner, rank, handler, target, size, data);
+}
+
 } // namespace detail
 
 /// A send queue for one thread at a time.
-class Lane : public detail::Sender<pst_lane, pst_lane_send, pst_lane_reserve, pst_lane_multicast> {
+class Lane
+    : public detail::Sender<pst_lane, detail::lane_send, detail::lane_reserve, pst_lane_multicast> {
   public:
     explicit Lane(pst_lane *lane) noexcept { handle_ = lane; }
 };

@@ -23,7 +23,8 @@ using Counters = pst_counters;
 
 /// Owns a pst_postmaster and its handlers. Making one is collective, and so is the end of its
 /// scope, unless an exception is unwinding it or MPI is finalized: then it abandons its context.
-class Postmaster : public detail::Sender<pst_postmaster, pst_send, pst_reserve, pst_multicast> {
+class Postmaster
+    : public detail::Sender<pst_postmaster, detail::send, detail::reserve, pst_multicast> {
     using Nothing = detail::Nothing;
 
   public:

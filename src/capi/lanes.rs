@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::guard::{Status, array, bytes, guard, output};
+use super::guard::{PST_OK, Status, array, bytes, guard, output};
 use super::postmaster::{PostmasterHandle, with};
 use crate::buffer;
 use crate::error::{Result, bail, error};
@@ -33,7 +33,29 @@ pub(super) unsafe fn lane<'a>(lane: *mut LaneHandle, name: &str) -> Result<&'a m
 
 #[inline(always)]
 unsafe fn send(
-    [call, name]: [&str; 2],
+    names: &[&str; 2],
+    on: *mut LaneHandle,
+    rank: c_int,
+    address: Address,
+    data: *const c_void,
+    size: usize,
+) -> Status {
+    // SAFETY: the caller's promise for both pointers. A size that fits in a queue is a sane one.
+    // Nothing on the fast way can panic, so it needs no guard.
+    unsafe {
+        if let Some(LaneHandle(lane)) = on.as_mut().filter(|_| !data.is_null())
+            && let Some(room) = lane.try_reserve(rank, address, size)
+        {
+            buffer::copy(room, std::slice::from_raw_parts(data.cast(), size));
+            return PST_OK;
+        }
+        send_otherwise(names, on, rank, address, data, size)
+    }
+}
+
+#[inline(never)]
+unsafe fn send_otherwise(
+    [call, name]: &[&str; 2],
     on: *mut LaneHandle,
     rank: c_int,
     address: Address,
@@ -43,11 +65,7 @@ unsafe fn send(
     guard(call, || {
         // SAFETY: the caller's promise for both pointers.
         let (lane, payload) = unsafe { (lane(on, name)?, bytes(data, size)?) };
-        match lane.try_reserve(rank, address, size) {
-            Some(room) => buffer::copy(room, payload),
-            None => lane.send(lane.recipient(rank)?, address, payload)?,
-        }
-        Ok(())
+        lane.send(lane.recipient(rank)?, address, payload)
     })
 }
 
@@ -95,7 +113,7 @@ pub unsafe extern "C" fn pst_send(
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
         send(
-            ["pst_send", "postmaster"],
+            &["pst_send", "postmaster"],
             first_lane(postmaster),
             rank,
             Address::new(handler, target),
@@ -183,7 +201,7 @@ pub unsafe extern "C" fn pst_lane_send(
 ) -> Status {
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
-        send(["pst_lane_send", "lane"], lane, rank, Address::new(handler, target), data, size)
+        send(&["pst_lane_send", "lane"], lane, rank, Address::new(handler, target), data, size)
     }
 }
 

@@ -13,14 +13,15 @@ use super::relay::{Errand, Outlet};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
+use crate::mpi::runtime::ThreadLevel;
 use crate::transport::shm::channel::{Board, Express, Geometry, Verdict, lock};
 
 /// Partitions below this size are worth joining into one MPI message, of about `BATCH_BYTES`.
 const SMALL_BYTES: usize = 4 << 10;
 const BATCH_BYTES: usize = 32 << 10;
 /// How many of a round's small partitions leave at once before the joining starts. It is few where
-/// a progress thread sends the rest, and many where the host may block in MPI with them unsent.
-const PROMPT_IF_POLLED: usize = 32;
+/// the host keeps polling or has a progress thread, and many where nothing else would send them.
+const PROMPT_IF_POLLED: usize = 64;
 const PROMPT_OTHERWISE: usize = 1024;
 
 pub struct Sender {
@@ -54,7 +55,11 @@ impl Sender {
         let each = geometry.partition_bytes().max(1).next_power_of_two();
         let relayed = outlet.map(|outlet| Relayed {
             outlet,
-            prompt: if engine.rules.progress_thread { PROMPT_IF_POLLED } else { PROMPT_OTHERWISE },
+            prompt: match engine.rules.level < ThreadLevel::Multiple || engine.rules.progress_thread
+            {
+                true => PROMPT_IF_POLLED,
+                false => PROMPT_OTHERWISE,
+            },
             batch_mask: if each < SMALL_BYTES { BATCH_BYTES / each - 1 } else { 0 },
             lingering: Mutex::new(None),
         });

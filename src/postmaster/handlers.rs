@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 
 use super::{Kind, Message, Reply};
 use crate::error::{Error, Result, error};
@@ -27,10 +28,28 @@ pub trait Host: 'static {
 /// Ids below this are found by index.
 const DENSE: usize = 512;
 
+/// Ids come from the host and not from a stranger, so one multiplication is hash enough.
+#[derive(Default)]
+struct IdHasher(u64);
+
+impl Hasher for IdHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u32(byte.into()));
+    }
+
+    fn write_u32(&mut self, id: u32) {
+        self.0 = (self.0 ^ u64::from(id)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0 ^ self.0 >> 32
+    }
+}
+
 pub struct Table<T> {
     /// Each id's own handler, or else the default.
     dense: [Cell<Option<T>>; DENSE],
-    registered: RefCell<HashMap<HandlerId, T>>,
+    registered: RefCell<HashMap<HandlerId, T, BuildHasherDefault<IdHasher>>>,
     default: Cell<Option<T>>,
 }
 
