@@ -5,7 +5,7 @@ set -euo pipefail
 shopt -s nullglob
 
 flags=(-Wall -Wextra -Werror -fopenmp "-I$SOURCE_DIR/include" -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX)
-libraries=("-L$BUILD_DIR/lib" "-Wl,-rpath,$BUILD_DIR/lib" -lpostillion -lm)
+libraries=("-L$BUILD_DIR/lib" "-Wl,-rpath,$BUILD_DIR/lib:${MPICC%/bin/*}/lib" -lpostillion -lm)
 
 check() {
   local compiler=("$MPICC" -std=gnu11) compat=()

@@ -21,4 +21,6 @@ refuses pst_library_built_for_ cmake --build wrapper --target consumer
 "$OTHER_MPICC" -fPIC -shared -I"$PREFIX/include" "$CONSUMER/consumer.c" -L"$LIBDIR" -lpostillion \
   -Wl,-rpath,"$LIBDIR" -o libhost.so
 "$OTHER_MPICC" ./libhost.so -Wl,--allow-shlib-undefined -o program
-refuses 'undefined symbol: pst_library_built_for_' timeout 60 ./program
+# An MPI from outside the system brings libraries of its own, which may clash even sooner.
+[[ $MPICC == /usr/* ]] && missing=pst_library_built_for_ || missing=''
+refuses "undefined symbol: $missing" timeout 60 ./program

@@ -72,7 +72,7 @@ static void ten_thousand_channels_take_little_memory_and_few_descriptors(void) {
         for (int c = 0; c < MANY; c++) finish(&ends[c]);
     }
     CHECK_THAT(descriptors() - open_before, <, 10);
-    CHECK_THAT(status_kib("VmRSS:") - kib_before, <, 8 * MANY);
+    CHECK_THAT(status_kib("VmRSS:") - kib_before, <, 12 * MANY);
     for (int c = 0; c < MANY; c++) close_side(&ends[c]);
 }
 

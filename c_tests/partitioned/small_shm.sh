@@ -7,6 +7,9 @@ if [[ ${1-} != inside ]]; then
     exec unshare --map-root-user --mount "$0" inside
 fi
 
+# MPICH 5 dies of SIGBUS here itself, whatever the program.
+[[ ! $("$MPIEXEC" --version) =~ HYDRA.*Version:\ +5 ]] || exit 77
+
 # The MPIs' own use of the folder is not what is being tested.
 export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,sysv
 for options in size=1m size=4k size=64m,ro; do
