@@ -11,7 +11,8 @@ fi
 [[ ! $("$MPIEXEC" --version) =~ HYDRA.*Version:\ +5 ]] || exit 77
 
 # The MPIs' own use of the folder is not what is being tested.
-export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,sysv
+export OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_pml=ob1
+export MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,sysv
 for options in size=1m size=4k size=64m,ro; do
     mount -t tmpfs -o "$options" tmpfs /dev/shm
     "$LAUNCH" 2 "$BUILD_DIR/bin/partitioned_ring"
