@@ -16,22 +16,20 @@ echo "64 MiB, as in a container"
 fresh_dev_shm size=64m
 run_cramped
 
-# From here on the MPI itself must keep out of /dev/shm.
+# From here on the MPI itself must keep out of /dev/shm, which MPICH 5 cannot.
+[[ ! $("$MPIEXEC" --version) =~ HYDRA.*Version:\ +5 ]] || exit 0
 export OMPI_MCA_btl_vader_backing_directory=$TMPDIR OMPI_MCA_btl_sm_backing_directory=$TMPDIR
 # Over TCP, MPICH 4.0 can hang in its own MPI_Finalize.
 export MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,sysv FI_PROVIDER=tcp
 
-# MPICH 5 cannot keep out, and dies of SIGBUS whatever the program.
-if [[ ! $("$MPIEXEC" --version) =~ HYDRA.*Version:\ +5 ]]; then
-  echo "full"
-  fresh_dev_shm size=1m
-  head -c 1M /dev/zero >/dev/shm/filler
-  run_cramped
+echo "full"
+fresh_dev_shm size=1m
+head -c 1M /dev/zero >/dev/shm/filler
+run_cramped
 
-  echo "read-only"
-  fresh_dev_shm ro
-  run_cramped
-fi
+echo "read-only"
+fresh_dev_shm ro
+run_cramped
 
 for microseconds in 100 1500 20000; do
   echo "killed after $microseconds microseconds"

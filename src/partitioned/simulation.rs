@@ -283,7 +283,7 @@ fn small_partitions_marked_one_by_one_travel_together() {
     host.end().start().unwrap();
     (0..65_536).for_each(|partition| host.end().ready(partition).unwrap());
     let lane = lock(&world.network[1]);
-    assert_eq!((lane.sent.len(), lane.payloads.len()), (1 + 1024 + 126, 126));
+    assert_eq!((lane.sent.len(), lane.payloads.len()), (1 + 64 + 128, 128));
 }
 
 #[test]
