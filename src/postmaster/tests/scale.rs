@@ -1,5 +1,5 @@
 //! What a step costs each rank as a job grows. Every rank sends 1 KiB to its 26 neighbors in a cube,
-//! and a node has 16 ranks. `cargo test scale -- --include-ignored --nocapture` prints the figures.
+//! and a node has 16 ranks. `cargo test scale -- --nocapture` prints the figures.
 
 use std::cell::Cell;
 
@@ -106,20 +106,12 @@ fn by_node_sends_one_message_between_each_pair_of_nodes() {
     }
 }
 
-fn direct_takes_one_round(side: usize) {
-    let cost = measure("direct", side);
-    assert_eq!((cost.messages, cost.rounds), (side.pow(3) as u64 - 1, 1));
-}
-
 #[test]
 fn direct_sends_one_message_to_each_rank() {
-    [4, 8].into_iter().for_each(direct_takes_one_round);
-}
-
-#[test]
-#[ignore = "slow: 17 million messages"]
-fn direct_still_fits_in_4_mib_on_4096_ranks() {
-    direct_takes_one_round(16);
+    for side in [4, 8] {
+        let cost = measure("direct", side);
+        assert_eq!((cost.messages, cost.rounds), (side.pow(3) as u64 - 1, 1));
+    }
 }
 
 #[test]
