@@ -1,4 +1,5 @@
 // postillion.hpp against the same work written with the C calls. A ratio of 1 means no cost.
+// BENCH: 2 shm
 #include <postillion.hpp>
 
 #include "harness.h"

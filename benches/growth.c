@@ -1,5 +1,6 @@
 /* Whether time grows with the work and no faster. The baseline is Postillion itself, doing a tenth
  * of the work ten times over, so a ratio of 1 is linear growth and 0.1 is quadratic. */
+/* BENCH: 2 shm */
 #include "harness.h"
 
 #include <postillion.h>

@@ -1,7 +1,8 @@
 /* Times the variants of a row in interleaved rounds, and prints one line for the row.
  *
  * A machine's speed drifts, so a ratio is taken within each round, and the median is reported.
- * Every function here is collective over MPI_COMM_WORLD. Call bench_start after MPI_Init. */
+ * Every function here is collective over MPI_COMM_WORLD. Call bench_start after MPI_Init.
+ * scripts/bench says how a program chooses its ranks and settings. */
 #ifndef POSTILLION_BENCH_HARNESS_H
 #define POSTILLION_BENCH_HARNESS_H
 
@@ -14,7 +15,7 @@
 #define BENCH_USAGE                                                                                \
     "[--quick] [--seconds S] [--only VARIANT] [--tsv FILE] [ROW...]\n"                             \
     "  ROW             run the rows whose names hold this text; end it with $ to match the end\n"  \
-    "  --quick         a fifth of a second for each row, instead of one second\n"                  \
+    "  --quick         a fifth of a second for each row, instead of half a second\n"               \
     "  --seconds S     S seconds for each row\n"                                                   \
     "  --only VARIANT  run that variant alone, for a profile\n"                                    \
     "  --tsv FILE      also append each row to FILE\n"
@@ -28,6 +29,13 @@ typedef enum bench_role {
     BENCH_ASIDE       /* shown, but in no ratio */
 } bench_role;
 
+/* What carries the library's traffic. The job's launch decides, and not the program. */
+typedef enum bench_setting {
+    BENCH_SHM,  /* one host, default settings */
+    BENCH_MPI,  /* one host under PST_TRANSPORT=mpi, which stands for a fast interconnect */
+    BENCH_HOSTS /* several hosts */
+} bench_setting;
+
 typedef struct bench_variant {
     const char *name;
     bench_role role;
@@ -40,6 +48,7 @@ typedef struct bench_variant {
 static struct {
     int rank, size;
     int hosts;
+    bench_setting setting;
     double seconds;
     const char *only, *tsv;
     char **filters;
@@ -84,7 +93,11 @@ static inline void bench_start(int argc, char **argv, int ranks) {
     MPI_Comm_rank(MPI_COMM_WORLD, &bench.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &bench.size);
     bench.hosts = bench_count_hosts();
-    bench.seconds = 1;
+    const char *transport = getenv("PST_TRANSPORT");
+    bench.setting = bench.hosts > 1                          ? BENCH_HOSTS
+                    : transport && !strcmp(transport, "mpi") ? BENCH_MPI
+                                                             : BENCH_SHM;
+    bench.seconds = 0.5;
     bench.filters = argv + 1;
     for (int i = 1; i < argc; i++) {
         int has_value = i + 1 < argc;
@@ -102,6 +115,11 @@ static inline void bench_start(int argc, char **argv, int ranks) {
     }
     MPI_Finalize();
     exit(2);
+}
+
+/* A row's target in this job's setting. */
+static inline double bench_target(double shm, double mpi, double hosts) {
+    return bench.setting == BENCH_SHM ? shm : bench.setting == BENCH_MPI ? mpi : hosts;
 }
 
 /* Whether the arguments choose this row. Ask before a costly set-up; bench_row asks too. */
@@ -181,7 +199,7 @@ static inline double bench_ratio(const bench_results *results, int above, int be
 }
 
 static inline void bench_report(const char *row, double target, const bench_results *results) {
-    char name[128];
+    static const char *const settings[] = {"shm", "mpi", "hosts"};
     double medians[BENCH_MAX_VARIANTS];
     for (int v = 0; v < results->count; v++)
         medians[v] = bench_median(results->microseconds[v], NULL, results->rounds);
@@ -193,8 +211,7 @@ static inline void bench_report(const char *row, double target, const bench_resu
     int met = target > 0 ? ratio >= target : ours >= 0 && medians[ours] < -target;
     const char *verdict = target == 0 || bench.only ? "" : met ? "met" : "MISSED";
 
-    snprintf(name, sizeof name, bench.hosts > 1 ? "%s, %d hosts" : "%s", row, bench.hosts);
-    printf("%-36s", name);
+    printf("%-5s %-36s", settings[bench.setting], row);
     for (int v = 0; v < results->count; v++)
         printf(" %s %.*f", results->variants[v]->name, medians[v] < 10 ? 3 : 1, medians[v]);
     printf(" us");
@@ -208,10 +225,11 @@ static inline void bench_report(const char *row, double target, const bench_resu
     if (!bench.tsv) return;
     FILE *file = fopen(bench.tsv, "a");
     BENCH_REQUIRE(file);
-    fprintf(file, "%s\t%s\t%g\t%g\t%g\t%g\t%g\t%g\t%s\n", name,
+    fprintf(file, "%s\t%s\t%g\t%g\t%g\t%g\t%g\t%g\t%s\t%s\t%d\n", row,
             baseline < 0 ? "" : results->variants[baseline]->name,
             baseline < 0 ? 0 : medians[baseline], ours < 0 ? 0 : medians[ours],
-            limit < 0 ? 0 : medians[limit], ratio, over_limit, target, verdict);
+            limit < 0 ? 0 : medians[limit], ratio, over_limit, target, verdict,
+            settings[bench.setting], bench.size);
     BENCH_REQUIRE(fclose(file) == 0);
 }
 

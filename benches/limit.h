@@ -23,12 +23,12 @@ typedef struct mailboxes {
     int crowded; /* only the row with more ranks than cores has more than two */
 } mailboxes;
 
-/* Collective. Across hosts there are no boxes, and `base` is NULL. */
+/* Collective. Where MPI carries the traffic there are no boxes, and `base` is NULL. */
 static inline mailboxes mailboxes_open(size_t capacity) {
     /* Processors fetch cache lines in pairs. */
     const size_t gap = 128;
     mailboxes boxes = {.stride = (sizeof(mailbox) + capacity + gap - 1) / gap * gap};
-    if (bench.hosts > 1) return boxes;
+    if (bench.setting != BENCH_SHM) return boxes;
     boxes.crowded = bench.size > 2;
     size_t total = 2 * (size_t)(bench.size * bench.size) * boxes.stride + gap;
     MPI_Aint size;

@@ -1,5 +1,6 @@
 /* Ring timing must not measure itself: what it reports for a circuit via MPI is set against a bare
  * loop of MPI_Send and MPI_Recv that reads the clock only at its ends. The ratio should be 1. */
+/* BENCH: 2 shm */
 #include <postillion.h>
 
 #include "harness.h"

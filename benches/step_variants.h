@@ -16,7 +16,6 @@ typedef struct stepper {
     uint64_t step, sum;
     double least;
     hand_buffers buffers;
-    MPI_Request receives[MAX_RANKS];
     mailboxes boxes;
     pst_postmaster *postmaster;
 } stepper;
@@ -77,33 +76,38 @@ static inline void step_by_alltoallv(stepper *s) {
     reduce_by_hand(s);
 }
 
-static inline void post_receive(stepper *s, int rank) {
-    MPI_Irecv(s->buffers.incoming + rank * s->buffers.capacity, s->buffers.capacity, MPI_UINT64_T,
-              rank, 1, MPI_COMM_WORLD, &s->receives[rank]);
-}
-
-/* The protocol of MOOSE's PostMaster: standing receives, Isend, Test, Barrier. */
-static inline void step_by_barrier(stepper *s) {
+/* The best that MPI offers: one message for each peer, and no barrier. A minimum rides in front. */
+static inline void step_by_isend(stepper *s) {
     hand_buffers *b = &s->buffers;
-    MPI_Request sends[MAX_RANKS];
-    MPI_Status statuses[MAX_RANKS];
-    int sources[MAX_RANKS], sent = 0;
-    pack(s);
+    MPI_Request requests[2 * MAX_RANKS];
+    MPI_Status statuses[2 * MAX_RANKS];
+    int posted = 0, head = s->with_min;
+    double least = offer(s);
+    for (int rank = 0; rank < bench.size; rank++) {
+        if (rank == bench.rank) continue;
+        uint64_t *out = b->outgoing + b->send_starts[rank];
+        if (head) memcpy(out, &least, sizeof least);
+        write_records(s, out + head);
+    }
     for (int rank = 0; rank < bench.size; rank++)
         if (rank != bench.rank)
-            MPI_Isend(b->outgoing + b->send_starts[rank], b->send_counts[rank], MPI_UINT64_T, rank,
-                      1, MPI_COMM_WORLD, &sends[sent++]);
-    for (int received = 0, done, words; received < sent; received += done) {
-        MPI_Testsome(bench.size, s->receives, &done, sources, statuses);
-        for (int i = 0; i < done; i++) {
-            MPI_Get_count(&statuses[i], MPI_UINT64_T, &words);
-            dispatch_records(b->incoming + sources[i] * b->capacity, words / RECORD_WORDS);
-            post_receive(s, sources[i]);
-        }
+            MPI_Irecv(b->incoming + rank * b->capacity, b->capacity, MPI_UINT64_T, rank, 1,
+                      MPI_COMM_WORLD, &requests[posted++]);
+    for (int rank = 0; rank < bench.size; rank++)
+        if (rank != bench.rank)
+            MPI_Isend(b->outgoing + b->send_starts[rank], head + s->n * RECORD_WORDS, MPI_UINT64_T,
+                      rank, 1, MPI_COMM_WORLD, &requests[posted++]);
+    MPI_Waitall(posted, requests, statuses);
+    for (int rank = 0, peer = 0, words; rank < bench.size; rank++) {
+        if (rank == bench.rank) continue;
+        const uint64_t *in = b->incoming + rank * b->capacity;
+        double theirs = least;
+        if (head) memcpy(&theirs, in, sizeof theirs);
+        if (theirs < least) least = theirs;
+        MPI_Get_count(&statuses[peer++], MPI_UINT64_T, &words);
+        dispatch_records(in + head, (words - head) / RECORD_WORDS);
     }
-    MPI_Waitall(sent, sends, statuses);
-    MPI_Barrier(MPI_COMM_WORLD);
-    reduce_by_hand(s);
+    s->least = least;
 }
 
 static inline void step_at_the_limit(stepper *s) {
@@ -146,10 +150,9 @@ static inline void step_by_postillion(stepper *s) {
 }
 
 typedef struct step_row {
-    const char *table, *settings;
+    const char *table, *settings; /* the row is "TABLE/n"; the settings are the context's */
     int n, with_min;
     double target;
-    int over_mpi; /* then the target is against the barrier protocol, and there is no limit */
 } step_row;
 
 static inline void bench_step_row(step_row row) {
@@ -157,13 +160,10 @@ static inline void bench_step_row(step_row row) {
     snprintf(name, sizeof name, "%s/%d", row.table, row.n);
     if (!bench_wants(name)) return;
 
-    stepper barrier = {.n = row.n, .with_min = row.with_min};
-    stepper alltoallv = barrier, ours = barrier, limit = barrier;
-    barrier.take_step = step_by_barrier;
-    barrier.buffers = hand_buffers_open(row.n * RECORD_WORDS);
-    barrier.receives[bench.rank] = MPI_REQUEST_NULL;
-    for (int rank = 0; rank < bench.size; rank++)
-        if (rank != bench.rank) post_receive(&barrier, rank);
+    stepper isend = {.n = row.n, .with_min = row.with_min};
+    stepper alltoallv = isend, ours = isend, limit = isend;
+    isend.take_step = step_by_isend;
+    isend.buffers = hand_buffers_open(1 + row.n * RECORD_WORDS);
     alltoallv.take_step = step_by_alltoallv;
     alltoallv.buffers = hand_buffers_open(row.n * RECORD_WORDS);
     limit.take_step = step_at_the_limit;
@@ -175,23 +175,18 @@ static inline void bench_step_row(step_row row) {
     BENCH_OK(pst_on_message(ours.postmaster, HANDLER, absorb_message, &ours.sum));
 
     const bench_variant variants[] = {
-        {"barrier", BENCH_BASELINE, run_steps, &barrier},
-        {"alltoallv", row.over_mpi ? BENCH_ASIDE : BENCH_BASELINE, run_steps, &alltoallv},
+        {"isend", BENCH_BASELINE, run_steps, &isend},
+        {"alltoallv", BENCH_BASELINE, run_steps, &alltoallv},
         {"postillion", BENCH_POSTILLION, run_steps, &ours},
-        {"limit", BENCH_LIMIT, limit.boxes.base && !row.over_mpi ? run_steps : NULL, &limit},
+        {"limit", BENCH_LIMIT, limit.boxes.base ? run_steps : NULL, &limit},
     };
     bench_row(name, row.target, variants, 4);
 
-    for (int rank = 0; rank < bench.size; rank++) {
-        if (rank == bench.rank) continue;
-        MPI_Cancel(&barrier.receives[rank]);
-        MPI_Wait(&barrier.receives[rank], MPI_STATUS_IGNORE);
-    }
     BENCH_OK(pst_postmaster_destroy(ours.postmaster));
     BENCH_OK(pst_context_destroy(context));
     mailboxes_close(&limit.boxes);
     hand_buffers_close(&alltoallv.buffers);
-    hand_buffers_close(&barrier.buffers);
+    hand_buffers_close(&isend.buffers);
 }
 
 #endif

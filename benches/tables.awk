@@ -1,4 +1,6 @@
-# Prints the rows that harness.h wrote as Markdown tables, one for each "TABLE/" in their names.
+# Prints the rows that harness.h wrote as Markdown tables, one for each "TABLE/" in their names
+# and each setting. Its columns: row, baseline, microseconds of the baseline, of Postillion and of the
+# limit, ratio, Postillion over the limit, target, verdict, setting, ranks.
 BEGIN { FS = "\t"; layout = "| %-34s | %-22s | %10s | %8s | %6s | %-14s | %8s |\n" }
 
 function figure(value) {
@@ -9,7 +11,7 @@ function times(value) { return value == 0 ? "" : sprintf("%.2f", value) }
 
 {
     cut = index($1, "/")
-    table = substr($1, 1, cut - 1)
+    table = substr($1, 1, cut - 1) " (" $10 ")"
     if (NR == 1 || table != last_table) {
         printf "\n" layout, table, "baseline", "Postillion", "limit", "ratio", "target", "/ limit"
         rule = sprintf(layout, "", "", "", "", "", "", "")
