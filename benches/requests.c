@@ -1,5 +1,6 @@
 /* Rank 0 makes requests of 8 bytes, and rank 1 serves them: one get at a time, a burst of sets
- * that ends when all have run, and a burst of gets that are all in flight at once. */
+ * that ends with a fence, and a burst of gets that are all in flight at once. By hand, a burst is
+ * one packed message. A message for each request, which leaves as early as ours, is shown aside. */
 #include "by_hand.h"
 #include "limit.h"
 
@@ -52,17 +53,15 @@ static void send_records(const requester *r) {
     }
 }
 
-static void ask_mpi_and_wait(requester *r) {
-    uint64_t value;
-    send_records(r);
-    MPI_Recv(&value, 1, MPI_UINT64_T, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    r->sum += value;
-}
-
-static void ask_mpi_in_flight(requester *r) {
+static void ask_each(requester *r) {
     static uint64_t values[BURST];
     static MPI_Request replies[BURST];
     static MPI_Status statuses[BURST];
+    if (r->sets) {
+        send_records(r);
+        MPI_Barrier(MPI_COMM_WORLD);
+        return;
+    }
     for (uint32_t i = 0; i < r->n; i++)
         MPI_Irecv(&values[i], 1, MPI_UINT64_T, 1, 0, MPI_COMM_WORLD, &replies[i]);
     send_records(r);
@@ -70,13 +69,44 @@ static void ask_mpi_in_flight(requester *r) {
     for (uint32_t i = 0; i < r->n; i++) r->sum += values[i];
 }
 
-static void serve_mpi(requester *r) {
+static void serve_each(requester *r) {
     for (uint32_t i = 0; i < r->n; i++) {
         record request;
         MPI_Recv(&request, sizeof request, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         uint64_t value = dispatch(&request);
-        if (!r->sets || i + 1 == r->n) MPI_Send(&value, 1, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD);
+        if (!r->sets) MPI_Send(&value, 1, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD);
     }
+    if (r->sets) MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* One MPI message for all requests. Then one for all replies, or after sets a barrier. */
+
+static record packed[BURST];
+static uint64_t packed_replies[BURST];
+
+static void ask_packed(requester *r) {
+    uint64_t first = first_value(r->round, 0);
+    int n = (int)r->n;
+    for (uint32_t i = 0; i < r->n; i++) packed[i] = (record){HANDLER, i, first + i};
+    MPI_Send(packed, n * (int)sizeof *packed, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    if (r->sets) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        return;
+    }
+    MPI_Recv(packed_replies, n, MPI_UINT64_T, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int i = 0; i < n; i++) r->sum += packed_replies[i];
+}
+
+static void serve_packed(requester *r) {
+    int n = (int)r->n;
+    MPI_Recv(packed, n * (int)sizeof *packed, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (r->sets) {
+        for (int i = 0; i < n; i++) dispatch(&packed[i]);
+        MPI_Barrier(MPI_COMM_WORLD);
+        return;
+    }
+    for (int i = 0; i < n; i++) packed_replies[i] = dispatch(&packed[i]);
+    MPI_Send(packed_replies, n, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD);
 }
 
 /* The limit: every request and reply is visible as soon as it is made, by a flag of its own. */
@@ -123,9 +153,7 @@ static void serve_at_the_limit(requester *r) {
 /* Postillion */
 
 static int on_set(void *user, const pst_message *message) {
-    requester *r = user;
-    r->served++;
-    return (int)absorb(&r->sum, message->target, message->data);
+    return (int)absorb(&((requester *)user)->sum, message->target, message->data);
 }
 
 static int on_get(void *user, const pst_message *message, pst_reply *reply) {
@@ -148,7 +176,7 @@ static void ask_by_sets(requester *r) {
         uint64_t value = first + i;
         BENCH_OK(pst_set(r->postmaster, 1, HANDLER, i, &value, sizeof value));
     }
-    BENCH_OK(pst_flush(r->postmaster, 1));
+    BENCH_OK(pst_fence(r->postmaster));
 }
 
 static void ask_in_flight(requester *r) {
@@ -173,23 +201,27 @@ static void serve_by_polling(requester *r) {
 /* The fence that ends run_requests does the serving. */
 static void serve_by_waiting(requester *r) { (void)r; }
 
-static void bench_request_row(const char *name, double target, requester ours,
-                              void (*ask_mpi)(requester *)) {
+static void serve_by_fencing(requester *r) { BENCH_OK(pst_fence(r->postmaster)); }
+
+static void bench_request_row(const char *name, const char *settings, double target,
+                              requester ours) {
     if (!bench_wants(name)) return;
-    requester mpi = {ask_mpi, serve_mpi, ours.n, .sets = ours.sets};
+    requester together = {ask_packed, serve_packed, ours.n, .sets = ours.sets};
+    requester each = {ask_each, serve_each, ours.n, .sets = ours.sets};
     requester limit = {ask_at_the_limit, serve_at_the_limit, ours.n, .sets = ours.sets};
     limit.boxes = mailboxes_open(ours.n * sizeof(slot));
-    BENCH_OK(pst_context_create(MPI_COMM_WORLD, NULL, &ours.context));
+    BENCH_OK(pst_context_create(MPI_COMM_WORLD, settings, &ours.context));
     BENCH_OK(pst_postmaster_create(ours.context, &ours.postmaster));
     BENCH_OK(pst_on_message(ours.postmaster, HANDLER, on_set, &ours));
     BENCH_OK(pst_on_get(ours.postmaster, HANDLER, on_get, &ours));
 
     const bench_variant variants[] = {
-        {"send+recv", BENCH_BASELINE, run_requests, &mpi},
+        {ours.n > 1 ? "packed" : "send+recv", BENCH_BASELINE, run_requests, &together},
+        {"send-each", BENCH_ASIDE, ours.n > 1 ? run_requests : NULL, &each},
         {"postillion", BENCH_POSTILLION, run_requests, &ours},
         {"limit", BENCH_LIMIT, limit.boxes.base ? run_requests : NULL, &limit},
     };
-    bench_row(name, bench.hosts > 1 ? 0 : target, variants, 3);
+    bench_row(name, target, variants, 4);
 
     BENCH_OK(pst_postmaster_destroy(ours.postmaster));
     BENCH_OK(pst_context_destroy(ours.context));
@@ -197,17 +229,17 @@ static void bench_request_row(const char *name, double target, requester ours,
 }
 
 int main(int argc, char **argv) {
+    const requester polled = {ask_by_get, serve_by_polling, .n = 1};
+    const requester awaited = {ask_by_get, serve_by_waiting, .n = 1};
+    const requester sets = {ask_by_sets, serve_by_fencing, BURST, .sets = 1};
+    const requester gets = {ask_in_flight, serve_by_polling, .n = BURST};
     MPI_Init(&argc, &argv);
     bench_start(argc, argv, 2);
-    bench_request_row("requests/get, server polls", 1.5,
-                      (requester){ask_by_get, serve_by_polling, .n = 1}, ask_mpi_and_wait);
-    bench_request_row("requests/get, server waits", 1.5,
-                      (requester){ask_by_get, serve_by_waiting, .n = 1}, ask_mpi_and_wait);
-    bench_request_row("requests/1000 sets", 5,
-                      (requester){ask_by_sets, serve_by_polling, BURST, .sets = 1},
-                      ask_mpi_and_wait);
-    bench_request_row("requests/1000 gets in flight", 5,
-                      (requester){ask_in_flight, serve_by_polling, .n = BURST}, ask_mpi_in_flight);
+    const double get = bench_target(1.4, 0.75, 0.95);
+    bench_request_row("requests/get, server polls", NULL, get, polled);
+    bench_request_row("requests/get, server waits", NULL, get, awaited);
+    bench_request_row("requests/1000 sets", NULL, 0, sets);
+    bench_request_row("requests/1000 gets in flight", NULL, 0, gets);
     MPI_Finalize();
     return 0;
 }
