@@ -8,7 +8,6 @@ mod block;
 pub mod loan;
 mod piece;
 mod pool;
-pub mod system;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -25,17 +24,13 @@ pub const fn padded(size: usize) -> usize {
 
 #[inline(always)]
 pub fn as_bytes(words: &[u64]) -> &[u8] {
-    // SAFETY: every byte of a `u64` is initialised, and bytes need no alignment.
-    unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) }
+    bytemuck::cast_slice(words)
 }
 
 /// The whole words in `bytes`. Panics unless they are aligned.
 #[inline(always)]
 pub fn as_words(bytes: &[u8]) -> &[u64] {
-    let start = bytes.as_ptr().cast::<u64>();
-    assert!(start.is_aligned());
-    // SAFETY: the words lie within `bytes`, are aligned, and any bits are a valid `u64`.
-    unsafe { std::slice::from_raw_parts(start, bytes.len() / 8) }
+    bytemuck::cast_slice(&bytes[..bytes.len() & !7])
 }
 
 /// Copies `from` to the start of `to`, without a call when it is as short as most messages are.
@@ -56,40 +51,4 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
         4..=7 => both_ends::<4>(to, from),
         _ => to.copy_from_slice(from),
     }
-}
-
-/// Hints that the cache line at `address` will soon be read. Any address will do.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch accesses nothing and cannot fault.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
-/// As `prefetch`, for `size` bytes or as many as a processor can fetch at once.
-#[inline(always)]
-pub fn prefetch_all(start: *const u8, size: usize) {
-    let mut offset = 0;
-    while offset < size.min(1024) {
-        prefetch(start.wrapping_add(offset));
-        offset += 64;
-    }
-}
-
-/// Hints that the cache line at `address` will soon be written. Any address will do.
-#[inline(always)]
-pub fn prefetch_to_write<T>(address: *const T) {
-    // The intrinsic would fetch for reading, unless the whole library were built for newer
-    // processors. Older ones take this instruction for a no-op.
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch accesses nothing and cannot fault.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::block::{Block, Header, Origin, SHARED_PREFIX};
 use super::loan::Returns;
 use super::piece::{Draft, Piece};
-use super::system;
 use crate::error::{Error, Result, error};
+use crate::sys::memory;
 
 /// What the host's data must leave free, so that MPI and bookkeeping can still deliver it.
 const HEADROOM: usize = 8 << 20;
@@ -116,7 +116,7 @@ fn class(size: usize, unit: usize) -> (usize, usize) {
 
 impl Stock {
     fn shelf(&mut self, shared: bool, size: usize) -> (&mut Shelf, usize) {
-        static PAGE: std::sync::LazyLock<usize> = std::sync::LazyLock::new(system::page_size);
+        static PAGE: std::sync::LazyLock<usize> = std::sync::LazyLock::new(memory::page_size);
         let (shelves, (index, size)) = match shared {
             true => (&mut self.shared, class(size, *PAGE)),
             false => (&mut self.private, class(size, 64)),
@@ -276,24 +276,24 @@ impl Pool {
     fn allocate(&self, stock: &mut Stock, size: usize, need: Need) -> Option<NonNull<u8>> {
         stock.unchecked += size;
         if stock.unchecked >= UNCHECKED {
-            if system::has_room(size + HEADROOM) {
+            if memory::has_room(size + HEADROOM) {
                 stock.unchecked = 0;
             } else {
                 stock.unchecked = UNCHECKED;
                 // The last of the headroom is for what cannot fail gracefully: MPI, and `Vec`s.
-                if need == Need::Refusable || !system::has_room(size + HEADROOM / 4) {
+                if need == Need::Refusable || !memory::has_room(size + HEADROOM / 4) {
                     return None;
                 }
                 self.tight.store(true, Relaxed);
             }
         }
-        system::allocate(size)
+        memory::allocate(size)
     }
 
     #[cold]
     fn recheck_headroom(&self) -> Result<()> {
         self.free_idle(&mut self.stock(), 0, |_| true);
-        let tight = !system::has_room(HEADROOM);
+        let tight = !memory::has_room(HEADROOM);
         self.tight.store(tight, Relaxed);
         if tight { Err(no_memory(HEADROOM)) } else { Ok(()) }
     }
@@ -310,7 +310,7 @@ impl Pool {
             match (&header.origin, &mut *store) {
                 (Origin::Shared, Some(store)) => store.free(header.base, header.size),
                 // SAFETY: a private block came from `allocate`, and an idle one has no reference.
-                _ => unsafe { system::free(header.base, header.size) },
+                _ => unsafe { memory::free(header.base, header.size) },
             }
             false
         };
@@ -337,7 +337,7 @@ impl Drop for Pool {
     fn drop(&mut self) {
         for header in self.stock().private.iter().flat_map(|shelf| &shelf.free) {
             // SAFETY: a private block came from `allocate`, and an idle one has no reference.
-            unsafe { system::free(header.base, header.size) };
+            unsafe { memory::free(header.base, header.size) };
         }
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::block::Block;
 use super::piece::{Draft, Piece};
 use super::pool::{Need, Place, Pool};
-use super::{copy, padded, prefetch_to_write};
+use super::{copy, padded};
 use crate::error::Result;
+use crate::sys::cpu::prefetch_to_write;
 
 /// How far ahead small appends ask for cache lines. A shared block's lines were last in its reader's
 /// cache, and the processor's store queue is too short to fetch more than one or two at a time.

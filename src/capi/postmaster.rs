@@ -98,7 +98,7 @@ pub unsafe extern "C" fn pst_postmaster_create(
         // SAFETY: the header's conventions make the caller answer for both pointers.
         let (context, out) = unsafe { (handle(context), output(out, "out")) };
         let out = out.map(|out| out.write(std::ptr::null_mut()));
-        let made = Postmaster::<CHost>::create_if(
+        let made = Postmaster::<CHost>::create(
             &context?.core,
             out.as_ref().map(drop).map_err(Clone::clone),
         )?;

@@ -7,8 +7,8 @@ use super::context::ContextHandle;
 use super::guard::{Handle, Status, guard, handle, output, query, text};
 use super::postmaster::PostmasterHandle;
 use crate::error::{Result, bail, error};
-use crate::host_selection::HostSelection;
 use crate::select::Answer;
+use crate::select::host::HostSelection;
 
 /// A host's components of one kind, and the choice among them.
 pub struct SelectorHandle {

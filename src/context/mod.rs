@@ -13,7 +13,7 @@ mod topology;
 mod wait;
 
 pub use allreduce::Allreduce;
-pub use collective::{Collective, Purpose, Tag};
+pub use collective::{Collective, Purpose};
 pub use progress::{Part, Serving};
 pub use scope::{MAX_DEPTH, Scope};
 pub use topology::Topology;
@@ -29,7 +29,8 @@ use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::ids::Rank;
 use crate::mpi::{Comm, runtime};
 use crate::settings::Settings;
-use crate::transport::{Body, Clock, Head, Receipt, Router};
+use crate::sys::clock::Clock;
+use crate::transport::{Body, Head, Receipt, Router};
 
 /// Why a context no longer works.
 #[derive(Clone)]

@@ -5,9 +5,9 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use super::{Context, control};
-use crate::buffer::prefetch;
 use crate::error::{Error, Result, bail};
 use crate::ids::Rank;
+use crate::sys::cpu::prefetch;
 use crate::transport::{Next, Port, View};
 
 /// A round takes at most this many bursts of this many frames, so that a flood cannot keep a wait

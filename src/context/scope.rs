@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use super::Context;
-use crate::buffer::system;
 use crate::error::{Result, bail};
+use crate::sys::stack;
 
 /// The deepest that handlers may nest by waiting.
 pub const MAX_DEPTH: u32 = 512;
@@ -99,7 +99,7 @@ impl Context {
         if depth >= MAX_DEPTH {
             bail!(Limit, "{depth} handlers are waiting inside one another, which is the limit");
         }
-        let Some(left) = system::stack_left() else { return Ok(()) };
+        let Some(left) = stack::left() else { return Ok(()) };
         let last_level = self.nesting.stack_left.get().saturating_sub(left);
         if left < STACK_MARGIN + 2 * last_level {
             bail!(

@@ -7,16 +7,19 @@ use std::time::Instant;
 
 use super::wait::Patience;
 use super::{Context, Topology};
-use crate::buffer::{Pool, system};
+use crate::buffer::Pool;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::ids::Rank;
 use crate::mpi::{Comm, HostComm, Idle, launcher, runtime};
 use crate::select::{Answer, Component, Selection};
 use crate::settings::Settings;
-use crate::stderr;
+use crate::sys::clock::SystemClock;
+use crate::sys::segment::{Segment, SegmentKey};
+use crate::sys::stderr;
+use crate::sys::{limits, process};
+use crate::transport::Router;
 use crate::transport::mpi::MpiTransport;
-use crate::transport::shm::{Segment, SegmentKey, Shm};
-use crate::transport::{Router, SystemClock};
+use crate::transport::shm::Shm;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Way {
@@ -175,8 +178,8 @@ fn survey(comm: &Comm, settings: &Settings, idle: Idle<'_>) -> Result<Topology> 
     let mut agreed = settings.agreed();
     agreed.push(("Postillion's version", env!("CARGO_PKG_VERSION").into()));
     // Containers on one kernel are different hosts, but compete for the same cores.
-    let kernel = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let (first_core, cores) = system::processors();
+    let kernel = process::kernel_id();
+    let (first_core, cores) = limits::processors();
     let own =
         [hash(&agreed), hash((runtime::processor_name()?, &kernel)), hash((&kernel, first_core))];
     let all = comm.gather_all(own, idle)?;

@@ -7,7 +7,7 @@ use super::{Context, Serving};
 use crate::error::{Result, bail};
 use crate::ids::{Rank, RankList, Step};
 use crate::settings::Settings;
-use crate::stderr;
+use crate::sys::stderr;
 use crate::transport::Port;
 
 /// Idle rounds before a wait first reads the clock, so that short waits never do.

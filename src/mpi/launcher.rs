@@ -3,6 +3,8 @@
 //! The library then finds none of its own launcher's variables, and each process runs alone as
 //! rank 0 of 1, with no error. The other launcher's variables give it away.
 
+use crate::sys::process;
+
 /// The variables in which launchers tell a process the size of its job.
 const LAUNCHERS: [(&str, &str); 4] = [
     ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun"),
@@ -14,7 +16,7 @@ const LAUNCHERS: [(&str, &str); 4] = [
 /// The line to print if a launcher started several processes, yet `MPI_COMM_WORLD`, whose size is
 /// `world_size`, holds only this one.
 pub fn warning(world_size: usize) -> Option<String> {
-    let (variable, launcher, processes) = foreign(world_size, |name| std::env::var(name).ok())?;
+    let (variable, launcher, processes) = foreign(world_size, process::variable)?;
     Some(format!(
         "postillion: warning: {launcher} started {processes} processes ({variable}), but each is \
          rank 0 of 1. The launcher belongs to another MPI than this program's, which is {}; \
@@ -27,7 +29,7 @@ pub fn warning(world_size: usize) -> Option<String> {
 pub fn is_launched() -> bool {
     let ranks = ["PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"];
     let mut names = LAUNCHERS.iter().map(|launcher| launcher.0).chain(ranks);
-    names.any(|name| std::env::var_os(name).is_some())
+    names.any(|name| process::variable(name).is_some())
 }
 
 fn foreign(

@@ -15,7 +15,7 @@ use super::watch::Watch;
 use super::{Endpoint, Key};
 use crate::error::{Error, Result, bail, error};
 use crate::ids::Rank;
-use crate::transport::shm::channel::cpu;
+use crate::sys::cpu;
 
 #[expect(clippy::large_enum_variant, reason = "a box would add a load to every ready")]
 enum Side {

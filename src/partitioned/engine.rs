@@ -8,14 +8,15 @@ use std::time::Duration;
 
 use super::Key;
 use super::matching::{Matching, Offer};
+use super::over_mpi::{Errand, Outlet, Relay, Wire};
 use super::progress::Assistant;
 use super::receiver::{Link, Receiver};
-use super::relay::{Errand, Outlet, Relay, Wire};
 use super::watch::Stalls;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::mpi::runtime::ThreadLevel;
-use crate::transport::shm::channel::{Board, Geometry, Label, Node, cpu, lock};
+use crate::partitioned::staging::{Board, Geometry, Label, Node, lock};
+use crate::sys::cpu;
 
 #[derive(Clone, Copy)]
 pub struct Rules {

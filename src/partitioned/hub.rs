@@ -7,16 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::engine::{Caller, Engine, Rules};
+use super::over_mpi::MpiWire;
 use super::progress::Assistant;
-use super::relay::MpiWire;
 use super::{End, Endpoint};
 use crate::context::{Child, Context, Part, Wait};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 use crate::mpi::runtime::{self, ThreadLevel};
 use crate::mpi::{Comm, Idle};
-use crate::transport::shm::SegmentKey;
-use crate::transport::shm::channel::{Directory, Node};
+use crate::partitioned::staging::{Directory, Node};
+use crate::sys::segment::SegmentKey;
 
 /// Long enough for a receiver that is polling to answer, even from behind a scheduler's slice.
 const LINGER: Duration = Duration::from_millis(5);

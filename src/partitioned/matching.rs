@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Key;
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::transport::shm::channel::{Board, Label};
+use crate::partitioned::staging::{Board, Label};
 
 /// A sender's channel, as the receiving rank sees it.
 pub struct Offer {

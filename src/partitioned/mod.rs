@@ -2,7 +2,7 @@
 //!
 //! A [`sender`]'s threads copy partitions onto a board, and a [`receiver`]'s threads copy them off.
 //! On one node both see the same board, in shared memory. Otherwise each has its own, and the
-//! [`relay`] carries one's contents to the other through MPI. All of that is thread-safe and knows
+//! [`over_mpi`] module carries one's contents to the other through MPI. All of that is thread-safe and knows
 //! no context; the [`hub`] ties it to one.
 
 mod end;
@@ -10,12 +10,13 @@ mod engine;
 mod flags;
 mod hub;
 mod matching;
+mod over_mpi;
 mod progress;
 mod receiver;
-mod relay;
 mod sender;
 #[cfg(all(test, not(loom)))]
 mod simulation;
+mod staging;
 mod watch;
 
 use std::fmt;
@@ -25,7 +26,7 @@ pub use hub::{Channel, Hub};
 
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
-use crate::transport::shm::channel::Geometry;
+use crate::partitioned::staging::Geometry;
 
 /// Channels between two ranks match by this, in order of init.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::engine::{Caller, Engine};
 use super::receiver::Receiver;
 use crate::error::{Result, error};
-use crate::transport::shm::channel::lock;
+use crate::partitioned::staging::lock;
 
 /// It naps between polls, since it usually shares a core with the host's threads.
 const NAP: Duration = Duration::from_micros(20);

@@ -8,11 +8,11 @@ use super::Endpoint;
 use super::engine::Engine;
 use super::flags::Takes;
 use super::matching::Offer;
-use super::relay::{Errand, Relay};
+use super::over_mpi::{Errand, Relay};
 use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
-use crate::transport::shm::channel::{Board, Geometry, Receipt, Signals, Verdict};
+use crate::partitioned::staging::{Board, Geometry, Receipt, Signals, Verdict};
 
 /// A receiver's hold on its sender's board. Dropping it tells the sender.
 pub struct Link {

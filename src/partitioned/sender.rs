@@ -9,12 +9,12 @@ use std::time::Instant;
 use super::Endpoint;
 use super::engine::{Caller, Engine};
 use super::flags::Marks;
-use super::relay::{Errand, Outlet};
+use super::over_mpi::{Errand, Outlet};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
 use crate::mpi::runtime::ThreadLevel;
-use crate::transport::shm::channel::{Board, Express, Geometry, Verdict, lock};
+use crate::partitioned::staging::{Board, Express, Geometry, Verdict, lock};
 
 /// Partitions below this size are worth joining into one MPI message, of about `BATCH_BYTES`.
 const SMALL_BYTES: usize = 4 << 10;

@@ -9,13 +9,13 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::engine::{Caller, Engine, Rules};
-use super::relay::{Flight, Wire};
+use super::over_mpi::{Flight, Wire};
 use super::{End, Endpoint, Key};
 use crate::error::{ErrorKind, Result, bail};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
 use crate::mpi::runtime::ThreadLevel;
-use crate::transport::shm::channel::{Directory, Node, Stretch, lock};
+use crate::partitioned::staging::{Directory, Node, Stretch, lock};
 
 /// Like MPI's, a send may be seen to finish long after its message has been received.
 #[derive(Clone, Default)]

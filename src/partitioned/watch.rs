@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::ids::Rank;
-use crate::transport::shm::channel::lock;
+use crate::partitioned::staging::lock;
 
 /// One miss in this many reads the clock. It is prime, so that a thread that goes round several
 /// channels reads it for each in turn.

@@ -9,7 +9,7 @@ use crate::context::Waited;
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::rank_map::RankMap;
-use crate::stderr;
+use crate::sys::stderr;
 
 /// What one rank's postmaster has done since it was made.
 #[derive(Clone, Copy, Debug, Default)]

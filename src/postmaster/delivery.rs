@@ -5,10 +5,10 @@ use std::cell::Cell;
 use super::handlers::{Failures, describe_failure};
 use super::parcel::{Content, Parcel};
 use super::{Address, Host, Kind, Message, Postmaster, record};
-use crate::buffer::prefetch;
 use crate::context::Scope;
 use crate::error::{Result, bail};
 use crate::ids::Step;
+use crate::sys::cpu::prefetch;
 
 /// How far ahead of the handlers to fetch, in words. The data is in another core's cache.
 const FETCH_AHEAD: usize = 128;

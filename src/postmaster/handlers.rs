@@ -1,8 +1,8 @@
 //! The host's handlers, and the tables that find them.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+
+use rustc_hash::FxHashMap;
 
 use super::{Kind, Message, Reply};
 use crate::error::{Error, Result, error};
@@ -28,28 +28,10 @@ pub trait Host: 'static {
 /// Ids below this are found by index.
 const DENSE: usize = 512;
 
-/// Ids come from the host and not from a stranger, so one multiplication is hash enough.
-#[derive(Default)]
-struct IdHasher(u64);
-
-impl Hasher for IdHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u32(byte.into()));
-    }
-
-    fn write_u32(&mut self, id: u32) {
-        self.0 = (self.0 ^ u64::from(id)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0 ^ self.0 >> 32
-    }
-}
-
 pub struct Table<T> {
     /// Each id's own handler, or else the default.
     dense: [Cell<Option<T>>; DENSE],
-    registered: RefCell<HashMap<HandlerId, T, BuildHasherDefault<IdHasher>>>,
+    registered: RefCell<FxHashMap<HandlerId, T>>,
     default: Cell<Option<T>>,
 }
 

@@ -58,13 +58,8 @@ pub struct Postmaster<H: Host> {
 }
 
 impl<H: Host> Postmaster<H> {
-    /// Collective.
-    pub fn create(context: &Rc<Context>) -> Result<Rc<Self>> {
-        Self::create_if(context, Ok(()))
-    }
-
     /// Collective. If `ready` is a failure on any rank, it fails on all.
-    pub fn create_if(context: &Rc<Context>, ready: Result<()>) -> Result<Rc<Self>> {
+    pub fn create(context: &Rc<Context>, ready: Result<()>) -> Result<Rc<Self>> {
         let mut collective = Collective::new(Purpose::new("pst_postmaster_create"));
         collective.serving = Serving::None;
         let made = context.run(collective, |collective| {

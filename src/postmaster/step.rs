@@ -9,7 +9,7 @@ use super::{Host, Operand, Operation, Postmaster};
 use crate::context::{Context, Serving, Wait, Waited};
 use crate::error::{Error, Result, bail, error};
 use crate::ids::{Rank, Step};
-use crate::stderr;
+use crate::sys::stderr;
 use crate::transport::Port;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::stderr;
+use crate::sys::stderr;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 

@@ -1,7 +1,7 @@
 //! Settings, from the host's text and from `PST_` environment variables.
 
-mod selector;
-mod syntax;
+mod filter;
+pub mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -11,12 +11,15 @@ use std::fmt;
 use std::sync::Once;
 use std::time::Duration;
 
-pub use selector::SelectorSettings;
+pub use filter::{Filter, Names};
 pub use table::{Definition, EXCHANGES, TABLE, TRANSPORTS};
 
 use crate::error::{Error, Result, error};
-use crate::select::Filter;
+use crate::sys::{process, stderr};
 use syntax::Pair;
+
+/// After `PST_`, this keeps a host's frameworks apart from the settings of a context.
+pub const SELECTOR_PREFIX: &str = "select_";
 
 /// Every setting of a context. [`TABLE`] says what each means.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +35,7 @@ pub struct Settings {
     pub ranks_per_node: Option<usize>,
     pub io_rank: usize,
     pub progress_thread: bool,
+    pub join: bool,
     pub report: bool,
     /// One for each row of [`TABLE`].
     origins: Vec<Origin>,
@@ -71,6 +75,7 @@ impl Default for Settings {
             ranks_per_node: None,
             io_rank: 0,
             progress_thread: false,
+            join: false,
             report: false,
             origins: vec![Origin::Default; TABLE.len()],
             strangers: Vec::new(),
@@ -81,7 +86,7 @@ impl Default for Settings {
 impl Settings {
     /// The settings in `text`, overridden by this process's environment.
     pub fn read(text: Option<&str>) -> Result<Self> {
-        Self::parse(text, syntax::environment())
+        Self::parse(text, process::environment())
     }
 
     /// The settings in `text`, overridden by the `PST_` variables among `environment`.
@@ -94,7 +99,7 @@ impl Settings {
             settings.apply(pair)?;
         }
         for pair in syntax::variables(environment) {
-            if pair.name.starts_with(selector::PREFIX) {
+            if pair.name.starts_with(SELECTOR_PREFIX) {
                 continue;
             }
             // Another program may use the prefix too, and must not be able to stop a job.
@@ -150,7 +155,7 @@ impl Settings {
     pub fn warn(&self) {
         static WARNED: Once = Once::new();
         if let Some(warning) = self.warning() {
-            WARNED.call_once(|| crate::stderr::note(&format!("{warning}\n")));
+            WARNED.call_once(|| stderr::note(&format!("{warning}\n")));
         }
     }
 }
@@ -162,7 +167,7 @@ fn is_ours(name: &str) -> bool {
 
 /// The setting that `name` is, or is a slip of the fingers away from.
 fn nearest(name: &str) -> Option<&'static str> {
-    let distances = TABLE.iter().map(|row| (syntax::distance(name, row.name), row.name));
+    let distances = TABLE.iter().map(|row| (strsim::osa_distance(name, row.name), row.name));
     let (distance, nearest) = distances.min()?;
     (distance <= if nearest.len() < 8 { 1 } else { 2 }).then_some(nearest)
 }

@@ -64,12 +64,6 @@ pub fn pairs(text: &str) -> Result<Vec<Pair>> {
     Ok(pairs)
 }
 
-/// This process's environment.
-pub fn environment() -> impl Iterator<Item = (String, String)> {
-    std::env::vars_os()
-        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
-}
-
 /// The `PST_` variables, named without that prefix. An empty one counts as not set.
 pub fn variables(environment: impl IntoIterator<Item = (String, String)>) -> Vec<Pair> {
     let pair = |(variable, value): (String, String)| {
@@ -86,24 +80,4 @@ pub fn variables(environment: impl IntoIterator<Item = (String, String)>) -> Vec
 /// The component in a name of the form `<framework>_<component>_priority`.
 pub fn component_in<'a>(name: &'a str, framework: &str) -> Option<&'a str> {
     name.strip_prefix(framework)?.strip_prefix('_')?.strip_suffix("_priority")
-}
-
-/// How many letters one must add, drop, change or swap with a neighbour to get from one to the other.
-pub fn distance(typed: &str, name: &str) -> usize {
-    let (typed, name) = (typed.as_bytes(), name.as_bytes());
-    let mut before_last: Vec<usize> = Vec::new();
-    let mut last: Vec<_> = (0..=name.len()).collect();
-    for (i, &letter) in typed.iter().enumerate() {
-        let mut row = vec![i + 1];
-        for (j, &wanted) in name.iter().enumerate() {
-            let mut cost =
-                (last[j] + usize::from(letter != wanted)).min(last[j + 1].min(row[j]) + 1);
-            if i > 0 && j > 0 && letter == name[j - 1] && typed[i - 1] == wanted {
-                cost = cost.min(before_last[j - 1] + 1);
-            }
-            row.push(cost);
-        }
-        before_last = std::mem::replace(&mut last, row);
-    }
-    last[name.len()]
 }

@@ -118,6 +118,10 @@ pub static TABLE: &[Definition] = &[
          Needs `MPI_THREAD_MULTIPLE`."
     ),
     field!(
+        join, agreed: false, value::switch, value::show_switch,
+        "Lets sets and small partitions wait at their maker, to travel together."
+    ),
+    field!(
         report, agreed: true, value::switch, value::show_switch,
         "Prints a postmaster's traffic and imbalance when it is destroyed."
     ),

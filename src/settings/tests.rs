@@ -2,7 +2,7 @@ use std::fmt::Write;
 
 use super::*;
 use crate::error::ErrorKind;
-use crate::select::Names;
+use crate::select::settings::SelectorSettings;
 
 fn variables(list: &[(&str, &str)]) -> Vec<(String, String)> {
     list.iter().map(|&(name, value)| (name.into(), value.into())).collect()
@@ -138,41 +138,6 @@ fn every_component_has_a_priority_setting() {
     for name in EXCHANGES {
         assert_eq!(parse(&format!("exchange_{name}_priority=+3")).exchange.priority(name), Some(3));
     }
-}
-
-#[test]
-fn a_hosts_selector_reads_only_its_own_framework() {
-    let environment = variables(&[
-        ("PST_SELECT_MAPPER_ROUND_ROBIN_PRIORITY", "7"),
-        ("PST_SELECT_SOLVER", "^"),
-        ("PST_MAPPER", "x"),
-        ("PST_VERBOSE", "5"),
-    ]);
-    let settings = SelectorSettings::parse("mapper", "Mapper = ^ a, ^b", environment).unwrap();
-    assert_eq!(settings.filter.names, Names::Except(vec!["a".into(), "b".into()]));
-    assert_eq!((settings.filter.priority("round_robin"), settings.verbose), (Some(7), 5));
-    let error = SelectorSettings::parse("mapper", "solver=a", []).unwrap_err();
-    assert!(error.to_string().contains("the choices are mapper,"), "{error}");
-}
-
-#[test]
-fn a_variable_spells_a_dash_or_a_dot_as_an_underscore() {
-    let environment = variables(&[
-        ("PST_SELECT_MY_MAPPER_ROUND_ROBIN_PRIORITY", "7"),
-        ("PST_SELECT_MY_MAPPER", "^v1_2"),
-    ]);
-    let text = "my-mapper_round-robin_priority=1 my-mapper_v1.2_priority=2";
-    let settings = SelectorSettings::parse("my-mapper", text, environment).unwrap();
-    let filter = settings.filter_for(&["round-robin", "v1.2"]);
-    assert_eq!(filter.names, Names::Except(vec!["v1.2".into()]));
-    assert_eq!(filter.priorities, [("round-robin".into(), 7), ("v1.2".into(), 2)].into());
-}
-
-#[test]
-fn all_means_every_component_unless_one_has_that_name() {
-    let settings = SelectorSettings::parse("mapper", "mapper=all", []).unwrap();
-    assert_eq!(settings.filter_for(&["graph"]).names, Names::All);
-    assert_eq!(settings.filter_for(&["graph", "all"]).names, Names::Only(vec!["all".into()]));
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::filter::{self, Names};
 use super::syntax::Pair;
 use crate::error::{Result, bail};
-use crate::select::{self, Names};
 
 /// No buffer is larger than a process's address space.
 const LARGEST_SIZE: f64 = (1_u64 << 47) as f64;
@@ -91,7 +91,7 @@ pub(super) fn show_switch(on: bool) -> String {
 }
 
 /// Reads a whole number from `least` to the largest that a C `int` holds.
-pub(super) fn whole(pair: &Pair, least: i32) -> Result<i32> {
+pub fn whole(pair: &Pair, least: i32) -> Result<i32> {
     let number = pair.value.parse().ok().filter(|&number| number >= least);
     number.ok_or_else(|| pair.refuse(&format!("a whole number from {least} to {}", i32::MAX)))
 }
@@ -104,12 +104,12 @@ pub(super) fn count(pair: &Pair) -> Result<Option<usize>> {
     Ok(Some(count as usize))
 }
 
-pub(super) fn priority(pair: &Pair) -> Result<Option<i32>> {
+pub fn priority(pair: &Pair) -> Result<Option<i32>> {
     if pair.value == "auto" { Ok(None) } else { whole(pair, i32::MIN).map(Some) }
 }
 
 /// Reads `a,b`, `^a,b` (or `^a,^b`) or `auto`.
-pub(super) fn names(pair: &Pair) -> Result<Names> {
+pub fn names(pair: &Pair) -> Result<Names> {
     if pair.value == "auto" {
         return Ok(Names::All);
     }
@@ -132,7 +132,7 @@ pub(super) fn names_among(pair: &Pair, known: &[&str]) -> Result<Names> {
         Ok(names) => names,
         Err(error) => bail!(Setting, "{error}; the choices are {choices}"),
     };
-    select::check_names(pair.label(), names.listed(), known)?;
+    filter::check_names(pair.label(), names.listed(), known)?;
     if !known.iter().any(|name| names.allows(name)) {
         return Err(pair.refuse(&format!("a list that leaves at least one of {choices}")));
     }

@@ -3,14 +3,12 @@
 //! The [`Router`] picks the way for each peer: shared memory within a node, and otherwise a
 //! [`Transport`], which is MPI in a job and a simulated network in tests.
 
-mod clock;
 pub mod mpi;
 mod router;
 pub mod shm;
 #[cfg(test)]
 pub mod sim;
 
-pub use clock::{Clock, SystemClock};
 pub use router::{Next, Router};
 
 use std::collections::VecDeque;
@@ -142,7 +140,7 @@ impl View<'_> {
     }
 
     #[inline(always)]
-    pub fn to_frame(&self) -> Frame {
+    pub fn to_frame(self) -> Frame {
         Frame { source: self.source, head: self.head.rebuilt(), body: self.keep() }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
-use postillion::ring_timing::{DEFAULT_TESTS, MOST_TESTS, Via};
+use postillion::tool::{DEFAULT_TESTS, MOST_TESTS, Via};
 
 use crate::sizes::{self, Sizes};
 

@@ -1,6 +1,6 @@
 //! A ring's report as JSON and as CSV.
 
-use postillion::ring_timing::{Circuit, Fit, Hop, Kind, Report};
+use postillion::tool::{Circuit, Fit, Hop, Kind, Report};
 use serde::Serialize;
 
 use crate::Outcome;

@@ -3,14 +3,9 @@
 use std::fmt::Write;
 use std::io;
 
-use postillion::context::Context;
-use postillion::ids::Rank;
-use postillion::mpi::launcher;
-use postillion::mpi::runtime::{self, ThreadLevel};
-use postillion::output::{self, Print};
+use postillion::tool::{Context, Print, Rank, Session, ThreadLevel, launcher, runtime};
 
 use crate::Outcome;
-use crate::session::Session;
 
 const CALL: &str = "postillion info";
 
@@ -19,7 +14,7 @@ pub fn show(session: &Session) -> Outcome<()> {
     let io_rank = Rank(context.settings().io_rank as u32);
     let print = |text: String, ranks| {
         let print = Print { text: text.as_bytes(), ranks, quiet: true };
-        output::print(context, CALL, Ok(print), &mut io::stdout())
+        postillion::tool::print(context, CALL, Ok(print), &mut io::stdout())
     };
     let exchange = session.exchange_account()?;
 

@@ -5,9 +5,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use mpi_sys as sys;
-use postillion::error::{Error, ErrorKind};
-use postillion::mpi::launcher;
-use postillion::mpi::runtime::ThreadLevel;
+use postillion::tool::{Error, ErrorKind, ThreadLevel, launcher};
 
 use crate::{Outcome, USAGE_STATUS};
 

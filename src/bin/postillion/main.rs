@@ -6,19 +6,15 @@ mod info;
 mod job;
 mod plot;
 mod ring;
-mod session;
 mod sizes;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use postillion::mpi::launcher;
-use postillion::mpi::runtime::ThreadLevel;
-use postillion::settings::Settings;
+use postillion::tool::{Session, Settings, ThreadLevel, launcher};
 
 use arguments::{Arguments, Command};
 use job::Job;
-use session::Session;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -57,5 +53,5 @@ fn run(arguments: &Arguments) -> Outcome<()> {
         Command::Ring(ring) => ring::run(&session, ring),
     };
     let destroyed = session.destroy();
-    outcome.and(destroyed)
+    outcome.and(destroyed.map_err(Into::into))
 }

@@ -2,8 +2,7 @@
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
-use postillion::ring_timing::{Circuit, HOP_SIZES, Hop, Kind, Report};
-use postillion::settings::value::show_size;
+use postillion::tool::{Circuit, HOP_SIZES, Hop, Kind, Report, show_size};
 
 use crate::Outcome;
 

@@ -4,11 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use postillion::error::{Error, ErrorKind, Result};
-use postillion::ring_timing::{DEFAULT_SIZES, Plan};
+use postillion::tool::{DEFAULT_SIZES, Error, ErrorKind, Plan, Result, Session};
 
 use crate::arguments::Ring;
-use crate::session::Session;
 use crate::{Outcome, formats, plot};
 
 pub fn run(session: &Session, ring: &Ring) -> Outcome<()> {

@@ -1,7 +1,6 @@
 //! Reads `--sizes`.
 
-use postillion::ring_timing::MOST_SIZES;
-use postillion::settings::value::parse_size;
+use postillion::tool::{MOST_SIZES, parse_size};
 
 /// Message sizes in bytes, in the order given.
 #[derive(Clone, Debug)]

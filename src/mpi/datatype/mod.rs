@@ -144,11 +144,6 @@ impl Element {
         decode::derived(constructor, arguments, &elements, &constants)
     }
 
-    /// The bytes of data in one element.
-    pub fn size(&self) -> usize {
-        self.layout.size()
-    }
-
     /// Whether its offsets are addresses, as in a type for `MPI_BOTTOM`.
     pub fn is_absolute(&self) -> bool {
         self.lowest >= 4096

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::words;
 use crate::error::Result;
-use crate::transport::shm::channel::atomic::AtomicU64;
-use crate::transport::shm::channel::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::partitioned::staging::atomic::AtomicU64;
+use crate::partitioned::staging::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const LOW: u64 = u32::MAX as u64;
 

@@ -1,7 +1,7 @@
 //! Lets one thread at a time do a job, and makes none wait.
 
-use crate::transport::shm::channel::atomic::AtomicU8;
-use crate::transport::shm::channel::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::partitioned::staging::atomic::AtomicU8;
+use crate::partitioned::staging::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 const BUSY: u8 = 1;
 const AGAIN: u8 = 2;

@@ -9,8 +9,8 @@ use loom::sync::Arc;
 use loom::thread::{self, JoinHandle};
 
 use super::{Backlog, Gate, Marks, Takes};
-use crate::transport::shm::channel::atomic::{AtomicU8, AtomicU64};
-use crate::transport::shm::channel::{Receipt, Signals, Verdict};
+use crate::partitioned::staging::atomic::{AtomicU8, AtomicU64};
+use crate::partitioned::staging::{Receipt, Signals, Verdict};
 
 /// Both ends of a channel whose partitions are one number each.
 struct Model {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::words;
 use crate::error::Result;
-use crate::transport::shm::channel::atomic::AtomicU8;
-use crate::transport::shm::channel::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::partitioned::staging::atomic::AtomicU8;
+use crate::partitioned::staging::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// A byte for each partition, which counts up twice a round: when a thread claims the partition,
 /// and when that thread has finished with the channel. No word is common to all partitions.

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::words;
 use crate::error::Result;
-use crate::transport::shm::channel::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::transport::shm::channel::atomic::{AtomicU32, AtomicU64};
-use crate::transport::shm::channel::{BELL_SPAN, Signals};
+use crate::partitioned::staging::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::partitioned::staging::atomic::{AtomicU32, AtomicU64};
+use crate::partitioned::staging::{BELL_SPAN, Signals};
 
 const WIDTH: usize = 32;
 const GROUPS_IN_SPAN: usize = BELL_SPAN / WIDTH;

@@ -14,9 +14,10 @@ use super::{Host, Message, Postmaster, Reply};
 use crate::buffer::Pool;
 use crate::context::{Context, Topology};
 use crate::settings::Settings;
+use crate::sys::clock::Clock;
+use crate::transport::Router;
 use crate::transport::shm::Shm;
 use crate::transport::sim::{self, Endpoint, Weather};
-use crate::transport::{Clock, Router};
 
 const ALGORITHMS: [&str; 4] = ["direct", "sparse", "neighbors", "by_node"];
 
@@ -79,7 +80,7 @@ fn job<T: 'static>(
         let router = Router::new(rank, &pool, Shm::default(), endpoint.transport(&pool));
         let clock = Box::new(endpoint.clone());
         let context = Rc::new(Context::new(rank, settings.clone(), topology, pool, router, clock));
-        let postmaster = Postmaster::create(&context).unwrap();
+        let postmaster = Postmaster::create(&context, Ok(())).unwrap();
         body(Member { endpoint, context, postmaster, arrivals: Rc::clone(&arrivals) })
     })
 }

@@ -12,7 +12,7 @@ use crate::context::Scope;
 use crate::error::{ErrorKind, Result};
 use crate::ids::{LaneId, Rank};
 use crate::postmaster::{Address, Kind, Message, Operand, Operation, Recipient, Reply};
-use crate::transport::Clock;
+use crate::sys::clock::Clock;
 use crate::transport::sim::Weather;
 
 const ITEM_SIZE: usize = 12;

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use super::job;
 use crate::ids::Rank;
 use crate::postmaster::{Address, Message, Recipient};
-use crate::transport::Clock;
+use crate::sys::clock::Clock;
 use crate::transport::sim::{LATENCY, Weather};
 
 const RANKS_PER_NODE: usize = 16;

@@ -6,7 +6,7 @@ use super::{ALGORITHMS, Member, job};
 use crate::error::{ErrorKind, Result};
 use crate::ids::Rank;
 use crate::postmaster::{Address, Message, Operand, Operation, Recipient};
-use crate::transport::Clock;
+use crate::sys::clock::Clock;
 use crate::transport::sim::Weather;
 
 /// Runs `body` under every algorithm on 11 ranks of 3 hosts, with each in turn as the odd one out.

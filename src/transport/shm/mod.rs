@@ -10,22 +10,19 @@
 //! until it has seen them all. So the order holds.
 
 mod arena;
-pub mod channel;
 mod queue;
-mod segment;
 mod stamp;
 #[cfg(test)]
 mod tests;
-
-pub use segment::{Segment, SegmentKey};
 
 use std::io;
 use std::sync::Arc;
 
 use super::{Body, Frame, Head, Next, Port, Receipt, View};
-use crate::buffer::{Need, Piece, Place, Pool, system};
-
+use crate::buffer::{Need, Piece, Place, Pool};
 use crate::ids::Rank;
+use crate::sys::segment::Segment;
+use crate::sys::{limits, memory};
 use arena::Arena;
 use queue::{LINE, Reader, Sender};
 
@@ -51,15 +48,15 @@ pub struct Shm {
 }
 
 fn mailboxes(ranks: usize) -> usize {
-    (ranks * LINE).next_multiple_of(system::page_size())
+    (ranks * LINE).next_multiple_of(memory::page_size())
 }
 
 impl Shm {
     /// Makes this rank's segment, for a node of `ranks` ranks and an arena of `size` bytes.
     pub fn make_segment(ranks: usize, size: usize) -> io::Result<Segment> {
         // Every rank maps every arena, which must not use up a limited address space.
-        let share = system::limit(libc::RLIMIT_AS).map_or(1 << 45, |limit| limit / 8) / ranks;
-        let size = size.min(share) / system::page_size() * system::page_size();
+        let share = limits::address_space().map_or(1 << 45, |limit| limit / 8) / ranks;
+        let size = size.min(share) / memory::page_size() * memory::page_size();
         let segment = Segment::create(mailboxes(ranks) + size)?;
         segment.reserve(0..mailboxes(ranks))?;
         Ok(segment)

@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicU64;
 use super::Segment;
 use super::stamp::Stamp;
 use crate::buffer::{self, Loan, Need, Piece, Place, Pool};
+use crate::sys::cpu;
 
 use crate::ids::Rank;
 use crate::transport::{Frame, Head, Next, Port, View};
@@ -156,9 +157,9 @@ impl Sender {
             // The next frame is likely as long. Its first line is left to the reader, who watches it.
             (LINE..size)
                 .step_by(LINE)
-                .for_each(|line| buffer::prefetch_to_write(next.wrapping_add(line)));
+                .for_each(|line| cpu::prefetch_to_write(next.wrapping_add(line)));
         } else if self.unanswered >= STREAM {
-            buffer::prefetch_to_write(next.wrapping_add(WRITE_AHEAD));
+            cpu::prefetch_to_write(next.wrapping_add(WRITE_AHEAD));
         } else {
             self.unanswered += 1;
         }
@@ -224,7 +225,7 @@ impl Reader {
     pub fn peek(&mut self) -> Option<Next> {
         loop {
             // If a second line comes with the first, the two misses overlap.
-            buffer::prefetch(self.next.0.as_ptr().wrapping_add(LINE));
+            cpu::prefetch(self.next.0.as_ptr().wrapping_add(LINE));
             let label = self.stamp.peek(self.next.control())?;
             match label >> 24 & 3 {
                 COPIED => return Some(Next::Small(Port(label as u16), (label >> 16) as u8)),
@@ -250,7 +251,7 @@ impl Reader {
         self.step_over(size);
         if size > LINE - HEAD {
             // These lines cross while the frame makes its way to its handler.
-            buffer::prefetch_all(here.0.as_ptr().wrapping_add(LINE), size + HEAD - LINE);
+            cpu::prefetch_all(here.0.as_ptr().wrapping_add(LINE), size + HEAD - LINE);
         }
         // SAFETY: the sender published the entry with a body of this size, and leaves it alone until
         // the chunk is returned, which the caller's reference to it puts off.
@@ -273,7 +274,7 @@ impl Reader {
         // SAFETY: the entry is published.
         let head = Head::from_label(label, unsafe { self.next.words(8).read() });
         let body = self.borrow();
-        buffer::prefetch_all(body.as_ptr(), body.len());
+        cpu::prefetch_all(body.as_ptr(), body.len());
         self.step_over(0);
         Some(Frame { source: self.source, head, body })
     }

@@ -122,7 +122,7 @@ fn frames_stay_in_order_while_shared_memory_runs_out_and_comes_back() {
 #[test]
 fn freed_stretches_of_the_arena_join_and_read_as_zeros() {
     use crate::buffer::SharedStore;
-    let page = system::page_size();
+    let page = memory::page_size();
     let mut arena = Arena::new(Arc::new(Segment::create(4 * page).unwrap()), page);
     let blocks = [0; 3].map(|_| arena.allocate(page).unwrap());
     assert!(arena.allocate(page).is_none());

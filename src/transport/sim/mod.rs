@@ -16,9 +16,10 @@ use std::time::Duration;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, Yielder};
 
-use super::{Clock, Head, Transport};
+use super::{Head, Transport};
 use crate::buffer::Pool;
 use crate::ids::Rank;
+use crate::sys::clock::Clock;
 
 /// What a message takes in fair weather.
 pub const LATENCY: Duration = Duration::from_micros(1);

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::Comm;
 use crate::mpi::datatype::transfer::{Pinned, Transfer};
-use crate::transport::shm::channel::Stretch;
+use crate::partitioned::staging::Stretch;
 
 /// Between two ranks frames keep their order, and so do payloads. No call waits.
 pub trait Wire: Send {

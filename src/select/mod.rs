@@ -2,59 +2,14 @@
 //!
 //! Nothing here does I/O or communicates: ranks that give the same answers reach the same choice.
 
+pub mod host;
+pub mod settings;
+
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::error::{Result, bail, error};
-
-/// Which components of a framework the user admits, and the priorities that the user overrides.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Filter {
-    pub names: Names,
-    pub priorities: BTreeMap<String, i32>,
-}
-
-/// The components that a [`Filter`] admits.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Names {
-    #[default]
-    All,
-    Only(Vec<String>),
-    Except(Vec<String>),
-}
-
-impl Names {
-    /// The names that the user wrote.
-    pub fn listed(&self) -> &[String] {
-        match self {
-            Self::All => &[],
-            Self::Only(names) | Self::Except(names) => names,
-        }
-    }
-
-    pub fn allows(&self, name: &str) -> bool {
-        self.listed().iter().any(|listed| listed == name) == matches!(self, Self::Only(_))
-    }
-}
-
-impl Filter {
-    pub fn allows(&self, name: &str) -> bool {
-        self.names.allows(name)
-    }
-
-    /// The priority that the user gave this component, if any.
-    pub fn priority(&self, name: &str) -> Option<i32> {
-        self.priorities.get(name).copied()
-    }
-
-    /// Refuses a filter that names a component which is not among `known`.
-    pub fn check(&self, framework: &str, known: &[&str]) -> Result<()> {
-        check_names(framework, self.names.listed(), known)?;
-        let check = |name| check_names(&format!("{framework}_{name}_priority"), [name], known);
-        self.priorities.keys().try_for_each(check)
-    }
-}
+use crate::error::{Result, error};
+use crate::settings::Filter;
 
 /// What a component says when it is asked.
 pub enum Answer<T> {
@@ -80,7 +35,6 @@ pub struct Choice<T> {
     pub name: String,
     pub priority: i32,
     pub module: T,
-    pub reason: String,
 }
 
 /// The outcome of asking every component of a framework.
@@ -133,7 +87,7 @@ impl<T> Selection<T> {
                     let _ = write!(event, "; {framework}_{name}_priority makes it {chosen}");
                 }
                 let priority = chosen.unwrap_or(priority);
-                self.ranked.push(Choice { name, priority, module, reason });
+                self.ranked.push(Choice { name, priority, module });
                 event
             }
         }
@@ -179,28 +133,12 @@ fn aside(text: &str) -> String {
     if text.is_empty() { String::new() } else { format!(" ({text})") }
 }
 
-/// Refuses a name that is not among `known`. `setting` is where the user wrote it.
-pub fn check_names<'a>(
-    setting: &str,
-    names: impl IntoIterator<Item = &'a String>,
-    known: &[&str],
-) -> Result<()> {
-    match names.into_iter().find(|name| !known.contains(&name.as_str())) {
-        None => Ok(()),
-        Some(name) if known.is_empty() => {
-            bail!(Setting, "{setting} names {name:?}, but no component is registered")
-        }
-        Some(name) => {
-            bail!(Setting, "{setting} names {name:?}; the choices are {}", known.join(", "))
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::cell::RefCell;
 
     use super::*;
+    use crate::settings::Names;
 
     /// Selects among a (10), mute, b (30), shy, c (10), and also returns who was asked.
     fn select(filter: &Filter) -> (Result<Selection<usize>>, String) {

@@ -1,24 +1,35 @@
-//! The command's context, made through the C calls so that it is what a simulator would get.
+//! What the `postillion` command needs from the library. No other program may rely on it.
 
 use std::ffi::CString;
 use std::ptr::null_mut;
 
-use postillion::capi::context::{ContextHandle, pst_context_create, pst_context_destroy};
-use postillion::capi::postmaster::{pst_postmaster_create, pst_postmaster_destroy};
-use postillion::capi::ring_timing::{self, outcome};
-use postillion::capi::select::exchange_account;
-use postillion::context::Context;
-use postillion::error::Result;
-use postillion::ring_timing::{Plan, Report};
+use crate::capi::context::{ContextHandle, pst_context_create, pst_context_destroy};
+use crate::capi::postmaster::{pst_postmaster_create, pst_postmaster_destroy};
+use crate::capi::ring_timing::{self, outcome};
+use crate::capi::select::exchange_account;
+use crate::error::error;
 
-use crate::Outcome;
+pub use crate::context::Context;
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::ids::Rank;
+pub use crate::mpi::launcher;
+pub use crate::mpi::runtime::{self, ThreadLevel};
+pub use crate::output::{Print, print};
+pub use crate::ring_timing::{
+    Circuit, DEFAULT_SIZES, DEFAULT_TESTS, Fit, HOP_SIZES, Hop, Kind, MOST_SIZES, MOST_TESTS, Plan,
+    Report, Via,
+};
+pub use crate::settings::Settings;
+pub use crate::settings::value::{parse_size, show_size};
 
-/// A context on `MPI_COMM_WORLD`. Every call but `context` is collective.
+/// A context on `MPI_COMM_WORLD`, made as a simulator makes one. Every call but `context` is collective.
 pub struct Session(*mut ContextHandle);
 
 impl Session {
-    pub fn create(settings: &str) -> Outcome<Self> {
-        let (settings, mut context) = (CString::new(settings)?, null_mut());
+    pub fn create(settings: &str) -> Result<Self> {
+        let settings =
+            CString::new(settings).map_err(|_| error!(Setting, "the settings hold a NUL"))?;
+        let mut context = null_mut();
         // SAFETY: the communicator is MPI's own, and both pointers are to locals.
         outcome(unsafe {
             pst_context_create(mpi_sys::RSMPI_COMM_WORLD, settings.as_ptr(), &mut context)
@@ -50,8 +61,8 @@ impl Session {
         }
     }
 
-    pub fn destroy(self) -> Outcome<()> {
+    pub fn destroy(self) -> Result<()> {
         // SAFETY: the context is live, and `self` was the only way to it.
-        Ok(outcome(unsafe { pst_context_destroy(self.0) })?)
+        outcome(unsafe { pst_context_destroy(self.0) })
     }
 }

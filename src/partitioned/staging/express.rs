@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Release;
 
+use super::Board;
 use super::signals::BELL_SPAN;
-use super::{Board, cpu};
 use crate::mpi::datatype::{HostBuffer, copy_short};
+use crate::sys::cpu;
 
 /// How far ahead of the partition in hand the slot's cache lines are fetched. A thread that marks
 /// alone mostly goes in order, and each of its stores would otherwise wait for the receiver's cache.

@@ -1,10 +1,11 @@
 //! Selection among a host's own components, alone or with all ranks in agreement.
 
+use super::settings::SelectorSettings;
+use super::{Answer, Component, Selection};
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::output;
-use crate::select::{Answer, Component, Filter, Selection};
-use crate::settings::SelectorSettings;
+use crate::settings::Filter;
 
 const CALL: &str = "pst_select";
 const TERMS: &str = "the components and their settings";
@@ -61,7 +62,7 @@ impl<T> HostSelection<T> {
         });
         let selection = Selection::new(&self.framework, filter, components)?;
         if self.settings.verbose >= 5 && context.is_none_or(Context::is_io_rank) {
-            crate::stderr::note(&selection.account());
+            crate::sys::stderr::note(&selection.account());
         }
         Ok(selection)
     }

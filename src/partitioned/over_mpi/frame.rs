@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::{Error, Result, error};
-use crate::transport::shm::channel::{Label, Receipt, Verdict};
+use crate::partitioned::staging::{Label, Receipt, Verdict};
 
 /// Under every common MPI's eager limit, so that a frame never waits for its sender's help.
 pub const FRAME_BYTES: usize = 3968;

@@ -11,7 +11,7 @@ use super::wire::{Flights, Wire};
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::partitioned::flags::Backlog;
-use crate::transport::shm::channel::{Board, Label, Receipt, Stretch, Verdict, lock};
+use crate::partitioned::staging::{Board, Label, Receipt, Stretch, Verdict, lock};
 
 /// The longest payload: far below an `int`, and short enough for the receiver to copy one out while
 /// the next arrives.

@@ -1,12 +1,9 @@
 //! The settings of a selector that the host makes for its own components.
 
-use super::syntax::{self, Pair};
-use super::value;
 use crate::error::{Result, bail};
-use crate::select::{Filter, Names};
-
-/// After `PST_`, this keeps a host's frameworks apart from the settings of a context.
-pub(super) const PREFIX: &str = "select_";
+use crate::settings::syntax::{self, Pair};
+use crate::settings::{Filter, Names, SELECTOR_PREFIX, value};
+use crate::sys::process;
 
 /// `<framework>`, `<framework>_<component>_priority` and `verbose`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,7 +15,7 @@ pub struct SelectorSettings {
 impl SelectorSettings {
     /// The settings in `text`, overridden by this process's environment.
     pub fn read(framework: &str, text: &str) -> Result<Self> {
-        Self::parse(framework, text, syntax::environment())
+        Self::parse(framework, text, process::environment())
     }
 
     /// The settings in `text`, overridden by `PST_VERBOSE` and the `PST_SELECT_` variables.
@@ -40,7 +37,7 @@ impl SelectorSettings {
         }
         for pair in syntax::variables(environment) {
             let shared = (pair.name == "verbose").then_some("verbose");
-            if let Some(name) = pair.name.strip_prefix(PREFIX).or(shared) {
+            if let Some(name) = pair.name.strip_prefix(SELECTOR_PREFIX).or(shared) {
                 // One that this selector does not know may be for another.
                 settings.apply(framework, name, &pair)?;
             }
@@ -90,5 +87,49 @@ impl SelectorSettings {
             return Ok(false);
         }
         Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn variables(list: &[(&str, &str)]) -> Vec<(String, String)> {
+        list.iter().map(|&(name, value)| (name.into(), value.into())).collect()
+    }
+
+    #[test]
+    fn a_hosts_selector_reads_only_its_own_framework() {
+        let environment = variables(&[
+            ("PST_SELECT_MAPPER_ROUND_ROBIN_PRIORITY", "7"),
+            ("PST_SELECT_SOLVER", "^"),
+            ("PST_MAPPER", "x"),
+            ("PST_VERBOSE", "5"),
+        ]);
+        let settings = SelectorSettings::parse("mapper", "Mapper = ^ a, ^b", environment).unwrap();
+        assert_eq!(settings.filter.names, Names::Except(vec!["a".into(), "b".into()]));
+        assert_eq!((settings.filter.priority("round_robin"), settings.verbose), (Some(7), 5));
+        let error = SelectorSettings::parse("mapper", "solver=a", []).unwrap_err();
+        assert!(error.to_string().contains("the choices are mapper,"), "{error}");
+    }
+
+    #[test]
+    fn a_variable_spells_a_dash_or_a_dot_as_an_underscore() {
+        let environment = variables(&[
+            ("PST_SELECT_MY_MAPPER_ROUND_ROBIN_PRIORITY", "7"),
+            ("PST_SELECT_MY_MAPPER", "^v1_2"),
+        ]);
+        let text = "my-mapper_round-robin_priority=1 my-mapper_v1.2_priority=2";
+        let settings = SelectorSettings::parse("my-mapper", text, environment).unwrap();
+        let filter = settings.filter_for(&["round-robin", "v1.2"]);
+        assert_eq!(filter.names, Names::Except(vec!["v1.2".into()]));
+        assert_eq!(filter.priorities, [("round-robin".into(), 7), ("v1.2".into(), 2)].into());
+    }
+
+    #[test]
+    fn all_means_every_component_unless_one_has_that_name() {
+        let settings = SelectorSettings::parse("mapper", "mapper=all", []).unwrap();
+        assert_eq!(settings.filter_for(&["graph"]).names, Names::All);
+        assert_eq!(settings.filter_for(&["graph", "all"]).names, Names::Only(vec!["all".into()]));
     }
 }

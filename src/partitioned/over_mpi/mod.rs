@@ -23,7 +23,7 @@ use super::flags::Gate;
 use super::matching::Offer;
 use crate::error::{Error, Result, error};
 use crate::ids::Rank;
-use crate::transport::shm::channel::{Receipt, Verdict, lock};
+use crate::partitioned::staging::{Receipt, Verdict, lock};
 
 pub enum Errand {
     Open(Arc<Outlet>),

@@ -35,7 +35,7 @@ impl Segment {
     /// Makes `size` bytes of address space, which take no memory until they are reserved.
     pub fn create(size: usize) -> io::Result<Self> {
         // Growing a file past this limit raises SIGXFSZ.
-        if crate::buffer::system::limit(libc::RLIMIT_FSIZE).is_some_and(|limit| size > limit) {
+        if super::limits::file_size().is_some_and(|limit| size > limit) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let file = OpenOptions::new()

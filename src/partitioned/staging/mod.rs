@@ -4,7 +4,6 @@
 //! lies in the sender's shared heap, and the receiver finds it through the [`Node`].
 
 mod board;
-pub mod cpu;
 mod express;
 mod gaps;
 mod geometry;

@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::heap::{Heap, Lease};
 use super::signals::BELL_SPAN;
-use super::{Geometry, Signals, atomic, cpu};
+use super::{Geometry, Signals, atomic};
 use crate::error::{Result, error};
 use crate::mpi::datatype::HostBuffer;
 use crate::mpi::datatype::transfer::Pinned;
-use crate::transport::shm::Segment;
+use crate::sys::cpu;
+use crate::sys::segment::Segment;
 
 /// Processors fetch cache lines in pairs, so words with different writers keep this far apart.
 pub(super) const APART: usize = 128;

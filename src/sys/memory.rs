@@ -1,21 +1,7 @@
-//! Private memory from the operating system, and what else it allows this process.
+//! Private memory from the operating system.
 
 use std::alloc::{self, Layout};
-use std::ops::Range;
 use std::ptr::NonNull;
-
-#[cfg(target_env = "gnu")]
-type Resource = libc::__rlimit_resource_t;
-#[cfg(not(target_env = "gnu"))]
-type Resource = libc::c_int;
-
-/// The soft limit on `resource`, if there is one.
-pub fn limit(resource: Resource) -> Option<usize> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is ours to write.
-    let known = unsafe { libc::getrlimit(resource, &mut limit) } == 0;
-    (known && limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
-}
 
 /// From this size on, memory is mapped directly, so that freeing it shrinks the process at once.
 const MAPPED: usize = if cfg!(miri) { usize::MAX } else { 32 << 10 };
@@ -35,7 +21,7 @@ fn map(size: usize) -> Option<NonNull<u8>> {
 }
 
 /// `size` bytes of zeros, if the system has them.
-pub(super) fn allocate(size: usize) -> Option<NonNull<u8>> {
+pub fn allocate(size: usize) -> Option<NonNull<u8>> {
     if size < MAPPED {
         // SAFETY: the layout's size is not zero.
         return NonNull::new(unsafe { alloc::alloc_zeroed(layout(size)?) });
@@ -54,7 +40,7 @@ pub(super) fn allocate(size: usize) -> Option<NonNull<u8>> {
 
 /// # Safety
 /// `base` came from `allocate(size)`, and nothing uses it any more.
-pub(super) unsafe fn free(base: NonNull<u8>, size: usize) {
+pub unsafe fn free(base: NonNull<u8>, size: usize) {
     if size >= MAPPED {
         // SAFETY: the caller's promise; at this size `allocate` mapped it.
         unsafe { libc::munmap(base.as_ptr().cast(), size) };
@@ -65,7 +51,7 @@ pub(super) unsafe fn free(base: NonNull<u8>, size: usize) {
 }
 
 /// Whether `size` more bytes could be had now. Nothing is touched.
-pub(super) fn has_room(size: usize) -> bool {
+pub fn has_room(size: usize) -> bool {
     // SAFETY: the mapping was just made, and nothing has seen it.
     cfg!(miri)
         || map(size).map(|base| unsafe { libc::munmap(base.as_ptr().cast(), size) }).is_some()
@@ -80,38 +66,4 @@ fn physical_memory() -> usize {
 pub fn page_size() -> usize {
     // SAFETY: `sysconf` takes no pointer.
     usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).unwrap_or(4096)
-}
-
-/// The first processor that this thread may run on, and how many it may.
-pub fn processors() -> (usize, usize) {
-    // SAFETY: a set of zeros is valid, the call gets its true size, and the indices lie within it.
-    let allowed: Vec<usize> = unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
-        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
-        (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect()
-    };
-    allowed.first().map_or((0, usize::MAX), |&first| (first, allowed.len()))
-}
-
-/// The bytes of stack left to this thread, unless it runs on a stack of the host's own making.
-pub fn stack_left() -> Option<usize> {
-    thread_local! {
-        static STACK: Range<usize> = stack();
-    }
-    let here = 0_u8;
-    let here = std::ptr::from_ref(&here).addr();
-    STACK.with(|stack| stack.contains(&here).then(|| here - stack.start))
-}
-
-fn stack() -> Range<usize> {
-    let (mut lowest, mut size) = (std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are read and destroyed only once `pthread_getattr_np` has filled them.
-    unsafe {
-        let mut attributes = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-            libc::pthread_attr_getstack(&attributes, &mut lowest, &mut size);
-            libc::pthread_attr_destroy(&mut attributes);
-        }
-    }
-    lowest.addr()..lowest.addr() + size
 }

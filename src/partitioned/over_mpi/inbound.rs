@@ -10,7 +10,7 @@ use super::frame::{INLINE_BYTES, Reader, garbled};
 use super::wire::{Flights, Wire};
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::transport::shm::channel::{Board, Geometry, Label, Stretch};
+use crate::partitioned::staging::{Board, Geometry, Label, Stretch};
 
 struct Inlet {
     geometry: Geometry,

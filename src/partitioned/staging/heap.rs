@@ -13,7 +13,7 @@ use super::board::{APART, Header};
 use super::gaps::Gaps;
 use super::lock;
 use super::node::{Directory, SEGMENTS};
-use crate::transport::shm::Segment;
+use crate::sys::segment::Segment;
 
 const FIRST_SEGMENT: usize = 4 << 20;
 /// Pages go back to the system in units that every page size divides.

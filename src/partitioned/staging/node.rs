@@ -10,7 +10,7 @@ use super::heap::{Heap, Lease};
 use super::{Board, Label, lock};
 use crate::error::{Result, error};
 use crate::ids::Rank;
-use crate::transport::shm::{Segment, SegmentKey};
+use crate::sys::segment::{Segment, SegmentKey};
 
 /// A heap's segments grow by half, so this many cover any address space.
 pub const SEGMENTS: usize = 64;

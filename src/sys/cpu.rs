@@ -1,0 +1,56 @@
+//! What the hot paths need from the processor, for less than a function call costs.
+
+/// A number, never 0, that no other running thread has.
+#[inline(always)]
+pub fn thread_id() -> usize {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    {
+        let id;
+        // SAFETY: the ELF ABI keeps the address of the thread's control block at `fs:0`.
+        unsafe {
+            std::arch::asm!("mov {}, fs:0", out(reg) id, options(nostack, readonly, preserves_flags));
+        }
+        id
+    }
+    #[cfg(not(all(target_arch = "x86_64", not(miri))))]
+    {
+        thread_local!(static HERE: u8 = const { 0 });
+        HERE.with(|here| std::ptr::from_ref(here).addr())
+    }
+}
+
+/// Hints that the cache line at `address` will soon be read. Any address will do.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// As `prefetch`, for `size` bytes or as many as a processor can fetch at once.
+#[inline(always)]
+pub fn prefetch_all(start: *const u8, size: usize) {
+    let mut offset = 0;
+    while offset < size.min(1024) {
+        prefetch(start.wrapping_add(offset));
+        offset += 64;
+    }
+}
+
+/// Hints that the cache line at `address` will soon be written. Any address will do.
+#[inline(always)]
+pub fn prefetch_to_write<T>(address: *const T) {
+    // The intrinsic would fetch for reading, unless the whole library were built for newer
+    // processors. Older ones take this instruction for a no-op.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing and cannot fault.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

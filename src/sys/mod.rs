@@ -1,0 +1,11 @@
+//! The only user of the operating system and of the processor's own instructions.
+//! A port to another system changes this folder alone.
+
+pub mod clock;
+pub mod cpu;
+pub mod limits;
+pub mod memory;
+pub mod process;
+pub mod segment;
+pub mod stack;
+pub mod stderr;
