@@ -38,7 +38,7 @@ Libs: @POSTILLION_MPI_PC_LIBS@
 list(JOIN POSTILLION_MPI_RPATH ":" mpi_rpath)
 configure_file(cmake/with-mpi.in with-mpi @ONLY)
 
-file(GLOB_RECURSE rust_sources CONFIGURE_DEPENDS src/*.rs src/*.c)
+file(GLOB_RECURSE rust_sources CONFIGURE_DEPENDS src/*.rs src/*.c bindings/*)
 
 # postillion_cargo(OUTPUT ARGUMENT...): builds the file of that name with `cargo rustc ARGUMENT...`.
 function(postillion_cargo output)

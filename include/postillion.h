@@ -45,7 +45,7 @@
 
 // The version of this header. pst_version() gives the library's, in the form of PST_VERSION.
 #define PST_VERSION_MAJOR 0
-#define PST_VERSION_MINOR 1
+#define PST_VERSION_MINOR 2
 #define PST_VERSION_PATCH 0
 #define PST_VERSION (PST_VERSION_MAJOR * 10000 + PST_VERSION_MINOR * 100 + PST_VERSION_PATCH)
 

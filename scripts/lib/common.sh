@@ -23,25 +23,16 @@ usage() {
   exit "$1"
 }
 
-have_libclang() {
-  [[ -n ${LIBCLANG_PATH-} ]] || have llvm-config && [[ -n $(
-    find "${LIBCLANG_PATH:-$(llvm-config --libdir)}" -maxdepth 1 -name 'libclang[.-]*so*' 2>/dev/null
-  ) ]] && return
-  compgen -G '/usr/lib*/libclang.so*' >/dev/null ||
-    compgen -G '/usr/lib/llvm-*/lib/libclang.so*' >/dev/null
-}
-
 # need THING...: installs the things that are missing, or names their packages and exits.
-# A thing is libclang, or one of the commands below.
+# A thing is a command.
 need() {
   local thing debian=() fedora=()
   for thing; do
-    if [[ $thing == libclang ]]; then have_libclang && continue; else have "$thing" && continue; fi
+    have "$thing" && continue
     case $thing in
       cargo) die "Rust is missing: install cargo, with rustup or your package manager" ;;
       cc) debian+=(gcc libc6-dev) fedora+=(gcc) ;;
       c++) debian+=(g++) fedora+=(gcc-c++) ;;
-      libclang) debian+=(libclang-dev) fedora+=(clang-devel) ;;
       mpicc | mpicc.openmpi) debian+=(libopenmpi-dev openmpi-bin) fedora+=(openmpi-devel) ;;
       mpicc.mpich) debian+=(libmpich-dev mpich) fedora+=(mpich-devel) ;;
       abidiff) debian+=(abigail-tools) fedora+=(libabigail) ;;
@@ -73,7 +64,7 @@ apt_install() {
 # use_mpi [MPI]: installs what a build needs, and sets MPICC and MPI_NAME.
 # MPI is openmpi or mpich for Debian's, or a compiler wrapper. The default is $MPICC, then mpicc.
 use_mpi() {
-  local wrapper=${1:-${MPICC:-mpicc}} things=(cargo cc c++ make cmake pkg-config libclang)
+  local wrapper=${1:-${MPICC:-mpicc}} things=(cargo cc c++ make cmake pkg-config)
   case $wrapper in openmpi | mpich) wrapper=mpicc.$wrapper ;; esac
   case $wrapper in mpicc | mpicc.openmpi | mpicc.mpich) things+=("$wrapper") ;; esac
   need "${things[@]}"

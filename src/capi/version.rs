@@ -1,9 +1,5 @@
 //! The C calls that say which library this is.
 
-use std::ffi::c_int;
-
-use mpi_sys::MPI_Comm;
-
 const fn number(digits: &str) -> u32 {
     match u32::from_str_radix(digits, 10) {
         Ok(number) => number,
@@ -26,13 +22,3 @@ pub extern "C" fn pst_version() -> u32 {
 /// cbindgen:ignore
 #[unsafe(export_name = env!("POSTILLION_MPI_MARK"))]
 pub extern "C" fn mpi_mark() {}
-
-// mpi-sys keeps its bindings when MPICC changes, while the C shims and the mark follow it.
-const _: () = assert!(
-    match env!("POSTILLION_MPI_MARK").as_bytes() {
-        b"pst_library_built_for_open_mpi" => size_of::<MPI_Comm>() == size_of::<usize>(),
-        b"pst_library_built_for_mpich" => size_of::<MPI_Comm>() == size_of::<c_int>(),
-        _ => true,
-    },
-    "mpi-sys was built for another MPI: run `cargo clean`, or give each MPI its own --target-dir"
-);

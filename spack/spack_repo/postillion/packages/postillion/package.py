@@ -27,6 +27,9 @@ class Postillion(CMakePackage):
     git = CHECKOUT.as_uri()
     version("head", git=git)
 
+    # The stand-alone test compiles a program.
+    test_requires_compiler = True
+
     variant("shared", default=True, description="Build shared libraries")
     variant("compat", default=True, description="Run MPI 4 and Finepoints programs")
     variant("command", default=True, description="Build the postillion command")
@@ -39,14 +42,9 @@ class Postillion(CMakePackage):
     depends_on("cmake@3.21:", type="build")
     depends_on("pkgconfig", type="build")
     depends_on("rust@1.88:", type="build")
-    # bindgen reads mpi.h with libclang.
-    depends_on("llvm +clang", type="build")
 
     def setup_build_environment(self, env: EnvironmentModifications) -> None:
         env.set("CARGO_HOME", join_path(self.stage.path, "cargo-home"))
-        # An external LLVM may keep it elsewhere, where bindgen's own search finds it.
-        for libclang in Path(self.spec["llvm"].prefix).glob("lib*/libclang.so"):
-            env.set("LIBCLANG_PATH", str(libclang.parent))
 
     def cmake_args(self) -> list[str]:
         return [
