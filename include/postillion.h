@@ -34,6 +34,7 @@
 #ifndef POSTILLION_H
 #define POSTILLION_H
 
+
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -43,11 +44,11 @@
 
 #include "postillion/mpi_abi.h"
 
-// The version of this header. pst_version() gives the library's, in the form of PST_VERSION.
-#define PST_VERSION_MAJOR 0
-#define PST_VERSION_MINOR 2
-#define PST_VERSION_PATCH 0
-#define PST_VERSION (PST_VERSION_MAJOR * 10000 + PST_VERSION_MINOR * 100 + PST_VERSION_PATCH)
+// Where a getter puts its items.
+typedef struct pst_reply pst_reply;
+
+// The items that a vector get brought, in rank order.
+typedef struct pst_values pst_values;
 
 // Prints the texts alone, byte for byte, without a `COMM.RANK = r` line above each.
 #define PST_PRINT_QUIET 1
@@ -100,6 +101,15 @@
 // The bitwise or, for integers.
 #define PST_OP_OR 4
 
+#define PST_VERSION_MAJOR 0
+
+#define PST_VERSION_MINOR 2
+
+#define PST_VERSION_PATCH 0
+
+// The version of this header. `pst_version` gives the library's.
+#define PST_VERSION (((PST_VERSION_MAJOR * 10000) + (PST_VERSION_MINOR * 100)) + PST_VERSION_PATCH)
+
 // One end of a partitioned transfer, used for any number of rounds.
 typedef struct pst_channel pst_channel;
 
@@ -112,9 +122,6 @@ typedef struct pst_lane pst_lane;
 // Exchanges a step's messages, and serves sets and gets.
 typedef struct pst_postmaster pst_postmaster;
 
-// Where a getter puts its items.
-typedef struct pst_reply pst_reply;
-
 // What ring timing found. It does not depend on its context.
 typedef struct pst_ring pst_ring;
 
@@ -123,9 +130,6 @@ typedef struct pst_selector pst_selector;
 
 // Items of one size, sent with no header and received as arrays.
 typedef struct pst_stream pst_stream;
-
-// The items that a vector get brought, in rank order.
-typedef struct pst_values pst_values;
 
 // `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
 typedef int32_t pst_status;
@@ -157,10 +161,10 @@ typedef struct pst_message {
 
 // Handles a message or a set. A message's handler may send, set and get. A set's handler may also
 // call collectives, unless one is in progress.
-typedef int (*pst_handler_fn)(void *user, const pst_message *message);
+typedef int (*pst_handler_fn)(void *user, const struct pst_message *message);
 
 // Answers a get with `pst_reply_append`. It may send and set, but not wait.
-typedef int (*pst_getter_fn)(void *user, const pst_message *message, pst_reply *reply);
+typedef int (*pst_getter_fn)(void *user, const struct pst_message *message, pst_reply *reply);
 
 // What one rank's postmaster has done since it was made.
 typedef struct pst_counters {
@@ -282,42 +286,42 @@ extern "C" {
 
 // Makes a context on a duplicate of the intracommunicator `comm`. Collective: if it fails on one
 // rank, it fails on all. `settings` holds `name=value` pairs, or is NULL.
-pst_status pst_context_create(MPI_Comm comm, const char *settings, pst_context **out);
+pst_status pst_context_create(MPI_Comm comm, const char *settings, struct pst_context **out);
 
 // `pst_context_create` for a communicator's Fortran handle, which is also what mpi4py's `py2f` gives.
 pst_status pst_context_create_fortran(MPI_Fint comm,
                                       const char *settings,
-                                      pst_context **out);
+                                      struct pst_context **out);
 
 // Frees a context whose postmasters and channels have been destroyed. Collective.
-pst_status pst_context_destroy(pst_context *context);
+pst_status pst_context_destroy(struct pst_context *context);
 
 // Frees a context without waiting for other ranks, as when one rank unwinds alone. It is also safe
 // after `MPI_Finalize`. Ranks that would wait for this one get `PST_ERROR_STATE`.
 //
 // Its postmasters and channels then refuse every call but their destroy, which frees them at once.
-pst_status pst_context_abandon(pst_context *context);
+pst_status pst_context_abandon(struct pst_context *context);
 
 // This process's rank, or -1 for NULL.
-int pst_rank(const pst_context *context);
+int pst_rank(const struct pst_context *context);
 
 // The number of ranks, or -1 for NULL.
-int pst_size(const pst_context *context);
+int pst_size(const struct pst_context *context);
 
 // Makes progress and serves the requests that have arrived, without waiting.
-pst_status pst_poll(pst_context *context);
+pst_status pst_poll(struct pst_context *context);
 
 // Waits until it has served some requests, or for `seconds`, and sleeps while there are none.
 // `seconds` may be `INFINITY`. `served`, which may be NULL, gets their number: 0 if time ran out.
 // With nothing to serve, it gives `PST_ERROR_STATE` once any rank has abandoned the context.
-pst_status pst_serve(pst_context *context, double seconds, size_t *served);
+pst_status pst_serve(struct pst_context *context, double seconds, size_t *served);
 
 // This thread's last failure, or "" before its first. Valid until its next one.
 const char *pst_last_error(void);
 
 // Queues a copy of `data` on lane 0 for `rank`, whose handler runs in the exchange that ends this
 // step. A broadcast is stored once.
-pst_status pst_send(pst_postmaster *postmaster,
+pst_status pst_send(struct pst_postmaster *postmaster,
                     int rank,
                     uint32_t handler,
                     uint64_t target,
@@ -326,7 +330,7 @@ pst_status pst_send(pst_postmaster *postmaster,
 
 // Queues a message on lane 0 without a copy. `*data` is aligned to 8 bytes, and the caller's to fill
 // until its next call on that lane or its next exchange.
-pst_status pst_reserve(pst_postmaster *postmaster,
+pst_status pst_reserve(struct pst_postmaster *postmaster,
                        int rank,
                        uint32_t handler,
                        uint64_t target,
@@ -334,7 +338,7 @@ pst_status pst_reserve(pst_postmaster *postmaster,
                        void **data);
 
 // As `pst_send` to each of `ranks`, which must differ, with the message stored once.
-pst_status pst_multicast(pst_postmaster *postmaster,
+pst_status pst_multicast(struct pst_postmaster *postmaster,
                          const int *ranks,
                          int rank_count,
                          uint32_t handler,
@@ -346,10 +350,10 @@ pst_status pst_multicast(pst_postmaster *postmaster,
 // Delivery is by source, then lane, then order of sending.
 //
 // No lane may be in use while an exchange begins, or while neighbors are declared.
-pst_status pst_lane_open(pst_postmaster *postmaster, uint32_t index, pst_lane **out);
+pst_status pst_lane_open(struct pst_postmaster *postmaster, uint32_t index, struct pst_lane **out);
 
 // `pst_send` on this lane.
-pst_status pst_lane_send(pst_lane *lane,
+pst_status pst_lane_send(struct pst_lane *lane,
                          int rank,
                          uint32_t handler,
                          uint64_t target,
@@ -357,7 +361,7 @@ pst_status pst_lane_send(pst_lane *lane,
                          size_t size);
 
 // `pst_reserve` on this lane.
-pst_status pst_lane_reserve(pst_lane *lane,
+pst_status pst_lane_reserve(struct pst_lane *lane,
                             int rank,
                             uint32_t handler,
                             uint64_t target,
@@ -365,7 +369,7 @@ pst_status pst_lane_reserve(pst_lane *lane,
                             void **data);
 
 // `pst_multicast` on this lane.
-pst_status pst_lane_multicast(pst_lane *lane,
+pst_status pst_lane_multicast(struct pst_lane *lane,
                               const int *ranks,
                               int rank_count,
                               uint32_t handler,
@@ -374,14 +378,14 @@ pst_status pst_lane_multicast(pst_lane *lane,
                               size_t size);
 
 // The rank that writes ordered output, which the `io_rank` setting chooses, or -1 for NULL.
-int pst_io_rank(const pst_context *context);
+int pst_io_rank(const struct pst_context *context);
 
 // Prints the `text` of each of `ranks`, in that order, on the I/O rank's stdout, and flushes it.
 // `ranks == NULL` means every rank. Each text stands under `COMM.RANK = r` and ends its line,
 // unless `flags` is `PST_PRINT_QUIET`. A rank that is not listed may pass a NULL text.
 //
 // Collective, with the same list and flags on every rank. If it fails on one, it fails on all.
-pst_status pst_print(pst_context *context,
+pst_status pst_print(struct pst_context *context,
                      const char *text,
                      const int *ranks,
                      int rank_count,
@@ -389,7 +393,7 @@ pst_status pst_print(pst_context *context,
 
 // As `pst_print`, for `size` bytes of any kind, to the I/O rank's `file`. Other ranks' `file` is
 // ignored. Collective.
-pst_status pst_write(pst_context *context,
+pst_status pst_write(struct pst_context *context,
                      FILE *file,
                      const char *text,
                      size_t size,
@@ -399,10 +403,10 @@ pst_status pst_write(pst_context *context,
 
 // Prints a line with the host, the rank and the size for every rank, in rank order, on the I/O
 // rank's stdout. Collective.
-pst_status pst_hostinfo(pst_context *context);
+pst_status pst_hostinfo(struct pst_context *context);
 
 // As `pst_hostinfo`, to the I/O rank's `file`. Collective.
-pst_status pst_write_hostinfo(pst_context *context, FILE *file);
+pst_status pst_write_hostinfo(struct pst_context *context, FILE *file);
 
 // Makes the sending end of a channel, over `partitions` partitions of `count` elements in host
 // memory. It does not wait for the peer. `dest` may be `MPI_PROC_NULL`, and `tag` any number from 0.
@@ -410,121 +414,121 @@ pst_status pst_write_hostinfo(pst_context *context, FILE *file);
 //
 // Channels match by peer and tag, in order of init. The two ends may cut the buffer differently,
 // but must agree on its bytes.
-pst_status pst_psend_init(pst_context *context,
+pst_status pst_psend_init(struct pst_context *context,
                           const void *buffer,
                           int partitions,
                           int64_t count,
                           MPI_Datatype datatype,
                           int dest,
                           int tag,
-                          pst_channel **out);
+                          struct pst_channel **out);
 
 // Makes the receiving end of a channel. See `pst_psend_init`.
-pst_status pst_precv_init(pst_context *context,
+pst_status pst_precv_init(struct pst_context *context,
                           void *buffer,
                           int partitions,
                           int64_t count,
                           MPI_Datatype datatype,
                           int source,
                           int tag,
-                          pst_channel **out);
+                          struct pst_channel **out);
 
 // `pst_psend_init` with `options`, which may be NULL.
-pst_status pst_psend_init_with(pst_context *context,
+pst_status pst_psend_init_with(struct pst_context *context,
                                const void *buffer,
                                int partitions,
                                int64_t count,
                                MPI_Datatype datatype,
                                int peer,
                                int tag,
-                               const pst_channel_options *options,
+                               const struct pst_channel_options *options,
                                size_t size_of_options,
-                               pst_channel **out);
+                               struct pst_channel **out);
 
 // `pst_precv_init` with `options`, which may be NULL.
-pst_status pst_precv_init_with(pst_context *context,
+pst_status pst_precv_init_with(struct pst_context *context,
                                void *buffer,
                                int partitions,
                                int64_t count,
                                MPI_Datatype datatype,
                                int peer,
                                int tag,
-                               const pst_channel_options *options,
+                               const struct pst_channel_options *options,
                                size_t size_of_options,
-                               pst_channel **out);
+                               struct pst_channel **out);
 
 // Begins a round, without waiting for the peer. At `MPI_THREAD_MULTIPLE`, threads may start and test
 // different channels at the same time.
-pst_status pst_start(pst_channel *channel);
+pst_status pst_start(struct pst_channel *channel);
 
 // Sends a partition, once in each round. Any thread may call it, at any MPI thread level, and it
 // never waits. What this thread wrote to the partition before is what arrives.
 //
 // On the thread that made the context, this and `pst_parrived` count as MPI calls: at
 // `MPI_THREAD_SERIALIZED` no other thread may be in MPI meanwhile.
-pst_status pst_pready(pst_channel *channel, int partition);
+pst_status pst_pready(struct pst_channel *channel, int partition);
 
 // `pst_pready` for the partitions from `first` to `last`, both included: all of them or none.
-pst_status pst_pready_range(pst_channel *channel, int first, int last);
+pst_status pst_pready_range(struct pst_channel *channel, int first, int last);
 
 // `pst_pready` for `count` partitions: all of them or none.
-pst_status pst_pready_list(pst_channel *channel, const int *partitions, int count);
+pst_status pst_pready_list(struct pst_channel *channel, const int *partitions, int count);
 
 // Says whether a partition is in the receiver's buffer, for this thread to read. Any thread may call
 // it, at any MPI thread level. For a channel that is not started the answer is yes.
-pst_status pst_parrived(pst_channel *channel,
+pst_status pst_parrived(struct pst_channel *channel,
                         int partition,
                         int *arrived);
 
 // Ends the round if it is complete, and says whether the channel is now inactive. A channel that has
 // failed, as with `PST_ERROR_MISMATCH`, is inactive and can only be destroyed.
-pst_status pst_test(pst_channel *channel,
+pst_status pst_test(struct pst_channel *channel,
                     int *done);
 
 // Waits until the round is complete, and ends it. A sender may be a round ahead of its receiver, so
 // its wait says only that the buffer is free again.
-pst_status pst_wait(pst_channel *channel);
+pst_status pst_wait(struct pst_channel *channel);
 
 // `pst_start` for `count` channels: all of them or none.
-pst_status pst_start_all(pst_channel *const *channels, int count);
+pst_status pst_start_all(struct pst_channel *const *channels, int count);
 
 // Ends the rounds of `count` channels if all are complete or have failed, and otherwise none.
-pst_status pst_test_all(pst_channel *const *channels, int count, int *done);
+pst_status pst_test_all(struct pst_channel *const *channels, int count, int *done);
 
 // `pst_wait` for `count` channels. It ends every round, then returns the first failure.
-pst_status pst_wait_all(pst_channel *const *channels, int count);
+pst_status pst_wait_all(struct pst_channel *const *channels, int count);
 
 // Frees a channel that is not active, without waiting for the peer. Rounds that were sent still
 // arrive. A peer that waits for any later one gets `PST_ERROR_STATE`.
-pst_status pst_channel_destroy(pst_channel *channel);
+pst_status pst_channel_destroy(struct pst_channel *channel);
 
 // Makes a postmaster. Collective: if it fails on one rank, it fails on all.
-pst_status pst_postmaster_create(pst_context *context, pst_postmaster **out);
+pst_status pst_postmaster_create(struct pst_context *context, struct pst_postmaster **out);
 
 // Fences, drops a step that was never exchanged, and frees the postmaster with its lanes and
 // streams. Collective. `PST_ERROR_HANDLER` reports failed sets, and the postmaster is freed all the
 // same. After any other error it still exists.
-pst_status pst_postmaster_destroy(pst_postmaster *postmaster);
+pst_status pst_postmaster_destroy(struct pst_postmaster *postmaster);
 
 // Registers `function` for the messages and sets to `handler`. NULL removes it.
-pst_status pst_on_message(pst_postmaster *postmaster,
+pst_status pst_on_message(struct pst_postmaster *postmaster,
                           uint32_t handler,
                           pst_handler_fn function,
                           void *user);
 
 // Registers `function` for the gets to `handler`. NULL removes it. Getters have ids of their own.
-pst_status pst_on_get(pst_postmaster *postmaster,
+pst_status pst_on_get(struct pst_postmaster *postmaster,
                       uint32_t handler,
                       pst_getter_fn function,
                       void *user);
 
 // Registers `function` for the messages and sets that have no handler of their own. NULL removes it.
-pst_status pst_on_default_message(pst_postmaster *postmaster,
+pst_status pst_on_default_message(struct pst_postmaster *postmaster,
                                   pst_handler_fn function,
                                   void *user);
 
 // Registers `function` for the gets that have no getter of their own. NULL removes it.
-pst_status pst_on_default_get(pst_postmaster *postmaster,
+pst_status pst_on_default_get(struct pst_postmaster *postmaster,
                               pst_getter_fn function,
                               void *user);
 
@@ -533,25 +537,25 @@ pst_status pst_on_default_get(pst_postmaster *postmaster,
 int pst_fail(const char *reason);
 
 // The size that a peer's buffer starts with, or 0 for NULL. Buffers grow and shrink by themselves.
-size_t pst_buffer_size(const pst_postmaster *postmaster);
+size_t pst_buffer_size(const struct pst_postmaster *postmaster);
 
 // Changes the `buffer_size` setting on this rank. What is queued stays.
-pst_status pst_set_buffer_size(pst_postmaster *postmaster, size_t size);
+pst_status pst_set_buffer_size(struct pst_postmaster *postmaster, size_t size);
 
 // Reads this rank's counters. `size` is `sizeof *counters`: no more is written, and fields that
 // this library does not know become 0.
-pst_status pst_read_counters(const pst_postmaster *postmaster,
-                             pst_counters *counters,
+pst_status pst_read_counters(const struct pst_postmaster *postmaster,
+                             struct pst_counters *counters,
                              size_t size);
 
 // The part of `wait_seconds` that was spent in waits which `rank` was the last to answer.
-pst_status pst_waited_for(const pst_postmaster *postmaster, int rank, double *seconds);
+pst_status pst_waited_for(const struct pst_postmaster *postmaster, int rank, double *seconds);
 
 // Has `rank` run `handler` on a copy of `data`, when it next waits or polls. It never waits itself.
 // Requests from one rank to another start in the order made. A failure is reported by this rank's
 // next flush of that rank, or its next fence. A long run of sets may need this rank's later calls
 // to leave it, so flush before blocking on their effect.
-pst_status pst_set(pst_postmaster *postmaster,
+pst_status pst_set(struct pst_postmaster *postmaster,
                    int rank,
                    uint32_t handler,
                    uint64_t target,
@@ -560,7 +564,7 @@ pst_status pst_set(pst_postmaster *postmaster,
 
 // Begins a set without a copy. `*data` is aligned to 8 bytes, and the caller's to fill until
 // `pst_set_commit`. One set can be reserved at a time.
-pst_status pst_set_reserve(pst_postmaster *postmaster,
+pst_status pst_set_reserve(struct pst_postmaster *postmaster,
                            int rank,
                            uint32_t handler,
                            uint64_t target,
@@ -568,11 +572,11 @@ pst_status pst_set_reserve(pst_postmaster *postmaster,
                            void **data);
 
 // Makes the set that was reserved. It takes its place among the requests now.
-pst_status pst_set_commit(pst_postmaster *postmaster);
+pst_status pst_set_commit(struct pst_postmaster *postmaster);
 
 // Cuts `data` into consecutive slices, of one size for each rank. Each rank with a size above 0
 // gets `prefix` and its slice, joined, as one set.
-pst_status pst_set_vec(pst_postmaster *postmaster,
+pst_status pst_set_vec(struct pst_postmaster *postmaster,
                        uint32_t handler,
                        uint64_t target,
                        const void *prefix,
@@ -583,7 +587,7 @@ pst_status pst_set_vec(pst_postmaster *postmaster,
 // Has `rank` run the getter `handler`, waits, and copies its items, joined, to `value`. `size`, which
 // may be NULL, gets their size. If that exceeds `capacity`, nothing is copied and the call returns
 // `PST_ERROR_TRUNCATED`. After a timeout the get is abandoned, and `value` is never written.
-pst_status pst_get(pst_postmaster *postmaster,
+pst_status pst_get(struct pst_postmaster *postmaster,
                    int rank,
                    uint32_t handler,
                    uint64_t target,
@@ -594,7 +598,7 @@ pst_status pst_get(pst_postmaster *postmaster,
                    size_t *size);
 
 // As `pst_get`, from one rank or several, with the items kept apart and in rank order.
-pst_status pst_get_vec(pst_postmaster *postmaster,
+pst_status pst_get_vec(struct pst_postmaster *postmaster,
                        int rank,
                        uint32_t handler,
                        uint64_t target,
@@ -603,7 +607,7 @@ pst_status pst_get_vec(pst_postmaster *postmaster,
                        pst_values **out);
 
 // Begins a get from one rank or several, without waiting. End or cancel each one.
-pst_status pst_get_begin(pst_postmaster *postmaster,
+pst_status pst_get_begin(struct pst_postmaster *postmaster,
                          int rank,
                          uint32_t handler,
                          uint64_t target,
@@ -613,66 +617,64 @@ pst_status pst_get_begin(pst_postmaster *postmaster,
 
 // Says whether ending a get would have to wait no more. It serves no request, not even this rank's
 // own: a loop around it also calls `pst_poll`.
-pst_status pst_get_test(pst_postmaster *postmaster, pst_ticket ticket, int *done);
+pst_status pst_get_test(struct pst_postmaster *postmaster, pst_ticket ticket, int *done);
 
 // Waits for a get, and copies its items as `pst_get` does. `PST_OK` and `PST_ERROR_HANDLER` spend the
 // ticket. After any other status, a truncation or timeout say, it is still good.
-pst_status pst_get_end(pst_postmaster *postmaster,
+pst_status pst_get_end(struct pst_postmaster *postmaster,
                        pst_ticket ticket,
                        void *value,
                        size_t capacity,
                        size_t *size);
 
 // As `pst_get_end`, with the items kept apart as by `pst_get_vec`.
-pst_status pst_get_end_vec(pst_postmaster *postmaster,
-                           pst_ticket ticket,
-                           pst_values **out);
+pst_status pst_get_end_vec(struct pst_postmaster *postmaster, pst_ticket ticket, pst_values **out);
 
 // Spends a ticket without waiting. The getter still runs, and its reply is dropped.
-pst_status pst_get_cancel(pst_postmaster *postmaster, pst_ticket ticket);
+pst_status pst_get_cancel(struct pst_postmaster *postmaster, pst_ticket ticket);
 
 // Adds a copy of one item to a getter's reply. If that fails for lack of memory, so does the get.
 pst_status pst_reply_append(pst_reply *reply, const void *item, size_t size);
 
 // Waits until this rank's sets to `rank` have run, and reports those that failed. Not in a handler.
-pst_status pst_flush(pst_postmaster *postmaster, int rank);
+pst_status pst_flush(struct pst_postmaster *postmaster, int rank);
 
 // Returns when every request made before it on any rank, and every request that those caused, has
 // been served. Collective. It reports this rank's failed sets.
-pst_status pst_fence(pst_postmaster *postmaster);
+pst_status pst_fence(struct pst_postmaster *postmaster);
 
 // Serves none of this postmaster's requests until `pst_release`. Holds nest. Meanwhile the calls
 // that must serve give `PST_ERROR_STATE`: exchange, fence, destroy, and a get or flush that involves
 // this rank itself.
-pst_status pst_hold(pst_postmaster *postmaster);
+pst_status pst_hold(struct pst_postmaster *postmaster);
 
 // Ends one `pst_hold`. What has queued up is served by the next call that waits or polls.
-pst_status pst_release(pst_postmaster *postmaster);
+pst_status pst_release(struct pst_postmaster *postmaster);
 
 // Passes a message of each size around all ranks, `tests` times after a warm-up, and then times
 // each hop. A `size_count` of 0 means 0, 2,000 and 4,000 bytes, and `tests` of 0 means 1,000.
 // A payload that arrives damaged gives `PST_ERROR_MPI`.
 //
 // Collective, with the same arguments on every rank. Every rank gets the same result.
-pst_status pst_ring_time(pst_context *context,
+pst_status pst_ring_time(struct pst_context *context,
                          uint32_t via,
                          const size_t *sizes,
                          size_t size_count,
                          uint64_t tests,
                          uint32_t flags,
-                         pst_ring **out);
+                         struct pst_ring **out);
 
 // The times for the size at `index`, or NULL past the last. They last as long as the ring.
-const pst_circuit *pst_ring_circuit(const pst_ring *ring, size_t index);
+const struct pst_circuit *pst_ring_circuit(const struct pst_ring *ring, size_t index);
 
 // The hop from rank `index` to the next, or NULL past the last. It lasts as long as the ring.
-const pst_hop *pst_ring_hop(const pst_ring *ring, size_t index);
+const struct pst_hop *pst_ring_hop(const struct pst_ring *ring, size_t index);
 
 // The tables that `postillion ring` prints, with any slow hop and host. It lasts as long as the ring.
-const char *pst_ring_report(const pst_ring *ring);
+const char *pst_ring_report(const struct pst_ring *ring);
 
 // Frees a ring, or does nothing for NULL. Local.
-void pst_ring_destroy(pst_ring *ring);
+void pst_ring_destroy(struct pst_ring *ring);
 
 // Makes a selector for the kind of component that `framework` names, such as "mapper". It needs
 // no context. `settings`, which may be NULL, takes `mapper=a,b`, `mapper=^a`,
@@ -680,11 +682,11 @@ void pst_ring_destroy(pst_ring *ring);
 // `PST_SELECT_MAPPER_A_PRIORITY` and `PST_VERBOSE` override them.
 pst_status pst_selector_create(const char *framework,
                                const char *settings,
-                               pst_selector **out);
+                               struct pst_selector **out);
 
 // Adds a component, before `pst_select`. Its name has letters, digits, `_`, `-` and `.`, and
 // their case is ignored. One whose `query` is NULL is skipped.
-pst_status pst_selector_register(pst_selector *selector,
+pst_status pst_selector_register(struct pst_selector *selector,
                                  const char *name,
                                  pst_query_fn query,
                                  void *user);
@@ -694,105 +696,105 @@ pst_status pst_selector_register(pst_selector *selector,
 //
 // With a NULL `context` it is local. Otherwise it is collective, and every rank gets the same
 // ranking: a component must offer on all ranks, and has the lowest priority that it offered.
-pst_status pst_select(pst_selector *selector, pst_context *context);
+pst_status pst_select(struct pst_selector *selector, struct pst_context *context);
 
 // The component at `index` in the ranking, or NULL past the last and before `pst_select`. It
 // lasts as long as the selector.
-const pst_choice *pst_selector_choice(const pst_selector *selector, size_t index);
+const struct pst_choice *pst_selector_choice(const struct pst_selector *selector, size_t index);
 
 // Frees a selector. The modules stay the host's.
-pst_status pst_selector_destroy(pst_selector *selector);
+pst_status pst_selector_destroy(struct pst_selector *selector);
 
 // Ends the step, and runs the handlers of all that was sent to this rank in it. Collective.
 //
 // A handler that fails or is missing stops nothing: the call finishes, then returns
 // `PST_ERROR_HANDLER`. After `PST_ERROR_TIMEOUT`, calling it again goes on waiting.
-pst_status pst_exchange(pst_postmaster *postmaster);
+pst_status pst_exchange(struct pst_postmaster *postmaster);
 
 // The first half of `pst_exchange`, which does not wait. What is sent from now on, on any lane,
 // belongs to the next step. Collective. Until `pst_exchange_end`, peers may need this rank's calls.
-pst_status pst_exchange_begin(pst_postmaster *postmaster);
+pst_status pst_exchange_begin(struct pst_postmaster *postmaster);
 
 // Moves a begun exchange along, and says whether `pst_exchange_end` would have to wait no more.
 // It runs no handler.
-pst_status pst_exchange_test(pst_postmaster *postmaster, int *done);
+pst_status pst_exchange_test(struct pst_postmaster *postmaster, int *done);
 
 // The second half of `pst_exchange`: waits, and runs the handlers. All ranks must place it alike
 // among their other collective calls.
-pst_status pst_exchange_end(pst_postmaster *postmaster);
+pst_status pst_exchange_end(struct pst_postmaster *postmaster);
 
 // Exchanges until a step in which no rank sent or requested anything. Collective. `steps`, which may
 // be NULL, gets their number. Reductions ride on the first, and streams gather the items of all.
-pst_status pst_quiesce(pst_postmaster *postmaster,
+pst_status pst_quiesce(struct pst_postmaster *postmaster,
                        uint64_t *steps);
 
 // Declares the ranks that this one sends to. Collective, with nothing queued. The lists need not
 // mirror each other. From then on a send to any other rank but itself is refused, and the algorithm
 // is `neighbors`, unless the `exchange` setting forbids it. Sets and gets may still go anywhere.
-pst_status pst_declare_neighbors(pst_postmaster *postmaster,
+pst_status pst_declare_neighbors(struct pst_postmaster *postmaster,
                                  const int *ranks,
                                  int rank_count);
 
 // The step that a send made now belongs to, from 0. It is 0 for NULL.
-uint64_t pst_step(const pst_postmaster *postmaster);
+uint64_t pst_step(const struct pst_postmaster *postmaster);
 
 // The algorithm in use, such as "direct", or "" for NULL. The string lasts for ever.
-const char *pst_exchange_name(const pst_postmaster *postmaster);
+const char *pst_exchange_name(const struct pst_postmaster *postmaster);
 
 // Folds `value` into `slot` of the next exchange's reductions. In a step, all ranks must use the
 // same slots, with the same types and operations. The result has the same bits on every rank.
-pst_status pst_reduce_double(pst_postmaster *postmaster,
+pst_status pst_reduce_double(struct pst_postmaster *postmaster,
                              uint32_t slot,
                              uint32_t op,
                              double value);
 
 // `pst_reduce_double` for an integer.
-pst_status pst_reduce_int64(pst_postmaster *postmaster,
+pst_status pst_reduce_int64(struct pst_postmaster *postmaster,
                             uint32_t slot,
                             uint32_t op,
                             int64_t value);
 
 // What the last exchange reduced in `slot`. That exchange's handlers can already read it.
-pst_status pst_reduced_double(const pst_postmaster *postmaster,
+pst_status pst_reduced_double(const struct pst_postmaster *postmaster,
                               uint32_t slot,
                               double *value);
 
 // `pst_reduced_double` for an integer.
-pst_status pst_reduced_int64(const pst_postmaster *postmaster,
+pst_status pst_reduced_int64(const struct pst_postmaster *postmaster,
                              uint32_t slot,
                              int64_t *value);
 
 // Gives the stream `id`: the same one each time. Every rank that gets its items must have opened it,
 // with the same `item_size`, before the exchange that brings them.
-pst_status pst_stream_open(pst_postmaster *postmaster,
+pst_status pst_stream_open(struct pst_postmaster *postmaster,
                            uint32_t id,
                            size_t item_size,
-                           pst_stream **out);
+                           struct pst_stream **out);
 
 // Gives `lane`'s writer for `stream`'s items to `rank`: the same one each time. Opening it and
 // pushing are uses of the lane. A broadcast's items are stored once.
-pst_status pst_writer_open(pst_stream *stream,
-                           pst_lane *lane,
+pst_status pst_writer_open(struct pst_stream *stream,
+                           struct pst_lane *lane,
                            int rank,
-                           pst_writer **out);
+                           struct pst_writer **out);
 
 // Appends a copy of `count` items. `item_size` must be the stream's.
-pst_status pst_push_array(pst_writer *writer,
+pst_status pst_push_array(struct pst_writer *writer,
                           const void *items,
                           size_t item_size,
                           size_t count);
 
 // Appends `count` items without a copy. `*items` is the caller's to fill until its next call on the
 // writer's lane, or its next exchange.
-pst_status pst_push_reserve(pst_writer *writer, size_t count, void **items);
+pst_status pst_push_reserve(struct pst_writer *writer, size_t count, void **items);
 
 // Gives what the last exchange brought: one batch for each writer that had items for this rank. They
 // are in order of source, then lane, then recipient: this rank, all ranks, the other ranks.
 //
 // Any thread may call this and read the items in place, also after `pst_exchange_begin`, until the
 // next call of `pst_exchange`, `pst_exchange_end` or `pst_quiesce`.
-pst_status pst_stream_read(const pst_stream *stream,
-                           const pst_batch **batches,
+pst_status pst_stream_read(const struct pst_stream *stream,
+                           const struct pst_batch **batches,
                            size_t *count);
 
 // The number of items, from all ranks.
@@ -820,117 +822,6 @@ uint32_t pst_version(void);
 }  // extern "C"
 #endif  // __cplusplus
 
-// Names that start with pst_inline_ or PST_INLINE_ serve the inline calls below. Do not use them.
+#endif  /* POSTILLION_H */
 
-// Up to this size the slow path gets a copy of the data, so that the caller's can stay in registers.
-#define PST_INLINE_COPY 32
-
-#if defined(__GNUC__)
-#define PST_INLINE_LIKELY(condition) __builtin_expect(!!(condition), 1)
-#else
-#define PST_INLINE_LIKELY(condition) (condition)
-#endif
-
-// The cache lines ahead of a cursor were last the receiver's. This asks for them early, to write.
-static inline void pst_inline_prefetch(const unsigned char *cursor) {
-#if defined(__GNUC__) && defined(__x86_64__)
-    __asm__("prefetchw 1024(%0)" : : "r"(cursor));
-#elif defined(__GNUC__)
-    __builtin_prefetch((const void *)((uintptr_t)cursor + 1024), 1);
-#else
-    (void)cursor;
-#endif
-}
-
-// Appends one item to a stream, like pst_push_array, but without a call while there is room.
-static inline pst_status pst_push(pst_writer *writer, const void *item, size_t item_size) {
-    if (PST_INLINE_LIKELY(writer && item && item_size == writer->item_size)) {
-        unsigned char *next = writer->next;
-        if (PST_INLINE_LIKELY((uintptr_t)writer->end - (uintptr_t)next >= item_size)) {
-            pst_inline_prefetch(next);
-            memcpy(next, item, item_size);
-            writer->next = next + item_size;
-            return PST_OK;
-        }
-        if (item_size <= PST_INLINE_COPY) {
-            unsigned char copy[PST_INLINE_COPY];
-            memcpy(copy, item, item_size);
-            return pst_push_array(writer, copy, item_size, 1);
-        }
-    }
-    return pst_push_array(writer, item, item_size, 1);
-}
-
-// Makes a program that creates a context depend on PST_MPI_MARK: see postillion/mpi_abi.h.
-static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const char *settings,
-                                                          pst_context **out) {
-    PST_MPI_MARK();
-    return pst_context_create(comm, settings, out);
-}
-#define pst_context_create pst_context_create_with_this_mpi
-
-#include "postillion/printf.h"
-
-// A postmaster or lane starts with a table of its queues. A library with other queues gives it none.
-typedef struct pst_inline_queue {
-    unsigned char *next, *end;
-    uint64_t tally, rest[5];
-} pst_inline_queue;
-
-typedef struct pst_inline_table {
-    pst_inline_queue *queues;
-    size_t count;
-} pst_inline_table;
-
-// Queues a small message for one rank, if there is room, and gives its payload to fill.
-static inline int pst_inline_append(void *owner, int rank, uint32_t handler, uint64_t target,
-                                    size_t size, void **payload) {
-    const pst_inline_table *table = (const pst_inline_table *)owner;
-    const int is_short = size <= 256 && !(handler >> 16 | target >> 32);
-    if (PST_INLINE_LIKELY(is_short && table && (unsigned)rank < table->count)) {
-        pst_inline_queue *queue = table->queues + (unsigned)rank;
-        unsigned char *next = queue->next;
-        const size_t record = 8 + (size + 7) / 8 * 8;
-        if (PST_INLINE_LIKELY((uintptr_t)next + record <= (uintptr_t)queue->end)) {
-            const uint64_t header = size << 1 | (uint64_t)handler << 16 | target << 32;
-            pst_inline_prefetch(next);
-            queue->next = next + record;
-            queue->tally += (UINT64_C(1) << 32) + size;
-            memcpy(next, &header, sizeof header);
-            *payload = next + 8;
-            return 1;
-        }
-    }
-    return 0;
-}
-
-// Sends and reserves make no call while there is room. `(pst_send)(...)` always calls the library.
-#define PST_INLINE_SENDS(type, send, reserve, inline_send, inline_reserve)                         \
-    static inline pst_status inline_send(type *owner, int rank, uint32_t handler, uint64_t target, \
-                                         const void *data, size_t size) {                          \
-        void *payload;                                                                             \
-        if (data && pst_inline_append(owner, rank, handler, target, size, &payload)) {             \
-            memcpy(payload, data, size);                                                           \
-            return PST_OK;                                                                         \
-        }                                                                                          \
-        if (data && size > 0 && size <= PST_INLINE_COPY) {                                         \
-            unsigned char copy[PST_INLINE_COPY];                                                   \
-            memcpy(copy, data, size);                                                              \
-            return send(owner, rank, handler, target, copy, size);                                 \
-        }                                                                                          \
-        return send(owner, rank, handler, target, data, size);                                     \
-    }                                                                                              \
-    static inline pst_status inline_reserve(type *owner, int rank, uint32_t handler,               \
-                                            uint64_t target, size_t size, void **data) {           \
-        if (data && pst_inline_append(owner, rank, handler, target, size, data)) return PST_OK;    \
-        return reserve(owner, rank, handler, target, size, data);                                  \
-    }
-PST_INLINE_SENDS(pst_postmaster, pst_send, pst_reserve, pst_inline_send, pst_inline_reserve)
-PST_INLINE_SENDS(pst_lane, pst_lane_send, pst_lane_reserve, pst_inline_lane_send,
-                 pst_inline_lane_reserve)
-#define pst_send(...) pst_inline_send(__VA_ARGS__)
-#define pst_reserve(...) pst_inline_reserve(__VA_ARGS__)
-#define pst_lane_send(...) pst_inline_lane_send(__VA_ARGS__)
-#define pst_lane_reserve(...) pst_inline_lane_reserve(__VA_ARGS__)
-
-#endif  // POSTILLION_H
+#include "postillion/inline.h"

@@ -3,19 +3,37 @@
 //! The product is the C API in `include/postillion.h`. [`capi`] holds its wrappers, and `tool`
 //! what the `postillion` command needs. `docs/architecture.md` is the map.
 
-mod buffer;
+// cbindgen makes the header from these two, and sees no other module.
+mod abi;
 pub mod capi;
+
+/// cbindgen:ignore
+mod buffer;
+/// cbindgen:ignore
 mod context;
+/// cbindgen:ignore
 mod error;
+/// cbindgen:ignore
 mod ids;
+/// cbindgen:ignore
 mod mpi;
+/// cbindgen:ignore
 mod output;
+/// cbindgen:ignore
 mod partitioned;
+/// cbindgen:ignore
 mod postmaster;
+/// cbindgen:ignore
 mod rank_map;
+/// cbindgen:ignore
 mod ring_timing;
+/// cbindgen:ignore
 mod select;
+/// cbindgen:ignore
 mod settings;
+/// cbindgen:ignore
 mod sys;
+/// cbindgen:ignore
 pub mod tool;
+/// cbindgen:ignore
 mod transport;

@@ -1,13 +1,14 @@
 //! What the `postillion` command needs from the library. No other program may rely on it.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
 use crate::capi::context::{ContextHandle, pst_context_create, pst_context_destroy};
-use crate::capi::postmaster::{pst_postmaster_create, pst_postmaster_destroy};
-use crate::capi::ring_timing::{self, outcome};
-use crate::capi::select::exchange_account;
+use crate::capi::guard::{PST_OK, Status, pst_last_error};
+use crate::capi::postmaster::CHost;
 use crate::error::error;
+use crate::postmaster::Postmaster;
+use crate::ring_timing;
 
 pub use crate::context::Context;
 pub use crate::error::{Error, ErrorKind, Result};
@@ -16,8 +17,8 @@ pub use crate::mpi::launcher;
 pub use crate::mpi::runtime::{self, ThreadLevel};
 pub use crate::output::{Print, print};
 pub use crate::ring_timing::{
-    Circuit, DEFAULT_SIZES, DEFAULT_TESTS, Fit, HOP_SIZES, Hop, Kind, MOST_SIZES, MOST_TESTS, Plan,
-    Report, Via,
+    Circuit, DEFAULT_SIZES, DEFAULT_TESTS, Fit, HOP_SIZES, Hop, MOST_SIZES, MOST_TESTS, Plan,
+    Reach, Report, Via,
 };
 pub use crate::settings::Settings;
 pub use crate::settings::value::{parse_size, show_size};
@@ -47,22 +48,28 @@ impl Session {
     }
 
     pub fn time_ring(&self, plan: Result<Plan>) -> Result<Report> {
-        ring_timing::time(self.handle(), plan)
+        ring_timing::time(&self.handle().core, &self.handle().channels, plan)
     }
 
     /// How a postmaster chooses its exchange algorithm in this job.
     pub fn exchange_account(&self) -> Result<String> {
-        let mut postmaster = null_mut();
-        // SAFETY: the context is live, and the postmaster is used only between these two calls.
-        unsafe {
-            outcome(pst_postmaster_create(self.0, &mut postmaster))?;
-            let account = exchange_account(&*postmaster);
-            outcome(pst_postmaster_destroy(postmaster)).map(|()| account)
-        }
+        let postmaster = Postmaster::<CHost>::create(&self.handle().core, Ok(()))?;
+        let account = postmaster.exchange_account();
+        postmaster.destroy()?.map(|()| account)
     }
 
     pub fn destroy(self) -> Result<()> {
         // SAFETY: the context is live, and `self` was the only way to it.
         outcome(unsafe { pst_context_destroy(self.0) })
     }
+}
+
+/// What a C call's status means to a caller in Rust.
+fn outcome(status: Status) -> Result<()> {
+    if status == PST_OK {
+        return Ok(());
+    }
+    // SAFETY: the text lasts until this thread's next failure.
+    let text = unsafe { CStr::from_ptr(pst_last_error()) }.to_string_lossy();
+    Err(Error::new(ErrorKind::from_number(status as u64 - 1), text))
 }

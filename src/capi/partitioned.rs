@@ -10,7 +10,6 @@ use crate::mpi::datatype::{self, Element, HostBuffer, Layout};
 use crate::partitioned::{Channel, End, Endpoint, Hub, Key};
 
 /// One end of a partitioned transfer, used for any number of rounds.
-#[doc(alias = "pst_channel")]
 pub struct ChannelHandle(Channel);
 
 impl Handle for ChannelHandle {
@@ -19,7 +18,6 @@ impl Handle for ChannelHandle {
 
 /// What the `_init_with` calls take beyond MPI's arguments. Zeros are the defaults. It grows only at
 /// the end.
-#[doc(alias = "pst_channel_options")]
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct ChannelOptions {

@@ -5,7 +5,6 @@ use std::ffi::{CString, c_char, c_int, c_void};
 
 use super::context::ContextHandle;
 use super::guard::{Handle, Status, guard, handle, output, query, text};
-use super::postmaster::PostmasterHandle;
 use crate::error::{Result, bail, error};
 use crate::select::Answer;
 use crate::select::host::HostSelection;
@@ -163,9 +162,4 @@ pub unsafe extern "C" fn pst_selector_destroy(selector: *mut SelectorHandle) -> 
         drop(Box::from_raw(selector));
         Ok(())
     })
-}
-
-/// How a postmaster's algorithm was chosen, for `postillion info`.
-pub fn exchange_account(postmaster: &PostmasterHandle) -> String {
-    postmaster.0.exchange_account()
 }

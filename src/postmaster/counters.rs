@@ -5,36 +5,12 @@ use std::time::Duration;
 
 use super::lanes::Sent;
 use super::{Host, Postmaster};
+pub use crate::abi::Counters;
 use crate::context::Waited;
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::rank_map::RankMap;
 use crate::sys::stderr;
-
-/// What one rank's postmaster has done since it was made.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Counters {
-    /// Exchanges begun. What was sent is counted when its exchange begins.
-    pub steps: u64,
-    /// A broadcast or multicast counts once for each rank that gets it.
-    pub messages_sent: u64,
-    pub messages_received: u64,
-    /// The payloads of messages, and stream items.
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
-    pub items_sent: u64,
-    pub items_received: u64,
-    /// Counted once for each rank that they go to.
-    pub sets_made: u64,
-    pub gets_made: u64,
-    pub requests_served: u64,
-    /// The bytes in all of the context's message buffers now, and the most there have been.
-    pub memory: u64,
-    pub peak_memory: u64,
-    /// The time in this postmaster's waits, without about the first microsecond of each.
-    pub wait_seconds: f64,
-}
 
 pub(super) struct Counts {
     totals: Counters,

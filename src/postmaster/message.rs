@@ -1,26 +1,8 @@
 //! What a handler is given, and where a message goes.
 
-use std::ffi::c_void;
-
+pub use crate::abi::Message;
 use crate::error::Result;
 use crate::ids::{HandlerId, Rank, Step};
-
-/// A message or request, as its handler sees it. It and its data last until the handler returns.
-#[repr(C)]
-pub struct Message {
-    /// The payload, or a get's arguments, aligned to 8 bytes.
-    pub data: *const c_void,
-    pub size: usize,
-    /// The number that the sender gave, such as an object's id.
-    pub target: u64,
-    pub handler: u32,
-    pub source: i32,
-    /// The step that it was made in, from 0.
-    pub step: u64,
-    pub lane: u32,
-    /// `PST_KIND_SEND`, `PST_KIND_SET` or `PST_KIND_GET`.
-    pub kind: u32,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -1,27 +1,17 @@
 //! Streams: items of one size with no header, which are received as arrays.
 
 use std::cell::Cell;
-use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
 
 use super::lanes::Rules;
 use super::parcel::Parcel;
 use super::{Host, Postmaster};
+pub use crate::abi::Batch;
 use crate::buffer::Piece;
 use crate::error::{Result, bail};
 
 const LARGEST_ITEM: usize = 1 << 30;
-
-/// The items that one writer sent to this rank in one step.
-#[repr(C)]
-pub struct Batch {
-    /// Aligned to 8 bytes, and read-only.
-    pub items: *const c_void,
-    pub count: usize,
-    pub source: i32,
-    pub lane: u32,
-}
 
 pub struct Stream {
     id: u32,

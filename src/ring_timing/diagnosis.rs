@@ -18,7 +18,7 @@ const LEAST_EXCESS_CROWDED: f64 = 1e-3;
 
 /// How far apart a hop's ranks are. Only hops of one kind are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum Reach {
     WithinNode,
     /// Between two of the nodes into which `ranks_per_node` cuts a host.
     WithinHost,
@@ -30,7 +30,7 @@ pub enum Kind {
 pub struct Hop {
     pub from: Rank,
     pub to: Rank,
-    pub kind: Kind,
+    pub kind: Reach,
     /// Half the median round trip at each of [`HOP_SIZES`], in seconds.
     pub times: [f64; HOP_SIZES.len()],
     /// Its time over that of a good hop of its kind, at the size where that is worst. At least 1.
@@ -39,7 +39,7 @@ pub struct Hop {
 }
 
 impl Hop {
-    pub fn new(from: Rank, to: Rank, kind: Kind) -> Self {
+    pub fn new(from: Rank, to: Rank, kind: Reach) -> Self {
         Self { from, to, kind, times: [f64::INFINITY; HOP_SIZES.len()], slowdown: 1.0, slow: false }
     }
 
@@ -76,7 +76,7 @@ pub fn compare(hops: &mut [Hop], crowded: bool) {
 /// The hosts that explain the slow hops: every hop into and out of each is slow. `hosts` is by rank.
 pub fn slow_hosts<'a>(hops: &[Hop], hosts: &'a [String]) -> Vec<&'a str> {
     let mut links = BTreeMap::<&str, Vec<(&str, bool)>>::new();
-    for hop in hops.iter().filter(|hop| hop.kind == Kind::BetweenHosts) {
+    for hop in hops.iter().filter(|hop| hop.kind == Reach::BetweenHosts) {
         let (from, to) = (&hosts[hop.from.index()], &hosts[hop.to.index()]);
         links.entry(from).or_default().push((to, hop.slow));
         links.entry(to).or_default().push((from, hop.slow));
@@ -98,7 +98,7 @@ mod tests {
         let hop = |from: Rank| {
             let to = Rank((from.0 + 1) % hosts.len() as u32);
             let ends = [hosts[from.index()].as_str(), &hosts[to.index()]];
-            let kind = if ends[0] == ends[1] { Kind::WithinNode } else { Kind::BetweenHosts };
+            let kind = if ends[0] == ends[1] { Reach::WithinNode } else { Reach::BetweenHosts };
             let (empty, largest) = time(&ends.concat());
             let times = [empty, empty, largest].map(|time| time * 1e-6);
             Hop { times, ..Hop::new(from, to, kind) }

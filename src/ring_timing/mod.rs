@@ -2,26 +2,28 @@
 
 mod diagnosis;
 mod measure;
-pub mod payload;
-mod plain;
+mod payload;
 mod progress;
 mod report;
 mod statistics;
 mod via;
 
-pub use diagnosis::{HOP_SIZES, Hop, Kind};
-pub use plain::Plain;
+pub use diagnosis::{HOP_SIZES, Hop, Reach};
 pub use report::Report;
 pub use statistics::{Circuit, Fit};
-pub use via::{Carrier, Medium, Route, Via};
+pub use via::Via;
+
+use std::rc::Rc;
 
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::ids::Rank;
 use crate::mpi::{launcher, runtime};
+use crate::partitioned::Hub;
 use crate::{buffer, output};
 use measure::{Extent, Role, Stopwatch};
 use progress::Progress;
+use via::Route;
 
 /// 0, 500 and 1,000 floats.
 pub const DEFAULT_SIZES: [usize; 3] = [0, 2000, 4000];
@@ -30,7 +32,7 @@ pub const MOST_SIZES: usize = 4096;
 /// Rank 0 keeps every sample of one size, for the median.
 pub const MOST_TESTS: u64 = 100_000_000;
 
-pub const CALL: &str = "pst_ring_time";
+const CALL: &str = "pst_ring_time";
 /// In a larger ring, hops that are this far apart are timed at the same time.
 const HOP_TURNS: usize = 16;
 /// How often a hop must look slow before it is called so. Noise only ever adds time.
@@ -70,18 +72,14 @@ impl Plan {
     }
 }
 
-/// Collective. If `plan` is a failure on any rank, it fails on all. `start` sets up the medium.
-pub fn time<'a>(
-    context: &Context,
-    plan: Result<Plan>,
-    start: impl FnOnce(Via) -> Result<Box<dyn Medium + 'a>>,
-) -> Result<Report> {
+/// Collective. If `plan` is a failure on any rank, it fails on all.
+pub fn time(context: &Rc<Context>, hub: &Hub, plan: Result<Plan>) -> Result<Report> {
     let terms = plan.as_ref().map_err(Error::clone).and_then(|plan| plan.terms(context));
     context.collective(CALL, |all| output::agree(context, all, "what to time", terms))?;
     let plan = plan?;
     let (hosts, mpi, crowded) = survey(context)?;
 
-    let medium = start(plan.via)?;
+    let medium = plan.via.start(context, hub)?;
     let progress = Progress::new(plan.progress && context.is_io_rank());
     let mut stopwatch = Stopwatch::new(context, &*medium, progress);
     let timed = time_circuits(&mut stopwatch, &plan).and_then(|circuits| {
@@ -158,9 +156,9 @@ fn time_hops(stopwatch: &mut Stopwatch<'_>, crowded: bool) -> Result<Vec<Hop>> {
     let hop = |from| {
         let to = neighbours(context, from).to;
         let kind = match () {
-            () if topology.node_of(from) == topology.node_of(to) => Kind::WithinNode,
-            () if topology.host_of(from) == topology.host_of(to) => Kind::WithinHost,
-            () => Kind::BetweenHosts,
+            () if topology.node_of(from) == topology.node_of(to) => Reach::WithinNode,
+            () if topology.host_of(from) == topology.host_of(to) => Reach::WithinHost,
+            () => Reach::BetweenHosts,
         };
         Hop::new(from, to, kind)
     };

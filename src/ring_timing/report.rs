@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use super::Via;
-use super::diagnosis::{self, Hop, Kind};
+use super::diagnosis::{self, Hop, Reach};
 use super::statistics::{Circuit, Fit};
 
 /// Of more hops than this, the table lists only the worst.
@@ -122,7 +122,7 @@ impl Display for Report {
 }
 
 fn kind(hop: &Hop) -> &'static str {
-    if hop.kind == Kind::WithinNode { "within a node" } else { "between nodes" }
+    if hop.kind == Reach::WithinNode { "within a node" } else { "between nodes" }
 }
 
 fn microseconds(seconds: f64) -> String {

@@ -67,3 +67,10 @@ pub fn page_size() -> usize {
     // SAFETY: `sysconf` takes no pointer.
     usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).unwrap_or(4096)
 }
+
+/// The bytes that this host could give out without swapping, if it says.
+pub fn available() -> Option<usize> {
+    let figures = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = figures.split_once("MemAvailable:")?.1.split_whitespace().next()?;
+    kibibytes.parse::<usize>().ok()?.checked_mul(1024)
+}

@@ -1,6 +1,6 @@
 //! A ring's report as JSON and as CSV.
 
-use postillion::tool::{Circuit, Fit, Hop, Kind, Report};
+use postillion::tool::{Circuit, Fit, Hop, Reach, Report};
 use serde::Serialize;
 
 use crate::Outcome;
@@ -110,7 +110,7 @@ impl<'a> Link<'a> {
             to: hop.to.0,
             from_host,
             to_host,
-            within_node: hop.kind == Kind::WithinNode,
+            within_node: hop.kind == Reach::WithinNode,
             line: Line::of(hop.fit()),
             slowdown: (hop.slowdown * 100.0).round() / 100.0,
             slow: hop.slow,

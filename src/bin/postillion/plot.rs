@@ -2,7 +2,7 @@
 
 use plotters::coord::Shift;
 use plotters::prelude::*;
-use postillion::tool::{Circuit, HOP_SIZES, Hop, Kind, Report, show_size};
+use postillion::tool::{Circuit, HOP_SIZES, Hop, Reach, Report, show_size};
 
 use crate::Outcome;
 
@@ -66,7 +66,7 @@ fn draw_hops(area: &Area<'_>, report: &Report) -> Outcome<()> {
     let mut chart = frame(area, &caption, "ranks", &labels, times)?;
     let floor = chart.y_range().start;
 
-    let class = |hop: &Hop| if hop.slow { 2 } else { usize::from(hop.kind != Kind::WithinNode) };
+    let class = |hop: &Hop| if hop.slow { 2 } else { usize::from(hop.kind != Reach::WithinNode) };
     let classes = [("within a node", SKY_BLUE), ("between nodes", DEEP_BLUE), ("slow", VERMILION)];
     for (index, (name, colour)) in classes.into_iter().enumerate() {
         let bar = |hop: &Hop| {

@@ -2,6 +2,7 @@
 
 use super::reply::Answer;
 use super::{GET, REPLY, SMALL, TOUCHED, Values};
+pub use crate::abi::Ticket;
 use crate::buffer;
 use crate::context::{Scope, Serving, Wait};
 use crate::error::{Result, bail, error};
@@ -9,9 +10,6 @@ use crate::ids::Rank;
 use crate::postmaster::handlers::Failures;
 use crate::postmaster::{Address, Host, Postmaster, Recipient};
 use crate::transport::{Body, View};
-
-/// Names a get in flight. It is never 0.
-pub type Ticket = u64;
 
 #[derive(Default)]
 struct Slot {

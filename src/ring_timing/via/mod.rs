@@ -1,9 +1,17 @@
 //! What can carry the message.
 
+mod channels;
+mod plain;
+mod sets;
+
+use std::rc::Rc;
+
 use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::ids::Rank;
+use crate::partitioned::Hub;
 use crate::settings::value::show_size;
+use crate::sys::memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Via {
@@ -51,6 +59,19 @@ impl Via {
         }
     }
 
+    /// Collective.
+    pub(super) fn start<'a>(
+        self,
+        context: &'a Rc<Context>,
+        hub: &'a Hub,
+    ) -> Result<Box<dyn Medium + 'a>> {
+        Ok(match self {
+            Self::Mpi => Box::new(plain::Plain::start(context)?),
+            Self::Postmaster => Box::new(sets::BySets::start(context)?),
+            Self::Partitioned => Box::new(channels::ByChannels { hub, own: context.rank() }),
+        })
+    }
+
     /// Refuses a size before the run, rather than have the kernel end the job in the middle of it.
     pub(super) fn check_room(self, context: &Context, bytes: usize) -> Result<()> {
         let topology = context.topology();
@@ -58,7 +79,7 @@ impl Via {
         let ranks =
             Rank::all(context.size()).filter(|&rank| topology.host_of(rank) == host).count();
         let copies = if self == Self::Mpi { ranks.max(2) } else { 3 * ranks };
-        let free = available_memory().unwrap_or(isize::MAX as usize);
+        let free = memory::available().unwrap_or(isize::MAX as usize);
         if bytes > free / copies {
             let (bytes, free) = (show_size(bytes), free >> 20);
             bail!(
@@ -75,10 +96,4 @@ impl Via {
             _ => Ok(()),
         }
     }
-}
-
-fn available_memory() -> Option<usize> {
-    let figures = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let kibibytes = figures.split_once("MemAvailable:")?.1.split_whitespace().next()?;
-    kibibytes.parse::<usize>().ok()?.checked_mul(1024)
 }

@@ -1,11 +1,12 @@
 //! `MPI_Send` and `MPI_Recv`, as a program without Postillion would call them.
 
-use super::{CALL, Carrier, Medium, Route, payload};
+use super::{Carrier, Medium, Route};
 use crate::context::{Context, Wait};
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::Comm;
 use crate::mpi::relay::{Relay, Waiter};
+use crate::ring_timing::{CALL, payload};
 use crate::settings::Settings;
 
 pub struct Plain<'a> {
@@ -37,7 +38,7 @@ impl Medium for Plain<'_> {
         let watched = stall_report.is_some() && context.settings().is_given("stall_report");
         let patient = context.topology().crowded || timeout.is_some() || watched;
         let relay = Relay::new(&self.comm, buffer, patient.then_some(context));
-        Ok(Box::new(Link { relay, route, echo }))
+        Ok(Box::new(PlainLink { relay, route, echo }))
     }
 
     fn stop(self: Box<Self>) -> Result<()> {
@@ -45,14 +46,14 @@ impl Medium for Plain<'_> {
     }
 }
 
-struct Link<'a> {
+struct PlainLink<'a> {
     relay: Relay<'a>,
     route: Route,
     /// Where a rank that is alone receives, since its blocking send would wait for itself.
     echo: Option<Vec<u8>>,
 }
 
-impl Carrier for Link<'_> {
+impl Carrier for PlainLink<'_> {
     fn buffer(&mut self) -> &mut [u8] {
         &mut self.relay.buffer
     }

@@ -1,3 +1,7 @@
+// The calls that are inline. postillion.h includes this file.
+#ifndef POSTILLION_INLINE_H
+#define POSTILLION_INLINE_H
+
 // Names that start with pst_inline_ or PST_INLINE_ serve the inline calls below. Do not use them.
 
 // Up to this size the slow path gets a copy of the data, so that the caller's can stay in registers.
@@ -47,7 +51,7 @@ static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const c
 }
 #define pst_context_create pst_context_create_with_this_mpi
 
-#include "postillion/printf.h"
+#include "printf.h"
 
 // A postmaster or lane starts with a table of its queues. A library with other queues gives it none.
 typedef struct pst_inline_queue {
@@ -110,3 +114,5 @@ PST_INLINE_SENDS(pst_lane, pst_lane_send, pst_lane_reserve, pst_inline_lane_send
 #define pst_reserve(...) pst_inline_reserve(__VA_ARGS__)
 #define pst_lane_send(...) pst_inline_lane_send(__VA_ARGS__)
 #define pst_lane_reserve(...) pst_inline_lane_reserve(__VA_ARGS__)
+
+#endif  // POSTILLION_INLINE_H

@@ -1,16 +1,13 @@
-//! Ring timing. The postmaster and channels are timed through the C calls, as a host would use them.
+//! Ring timing.
 
-mod channels;
-mod sets;
-
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CString, c_char};
 use std::ptr;
 
 use super::context::ContextHandle;
-use super::guard::{Handle, PST_OK, Status, array, guard, handle, output, pst_last_error, query};
-use crate::error::{Error, ErrorKind, Result, bail};
+use super::guard::{Handle, Status, array, guard, handle, output, query};
+use crate::error::{Error, Result, bail};
 use crate::ring_timing::{
-    self, Circuit, DEFAULT_SIZES, DEFAULT_TESTS, Hop, Kind, Medium, Plain, Plan, Report, Via,
+    self, Circuit, DEFAULT_SIZES, DEFAULT_TESTS, Hop, Plan, Reach, Report, Via,
 };
 
 /// The ring's message travels by `MPI_Send` and `MPI_Recv`.
@@ -85,7 +82,7 @@ impl From<Report> for RingHandle {
             to: hop.to.0 as i32,
             from_host: hosts[hop.from.index()].as_ptr(),
             to_host: hosts[hop.to.index()].as_ptr(),
-            within_node: (hop.kind == Kind::WithinNode).into(),
+            within_node: (hop.kind == Reach::WithinNode).into(),
             slow: hop.slow.into(),
             latency_us: hop.fit().latency * 1e6,
             bytes_per_second: hop.fit().bandwidth.unwrap_or(0.0),
@@ -98,28 +95,6 @@ impl From<Report> for RingHandle {
             _hosts: hosts,
         }
     }
-}
-
-/// What a C call's status means to a caller in Rust.
-#[inline(always)]
-pub fn outcome(status: Status) -> Result<()> {
-    if status == PST_OK {
-        return Ok(());
-    }
-    // SAFETY: the text lasts until this thread's next failure.
-    let text = unsafe { CStr::from_ptr(pst_last_error()) }.to_string_lossy();
-    Err(Error::new(ErrorKind::from_number(status as u64 - 1), text))
-}
-
-/// `pst_ring_time` for the command, which needs the whole report.
-pub fn time(context: &ContextHandle, plan: Result<Plan>) -> Result<Report> {
-    ring_timing::time(&context.core, plan, |via| -> Result<Box<dyn Medium>> {
-        Ok(match via {
-            Via::Mpi => Box::new(Plain::start(&context.core)?),
-            Via::Postmaster => Box::new(sets::Sets::start(context)?),
-            Via::Partitioned => Box::new(channels::Channels(context)),
-        })
-    })
 }
 
 fn plan(via: u32, sizes: &[usize], tests: u64, flags: u32) -> Result<Plan> {
@@ -160,7 +135,7 @@ pub unsafe extern "C" fn pst_ring_time(
         let out = out.map(|out| out.write(ptr::null_mut()));
         let plan = out.as_ref().map_err(Error::clone).and_then(|_| plan(via, sizes?, tests, flags));
         let context = context?;
-        let report = time(context, plan)?;
+        let report = ring_timing::time(&context.core, &context.channels, plan)?;
         *out? = Box::into_raw(Box::new(report.into()));
         Ok(())
     })
