@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The steered cable obeys its commands in order, on any number of ranks.
+# LABEL: alone
 set -euo pipefail
 # shellcheck source=c_tests/cxx/expect.bash
 source "$SOURCE_DIR/c_tests/cxx/expect.bash"

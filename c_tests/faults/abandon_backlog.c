@@ -1,4 +1,5 @@
 /* The notice that a rank has left gets past all that it still had queued for a peer. */
+// LABEL: alone
 // RUN: ranks=2
 // RUN: ranks=2 env=PST_TRANSPORT=mpi
 #include "check.h"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # A /dev/shm that is small, full or read-only means a fall back to MPI, and a kill leaves it empty.
+# LABEL: alone
 set -euo pipefail
 
 if [[ ${1-} != --inside ]]; then

@@ -1,4 +1,5 @@
 // An error inside MPI becomes a status that carries MPI's own text.
+// LABEL: alone
 // RUN: ranks=2 args=error,transport=mpi
 #include "cases.h"
 

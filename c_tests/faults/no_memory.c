@@ -1,4 +1,5 @@
 // Running into max_buffer, and into the system's cap on memory.
+// LABEL: alone
 // RUN: ranks=2
 #include "cases.h"
 

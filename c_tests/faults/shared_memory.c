@@ -1,5 +1,6 @@
 // Shared memory is used when it can be, is private, and gives way to MPI when it runs out.
 // dev_shm.sh runs the case that needs a /dev/shm of its own.
+// LABEL: alone
 // RUN: ranks=3 args=shared_memory
 #include "cases.h"
 

@@ -1,4 +1,5 @@
 // A rank that is late, in another collective, or gone.
+// LABEL: alone
 // RUN: ranks=3
 // RUN: ranks=2 label=slow
 #include "cases.h"

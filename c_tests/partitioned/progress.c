@@ -1,4 +1,5 @@
 // Who must call what for data to move. The argument is the thread level.
+// LABEL: alone
 // RUN: ranks=2 args=funneled
 // RUN: ranks=2 args=funneled env=PST_TRANSPORT=mpi
 // RUN: ranks=2 args=multiple env=PST_TRANSPORT=mpi

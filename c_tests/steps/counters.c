@@ -1,4 +1,5 @@
 // The counters, and the summary that report=on prints.
+// LABEL: alone
 // RUN: ranks=1,3
 #include "cases.h"
 

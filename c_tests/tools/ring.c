@@ -1,4 +1,5 @@
 /* Ring timing through the C calls. */
+// LABEL: alone
 // RUN: ranks=1,2,3
 // RUN: ranks=4 env=PST_RANKS_PER_NODE=2
 #include <postillion.h>

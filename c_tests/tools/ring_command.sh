@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # `postillion ring`: its reports, and its refusals.
+# LABEL: alone
 # shellcheck source=c_tests/tools/common.bash
 source "$SOURCE_DIR/c_tests/tools/common.bash"
 

@@ -1,4 +1,5 @@
 /* Ring timing finds faults that are planted under it, through MPI's profiling interface. */
+// LABEL: alone
 // RUN: ranks=4
 #define _GNU_SOURCE
 #include <postillion.h>

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Ring timing on test hosts, one of which has a link of 100 Mbit/s.
+# LABEL: alone
 # shellcheck source=c_tests/tools/common.bash
 source "$SOURCE_DIR/c_tests/tools/common.bash"
 
