@@ -636,6 +636,10 @@ pst_status pst_get_cancel(struct pst_postmaster *postmaster, pst_ticket ticket);
 // Adds a copy of one item to a getter's reply. If that fails for lack of memory, so does the get.
 pst_status pst_reply_append(pst_reply *reply, const void *item, size_t size);
 
+// Hands all of this rank's sets and gets to the transport, so that they reach a target that serves
+// even if this rank then blocks in MPI. It never waits, and handlers may call it.
+pst_status pst_dispatch(struct pst_postmaster *postmaster);
+
 // Waits until this rank's sets to `rank` have run, and reports those that failed. Not in a handler.
 pst_status pst_flush(struct pst_postmaster *postmaster, int rank);
 

@@ -16,6 +16,8 @@ mod error;
 /// cbindgen:ignore
 mod ids;
 /// cbindgen:ignore
+mod memory;
+/// cbindgen:ignore
 mod mpi;
 /// cbindgen:ignore
 mod output;

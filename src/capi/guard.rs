@@ -1,11 +1,12 @@
 //! What every C function does at the boundary: check pointers, stop panics, report failures.
 
-use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::thread_text::ThreadText;
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::memory;
 
 /// `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
 pub type Status = i32;
@@ -33,24 +34,35 @@ pub const PST_ERROR_MPI: Status = 9;
 /// A fault in Postillion itself.
 pub const PST_ERROR_INTERNAL: Status = 10;
 
-thread_local! {
-    static LAST_ERROR: RefCell<CString> = RefCell::default();
-}
-
 /// This thread's last failure, or "" before its first. Valid until its next one.
 #[unsafe(no_mangle)]
 pub extern "C" fn pst_last_error() -> *const c_char {
-    LAST_ERROR.try_with(|text| text.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+    ThreadText::LastError.get()
 }
 
 /// Runs the body of the C function `call`.
 #[inline(always)]
 pub fn guard(call: &str, body: impl FnOnce() -> Result<()>) -> Status {
+    if memory::is_half_spent() && !must_run(call) {
+        return report(call, Error::no_memory());
+    }
+    guard_reading(call, body)
+}
+
+/// As `guard`, for a body that keeps no memory, and so is never refused for the lack of it.
+#[inline(always)]
+pub fn guard_reading(call: &str, body: impl FnOnce() -> Result<()>) -> Status {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => PST_OK,
         Ok(Err(error)) => report(call, error),
         Err(panic) => report(call, from_panic(panic)),
     }
+}
+
+/// Whether a call goes ahead however short memory is: it frees some, or its ranks agree on failure.
+#[cold]
+fn must_run(call: &str) -> bool {
+    ["_create", "_destroy", "_abandon", "_reset"].iter().any(|verb| call.contains(verb))
 }
 
 #[cold]
@@ -63,9 +75,7 @@ fn from_panic(panic: Box<dyn std::any::Any + Send>) -> Error {
 #[cold]
 #[inline(never)]
 fn report(call: &str, error: Error) -> Status {
-    let text = CString::new(format!("{call}: {error}").replace('\0', " ")).unwrap_or_default();
-    // A thread that is ending has nowhere to keep the text, and still gets the status.
-    let _ = LAST_ERROR.try_with(|last| last.replace(text));
+    ThreadText::LastError.set(format_args!("{call}: {error}"));
     match error.kind() {
         ErrorKind::Argument => PST_ERROR_ARGUMENT,
         ErrorKind::State => PST_ERROR_STATE,
@@ -159,6 +169,6 @@ pub unsafe fn query<H: Handle, T>(
 ) -> T {
     let mut value = otherwise;
     // SAFETY: the caller's promise that the handle is NULL or live.
-    guard(call, || unsafe { handle(pointer) }.map(|object| value = read(object)));
+    guard_reading(call, || unsafe { handle(pointer) }.map(|object| value = read(object)));
     value
 }

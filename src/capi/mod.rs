@@ -15,5 +15,6 @@ pub mod ring_timing;
 pub mod select;
 pub mod steps;
 pub mod streams;
+mod thread_text;
 pub mod values;
 pub mod version;

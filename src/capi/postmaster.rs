@@ -1,12 +1,13 @@
 //! Postmasters, their handlers and their counters.
 
-use std::cell::RefCell;
-use std::ffi::{c_char, c_int, c_void};
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::rc::Rc;
 
 use super::context::ContextHandle;
 use super::guard::{Handle, Status, guard, handle, output, query, text};
-use crate::error::bail;
+use super::thread_text::ThreadText;
+use crate::error::{Lossy, bail, format_what_fits};
 use crate::ids::HandlerId;
 use crate::postmaster::{Counters, Host, Kind, Message, Postmaster, Reply};
 
@@ -59,14 +60,17 @@ impl Host for CHost {
     }
 
     fn explain(code: i32) -> Option<String> {
-        EXCUSE.with_borrow(|(given, text)| (*given == code).then(|| text.clone()))
+        // SAFETY: it is a C string until this thread next calls `pst_fail`.
+        let text = unsafe { CStr::from_ptr(ThreadText::Excuse.get()) };
+        (EXCUSED.get() == code)
+            .then(|| format_what_fits(format_args!("{}", Lossy(text.to_bytes()))))
     }
 }
 
 thread_local! {
-    /// The last text given to `pst_fail`, and the code that stands for it. Codes differ, so that a
-    /// text that a handler dropped cannot turn up in another's failure.
-    static EXCUSE: RefCell<(c_int, String)> = RefCell::default();
+    /// The code that stands for the last text given to `pst_fail`. Codes differ, so that a text that
+    /// a handler dropped cannot turn up in another's failure.
+    static EXCUSED: Cell<c_int> = const { Cell::new(0) };
 }
 
 /// Exchanges a step's messages, and serves sets and gets.
@@ -178,12 +182,9 @@ pub unsafe extern "C" fn pst_fail(reason: *const c_char) -> c_int {
     const FIRST_CODE: c_int = 1 << 30;
     // SAFETY: the header's conventions make the caller answer for the string.
     let Some(reason) = (unsafe { text(reason) }) else { return 1 };
-    let keep = |excuse: &RefCell<(c_int, String)>| {
-        let code = excuse.borrow().0.wrapping_add(1).max(FIRST_CODE);
-        excuse.replace((code, reason.to_string_lossy().into_owned()));
-        code
-    };
-    EXCUSE.try_with(keep).unwrap_or(1)
+    ThreadText::Excuse.set(format_args!("{}", Lossy(reason.to_bytes())));
+    EXCUSED.set(EXCUSED.get().wrapping_add(1).max(FIRST_CODE));
+    EXCUSED.get()
 }
 
 /// The size that a peer's buffer starts with, or 0 for NULL. Buffers grow and shrink by themselves.

@@ -143,10 +143,10 @@ pub unsafe extern "C" fn pst_get(
 }
 
 /// Stores the values that `get` makes in `out`, which must be NULL or writable.
-unsafe fn give(out: *mut *mut Values, get: impl FnOnce() -> Result<Values>) -> Result<()> {
+unsafe fn give(out: *mut *mut Values, get: impl FnOnce() -> Result<Box<Values>>) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe { output(out, "out") }?.write(std::ptr::null_mut());
-    let values = Box::into_raw(Box::new(get()?));
+    let values = Box::into_raw(get()?);
     // SAFETY: the caller's promise.
     unsafe { store(out, values) };
     Ok(())
@@ -279,6 +279,14 @@ pub unsafe extern "C" fn pst_reply_append(
         let (reply, item) = unsafe { (reply.as_mut(), array(item.cast(), size, "item")?) };
         reply.ok_or_else(|| error!(Argument, "the reply is NULL"))?.append(item)
     })
+}
+
+/// Hands all of this rank's sets and gets to the transport, so that they reach a target that serves
+/// even if this rank then blocks in MPI. It never waits, and handlers may call it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_dispatch(postmaster: *mut PostmasterHandle) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the handle.
+    unsafe { with("pst_dispatch", postmaster, |it| it.dispatch()) }
 }
 
 /// Waits until this rank's sets to `rank` have run, and reports those that failed. Not in a handler.

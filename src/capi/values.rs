@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::guard::{Handle, guard, handle, query, store};
+use super::guard::{Handle, guard_reading, handle, query, store};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 use crate::postmaster::Values;
@@ -20,7 +20,7 @@ unsafe fn show(
 ) -> *const c_void {
     let mut found = None;
     // SAFETY: the caller's promise that the handle is NULL or live.
-    guard(call, || find(unsafe { handle(values) }?).map(|bytes| found = bytes));
+    guard_reading(call, || find(unsafe { handle(values) }?).map(|bytes| found = bytes));
     // SAFETY: the caller's promise that `size` is NULL or writable.
     unsafe { store(size, found.map_or(0, <[u8]>::len)) };
     found.map_or(std::ptr::null(), |bytes| bytes.as_ptr().cast())

@@ -203,7 +203,7 @@ impl Collective {
     #[inline(always)]
     pub fn waiting(&self, context: &Context) -> Wait<'static> {
         let (Self { call, step, serving, .. }, far) = (self, context.topology.has_far_ranks());
-        Wait { call, step: *step, serving: *serving, far, collective: Some(self.tag) }
+        Wait { step: *step, serving: *serving, collective: Some(self.tag), ..Wait::new(call, far) }
     }
 
     /// Waits until no peer needs this rank's help.

@@ -6,15 +6,18 @@
 mod allreduce;
 mod collective;
 mod control;
+mod frames;
+mod parts;
 mod progress;
 mod scope;
 mod setup;
+pub mod stall;
 mod topology;
 mod wait;
 
 pub use allreduce::Allreduce;
 pub use collective::{Collective, Purpose};
-pub use progress::{Part, Serving};
+pub use parts::{Part, Serving};
 pub use scope::{MAX_DEPTH, Scope};
 pub use topology::Topology;
 pub use wait::{Wait, Waited};
@@ -50,7 +53,9 @@ pub struct Context {
     /// Absent in the simulated network.
     comm: RefCell<Option<Rc<Comm>>>,
     transport_account: String,
+    parts: parts::Parts,
     progress: progress::State,
+    watches: RefCell<stall::Watches>,
     nesting: scope::Nesting,
     collectives: collective::Ledger,
     control: RefCell<control::State>,
@@ -95,7 +100,9 @@ impl Context {
             clock,
             comm: RefCell::default(),
             transport_account: String::new(),
+            parts: parts::Parts::default(),
             progress: progress::State::default(),
+            watches: RefCell::default(),
             nesting: scope::Nesting::default(),
             collectives: collective::Ledger::default(),
             control: RefCell::default(),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::{Arc, Once};
 use std::time::Instant;
 
-use super::wait::Patience;
+use super::stall::Patience;
 use super::{Context, Topology};
 use crate::buffer::Pool;
 use crate::error::{Error, ErrorKind, Result, bail, error};

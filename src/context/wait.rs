@@ -1,13 +1,12 @@
-//! Waiting: spin, then yield, then report, then give up.
+//! Waiting: spin, then yield, and have [`stall`](super::stall) look into a wait that lasts.
 
 use std::time::Duration;
 
 use super::collective::Tag;
+use super::stall::Vigil;
 use super::{Context, Serving};
-use crate::error::{Result, bail};
-use crate::ids::{Rank, RankList, Step};
-use crate::settings::Settings;
-use crate::sys::stderr;
+use crate::error::Result;
+use crate::ids::{Rank, Step};
 use crate::transport::Port;
 
 /// Idle rounds before a wait first reads the clock, so that short waits never do.
@@ -17,9 +16,6 @@ const SPIN_TIME: Duration = Duration::from_micros(30);
 /// A yield that takes this long ran another process, so the next idle rounds yield at once.
 const SLOW_YIELD: Duration = Duration::from_micros(5);
 const COURTESY_ROUNDS: u32 = 32;
-/// How often a lasting wait looks around, and when it starts asking its peers what they are doing.
-const TICK: Duration = Duration::from_millis(10);
-const PROBE_AFTER: Duration = Duration::from_millis(250);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
 /// What a wait is for.
@@ -32,13 +28,22 @@ pub struct Wait<'a> {
     /// Whether a rank that is reached through the network may be awaited.
     pub far: bool,
     pub collective: Option<Tag>,
+    /// Whether it fails once an awaited rank has left. A channel learns that behind its data.
+    pub minds_departures: bool,
 }
 
 impl<'a> Wait<'a> {
     /// A wait that serves every request and is part of no collective.
     #[inline(always)]
     pub fn new(call: &'a str, far: bool) -> Self {
-        Self { call, step: None, serving: Serving::All, far, collective: None }
+        Self {
+            call,
+            step: None,
+            serving: Serving::All,
+            far,
+            collective: None,
+            minds_departures: true,
+        }
     }
 }
 
@@ -47,60 +52,6 @@ impl<'a> Wait<'a> {
 pub struct Waited {
     pub time: Duration,
     pub rank: Rank,
-}
-
-/// Decides when a wait is reported and when it is given up.
-pub(super) struct Patience {
-    stall_report: Option<Duration>,
-    timeout: Option<Duration>,
-    reports: u32,
-}
-
-impl Patience {
-    pub fn new(settings: &Settings) -> Self {
-        Self { stall_report: settings.stall_report, timeout: settings.timeout, reports: 0 }
-    }
-
-    /// Early enough that what the peers answer can be in the first report.
-    fn probe_after(&self) -> Duration {
-        [self.stall_report, self.timeout]
-            .into_iter()
-            .flatten()
-            .fold(PROBE_AFTER, |soonest, limit| soonest.min(limit / 4))
-    }
-
-    /// Reports or fails if that is due after `waited`. `whom` says where and for whom.
-    pub fn check(&mut self, own: Rank, waited: Duration, whom: impl Fn() -> String) -> Result<()> {
-        let seconds = |time: Duration| (time.as_secs_f64() * 1e3).round() / 1e3;
-        if let Some(period) = self.stall_report {
-            // Each report comes twice as late as the last, so that a long stall fills no disk.
-            let due = period.saturating_mul(1 << self.reports.min(31));
-            if waited >= due {
-                self.reports += 1;
-                stderr::note(&format!(
-                    "postillion: rank {own} has waited {} s {}\n",
-                    seconds(due),
-                    whom()
-                ));
-            }
-        }
-        match self.timeout {
-            Some(limit) if waited >= limit => {
-                bail!(Timeout, "rank {own} has waited {} s {}", seconds(limit), whom())
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-/// The state of a wait that has lasted.
-struct Vigil {
-    start: Duration,
-    next_tick: Duration,
-    /// Rounds since the clock was last read.
-    unwatched: u32,
-    patience: Patience,
-    probed: Vec<Rank>,
 }
 
 impl Context {
@@ -114,6 +65,7 @@ impl Context {
         mut done: impl FnMut() -> Result<bool>,
         awaited: impl Fn() -> Vec<Rank>,
     ) -> Result<Option<Waited>> {
+        self.dispatch_joined()?;
         if self.may_spin() {
             for _ in 0..UNTIMED_ROUNDS {
                 if done()? {
@@ -142,6 +94,7 @@ impl Context {
         take: impl Fn() -> Result<()>,
         done: impl Fn() -> Result<bool>,
     ) -> Result<bool> {
+        self.dispatch_joined()?;
         let mut rounds = if self.may_spin() { UNTIMED_ROUNDS } else { 0 };
         while !done()? {
             loop {
@@ -167,26 +120,27 @@ impl Context {
         done: &mut dyn FnMut() -> Result<bool>,
         awaited: &dyn Fn() -> Vec<Rank>,
     ) -> Result<Option<Waited>> {
+        self.dispatch_joined()?;
         if done()? {
             return Ok(None);
         }
-        let (start, patience) = (self.clock.now(), Patience::new(&self.settings));
-        let mut vigil =
-            Vigil { start, next_tick: Duration::ZERO, unwatched: 0, patience, probed: Vec::new() };
+        let (start, mut vigil) = (self.clock.now(), Vigil::new(&self.settings));
+        // Rounds since the clock was last read.
+        let mut unwatched = 0;
         // What the clock said when this rank last had something to do.
         let mut active = start;
         loop {
             let moved = self.advance_on(wait.far, wait.serving)? | self.serve(wait.serving)?;
             if done()? {
-                let time = self.clock.now() - vigil.start;
+                let time = self.clock.now() - start;
                 return Ok(Some(Waited { time, rank: self.progress.last_source.get() }));
             }
             let polite = self.topology.crowded || self.progress.courtesy.get() > 0;
-            vigil.unwatched += 1;
-            if vigil.unwatched < 16 && (moved || !polite) && active != Duration::MAX {
+            unwatched += 1;
+            if unwatched < 16 && (moved || !polite) && active != Duration::MAX {
                 continue;
             }
-            vigil.unwatched = 0;
+            unwatched = 0;
             let now = self.clock.now();
             if moved {
                 active = now;
@@ -194,7 +148,7 @@ impl Context {
                 active = Duration::MAX;
                 self.give_way(now);
             }
-            self.look_around(wait, &mut vigil, now, awaited)?;
+            self.look_around(wait, &mut vigil, now - start, awaited)?;
         }
     }
 
@@ -206,49 +160,6 @@ impl Context {
                 .courtesy
                 .update(|left| if wanted { COURTESY_ROUNDS } else { left.saturating_sub(1) });
         }
-    }
-
-    fn look_around(
-        &self,
-        wait: &Wait<'_>,
-        vigil: &mut Vigil,
-        now: Duration,
-        awaited: &dyn Fn() -> Vec<Rank>,
-    ) -> Result<()> {
-        let waited = now - vigil.start;
-        if waited < vigil.next_tick {
-            return Ok(());
-        }
-        let probe_after = vigil.patience.probe_after();
-        vigil.next_tick = waited + TICK.min(probe_after / 4);
-        self.check_open()?;
-        if let Some(tag) = wait.collective {
-            if waited >= probe_after {
-                self.probe(tag, &awaited(), &mut vigil.probed)?;
-            }
-            self.collectives.check(tag.number)?;
-        } else if waited >= TICK {
-            self.check_present(awaited)?;
-        }
-        vigil.patience.check(self.rank, waited, || self.describe(wait, awaited()))
-    }
-
-    /// For example `in pst_exchange (step 1041) for ranks 5, 9`.
-    fn describe(&self, wait: &Wait<'_>, mut awaited: Vec<Rank>) -> String {
-        awaited.sort_unstable();
-        awaited.dedup();
-        let mut text = format!("in {}", wait.call);
-        if let Some(Step(step)) = wait.step {
-            text += &format!(" (step {step})");
-        }
-        if !awaited.is_empty() {
-            text += &format!(" for {}", RankList(&awaited));
-        }
-        let causes = wait.collective.map(|tag| self.root_causes(tag, &awaited)).unwrap_or_default();
-        if !causes.is_empty() && causes != awaited {
-            text += &format!(", and in the end for {}", RankList(&causes));
-        }
-        text
     }
 
     /// Serves requests until some have been served or `limit` has passed, and counts them.

@@ -5,8 +5,9 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 
 use super::{Kind, Message, Reply};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, error, format_what_fits};
 use crate::ids::{HandlerId, Rank};
+use crate::memory;
 
 /// How the postmaster calls its host. It is a type parameter, so that a message costs one indirect
 /// call and no more.
@@ -62,14 +63,22 @@ impl<T: Copy> Table<T> {
         self.registered.borrow().get(&id).copied().or(self.default.get())
     }
 
-    pub fn set(&self, id: HandlerId, handler: Option<T>) {
+    pub fn set(&self, id: HandlerId, handler: Option<T>) -> Result<()> {
+        let mut registered = self.registered.borrow_mut();
+        if handler.is_some() && !registered.contains_key(&id) {
+            memory::check()?;
+            registered.try_reserve(1)?;
+        }
         match handler {
-            Some(handler) => self.registered.borrow_mut().insert(id, handler),
-            None => self.registered.borrow_mut().remove(&id),
-        };
+            // Unlike `insert`, an entry makes no room for a key that is there already.
+            Some(handler) => drop(registered.entry(id).insert_entry(handler)),
+            None => drop(registered.remove(&id)),
+        }
+        drop(registered);
         if let Some(entry) = self.dense.get(id.0 as usize) {
             entry.set(self.look_up(id));
         }
+        Ok(())
     }
 
     pub fn set_default(&self, handler: Option<T>) {
@@ -93,7 +102,9 @@ pub fn describe_failure<H: Host>(own: Rank, message: &Message, code: Option<i32>
         format!("on rank {own}, for a {what} from rank {source} (target {target}, step {step})");
     match code.map(|code| (code, H::explain(code))) {
         None => format!("{role} {handler} is not registered {case}"),
-        Some((_, Some(text))) => format!("{role} {handler} failed {case}: {text}"),
+        Some((_, Some(text))) => {
+            format_what_fits(format_args!("{role} {handler} failed {case}: {text}"))
+        }
         Some((code, None)) => format!("{role} {handler} returned {code} {case}"),
     }
 }

@@ -32,6 +32,7 @@ use std::rc::{Rc, Weak};
 use crate::context::{Child, Collective, Context, Part, Purpose, Serving};
 use crate::error::{Result, bail};
 use crate::ids::{HandlerId, Step};
+use crate::memory;
 use crate::transport::{Port, View};
 use handlers::Table;
 use lanes::Lanes;
@@ -75,7 +76,7 @@ impl<H: Host> Postmaster<H> {
 
     fn new(context: &Rc<Context>, port: Port) -> Result<Rc<Self>> {
         let lanes = Lanes::new(context)?;
-        let postmaster = Rc::new(Self {
+        let postmaster = memory::rc(Self {
             reply: RefCell::new(Reply::new(lanes.rules())),
             lanes,
             context: context.adopt(),
@@ -84,12 +85,12 @@ impl<H: Host> Postmaster<H> {
             steps: RefCell::new(step::Steps::new(context, port)?),
             delivering: RefCell::default(),
             streams: RefCell::default(),
-            requests: RefCell::new(requests::Requests::new(context)),
+            requests: RefCell::new(requests::Requests::new(context)?),
             counts: RefCell::new(counters::Counts::new(context.size())),
             users: Cell::default(),
             handlers: Table::default(),
             getters: Table::default(),
-        });
+        })?;
         context.attach_at(Some(port), Rc::downgrade(&postmaster) as Weak<dyn Part>);
         Ok(postmaster)
     }
@@ -157,11 +158,11 @@ impl<H: Host> Postmaster<H> {
 
     /// Registers the handler for sends and sets to `id`, or with `None` removes it.
     pub fn on_message(&self, id: HandlerId, handler: Option<H::Handler>) -> Result<()> {
-        self.context.check_open().map(|()| self.handlers.set(id, handler))
+        self.context.check_open().and_then(|()| self.handlers.set(id, handler))
     }
 
     pub fn on_get(&self, id: HandlerId, getter: Option<H::Getter>) -> Result<()> {
-        self.context.check_open().map(|()| self.getters.set(id, getter))
+        self.context.check_open().and_then(|()| self.getters.set(id, getter))
     }
 
     /// Registers the handler for ids that have none of their own.

@@ -7,6 +7,7 @@ use super::{Host, Postmaster, exchange};
 use crate::context::{Allreduce, Collective, Context, Purpose};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
+use crate::memory;
 
 const DECLARED: u32 = 0;
 const NOTED: u32 = 1;
@@ -49,8 +50,8 @@ impl<H: Host> Postmaster<H> {
         if !empty {
             bail!(State, "messages are queued for this step; exchange them first");
         }
-        let mut ranks =
-            ranks.iter().map(|&rank| self.context.check_rank(rank)).collect::<Result<Vec<_>>>()?;
+        ranks.iter().try_for_each(|&rank| self.context.check_rank(rank).map(drop))?;
+        let mut ranks = memory::collect(ranks.iter().map(|&rank| Rank(rank as u32)))?;
         ranks.retain(|&rank| rank != self.context.rank());
         ranks.sort_unstable();
         ranks.dedup();

@@ -142,9 +142,16 @@ impl<H: Host> Postmaster<H> {
     pub fn exchange_test(&self) -> Result<bool> {
         self.check_begun()?;
         self.context.advance()?;
+        let context = &*self.context;
         let mut steps = self.steps.borrow_mut();
-        self.context.check_can_finish(&steps.round.collective)?;
-        steps.advance(&self.context)
+        context.check_can_finish(&steps.round.collective)?;
+        if steps.advance(context)? {
+            return Ok(true);
+        }
+        let collective = &steps.round.collective;
+        let wait = Wait { call: "pst_exchange_test", ..collective.waiting(context) };
+        context.keep_watch(&wait, [collective.tag.number, 0], &|| steps.awaited(context))?;
+        Ok(false)
     }
 
     pub fn exchange_end(&self) -> Result<()> {

@@ -210,11 +210,15 @@ impl<H: Host> Postmaster<H> {
     /// Makes progress, without serving, and says whether the get's replies are all here.
     pub fn get_test(&self, ticket: Ticket) -> Result<bool> {
         self.context.check_open()?;
-        if self.requests.borrow_mut().gets.slot(ticket)?.missing > 0 {
-            self.context.advance()?;
-            self.context.check_present(&|| self.missing_ranks(ticket))?;
+        self.context.dispatch_joined()?;
+        let is_done = || self.requests.borrow_mut().gets.slot(ticket).map(|slot| slot.missing == 0);
+        if is_done()? || self.context.advance().and_then(|_| is_done())? {
+            return Ok(true);
         }
-        Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0)
+        let wait = Wait { step: Some(self.step.get()), ..Wait::new("pst_get_test", true) };
+        let awaited = || self.missing_ranks(ticket);
+        self.context.check_present(&awaited)?;
+        self.context.keep_watch(&wait, [self.port.0.into(), ticket], &awaited).map(|()| false)
     }
 
     fn missing_ranks(&self, ticket: Ticket) -> Vec<Rank> {
@@ -309,7 +313,7 @@ impl<H: Host> Postmaster<H> {
         )
     }
 
-    pub fn get_end_vec(&self, ticket: Ticket) -> Result<Values> {
+    pub fn get_end_vec(&self, ticket: Ticket) -> Result<Box<Values>> {
         self.context.check_open()?;
         self.context.nest(|| self.end("pst_get_end_vec", ticket, Values::new))
     }
@@ -328,7 +332,12 @@ impl<H: Host> Postmaster<H> {
         })
     }
 
-    pub fn get_vec(&self, from: Recipient, address: Address, arguments: &[u8]) -> Result<Values> {
+    pub fn get_vec(
+        &self,
+        from: Recipient,
+        address: Address,
+        arguments: &[u8],
+    ) -> Result<Box<Values>> {
         self.get_now("pst_get_vec", from, address, arguments, Values::new)
     }
 

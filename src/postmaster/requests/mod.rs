@@ -23,6 +23,7 @@ use crate::buffer::{Need, Piece, Scratch};
 use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::ids::{Rank, Step};
+use crate::memory;
 use crate::rank_map::RankMap;
 use crate::transport::{Body, Frame, Head, View};
 
@@ -110,20 +111,20 @@ pub(super) struct Requests {
 }
 
 impl Requests {
-    pub fn new(context: &Context) -> Self {
-        Self {
+    pub fn new(context: &Context) -> Result<Self> {
+        Ok(Self {
             inbox: serve::Inbox::new(context.size()),
             gets: gets::Gets::default(),
             sets: sets::Sets::new(context.size()),
             fence: fence::Fence::default(),
             touched: RankMap::new(context.size()),
-            noted: vec![0; context.size()].into(),
+            noted: memory::filled(context.size(), || 0)?.into(),
             failures: BTreeMap::new(),
 
             holds: 0,
 
             scratch: Scratch::new(context.pool()),
-        }
+        })
     }
 
     #[inline(always)]

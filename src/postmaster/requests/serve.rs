@@ -159,7 +159,7 @@ impl<H: Host> Postmaster<H> {
                 }
                 served += 1;
             }
-            Ok(served)
+            Result::<_>::Ok(served)
         })?;
 
         context.flush().map(|()| served)

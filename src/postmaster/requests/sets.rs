@@ -213,6 +213,11 @@ impl<H: Host> Postmaster<H> {
         Ok(())
     }
 
+    /// Hands all sets and gets to the transport, without waiting.
+    pub fn dispatch(&self) -> Result<()> {
+        self.context.dispatch_all()
+    }
+
     /// Waits until this rank's sets to `targets` have run, and reports those that failed.
     pub fn flush(&self, targets: Recipient) -> Result<()> {
         let context = &*self.context;

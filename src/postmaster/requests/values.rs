@@ -4,6 +4,7 @@ use super::reply::Answer;
 use crate::buffer;
 use crate::error::{Result, error};
 use crate::ids::Rank;
+use crate::memory;
 
 /// One rank's items.
 struct Block {
@@ -37,7 +38,7 @@ impl Block {
 }
 
 impl Values {
-    pub(super) fn new(answers: &[Answer]) -> Result<Self> {
+    pub(super) fn new(answers: &[Answer]) -> Result<Box<Self>> {
         let (mut blocks, mut first) = (Vec::new(), 0);
         for answer in answers.iter().filter(|answer| answer.count > 0) {
             let (Answer { source, count, .. }, size) = (answer, answer.bytes().len());
@@ -52,10 +53,13 @@ impl Values {
                 u64::from_ne_bytes(word)
             }));
             words.extend(answer.ends());
-            blocks.push(Block { source: *source, first, count: *count, size, words });
+            memory::push(
+                &mut blocks,
+                Block { source: *source, first, count: *count, size, words },
+            )?;
             first += count;
         }
-        Ok(Self { blocks })
+        memory::boxed(Self { blocks })
     }
 
     pub fn count(&self) -> usize {

@@ -1,0 +1,52 @@
+//! Allocation that cannot end the process.
+//!
+//! Rust aborts when a plain allocation fails, so the allocator falls back on a [`reserve`]. That
+//! covers what is small and bounded: an error's text, a handle, a short list. Two rules keep the
+//! reserve from running out:
+//!
+//! - What grows with the host's input or with the ranks is allocated fallibly, by `try_reserve` or
+//!   by a function of this module.
+//! - A call that makes a lasting object asks [`check`] before it changes anything.
+
+mod reserve;
+
+pub use reserve::{is_half_spent, is_short};
+
+use std::rc::Rc;
+
+use crate::error::{Error, Result};
+
+/// Fails while the heap is exhausted.
+#[inline(always)]
+pub fn check() -> Result<()> {
+    if is_short() { Err(Error::no_memory()) } else { Ok(()) }
+}
+
+pub fn boxed<T>(value: T) -> Result<Box<T>> {
+    check().map(|()| Box::new(value))
+}
+
+pub fn rc<T>(value: T) -> Result<Rc<T>> {
+    check().map(|()| Rc::new(value))
+}
+
+#[inline(always)]
+pub fn push<T>(list: &mut Vec<T>, item: T) -> Result<()> {
+    list.try_reserve(1)?;
+    list.push(item);
+    Ok(())
+}
+
+/// `count` items from `make`, with no room to spare, so that boxing them allocates nothing.
+pub fn filled<T>(count: usize, make: impl FnMut() -> T) -> Result<Vec<T>> {
+    let mut list = Vec::new();
+    list.try_reserve_exact(count)?;
+    list.resize_with(count, make);
+    Ok(list)
+}
+
+pub fn collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let (mut list, mut items) = (Vec::new(), items.into_iter());
+    list.try_reserve_exact(items.size_hint().0)?;
+    items.try_for_each(|item| push(&mut list, item)).map(|()| list)
+}
