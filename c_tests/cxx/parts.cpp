@@ -2,6 +2,8 @@
 // RUN: ranks=1,3
 #include "cases.hpp"
 
+#include <unistd.h>
+
 using pst::Context;
 
 template <class Print> static std::string printed(Print print) {
@@ -72,13 +74,29 @@ static void a_query_that_throws_has_declined() {
     CHECK_EQUAL(selector.select()[0].module, 42);
 }
 
+static void print_keeps_its_place_among_the_standard_streams(pst::Context &context) {
+    std::FILE *log = std::tmpfile();
+    const int terminal = dup(STDOUT_FILENO);
+    dup2(fileno(log), STDOUT_FILENO);
+    std::cout << "before ";
+    pst::print_from(context, {0}, "between\n", pst::Heading::none);
+    std::cout << "after" << std::flush;
+    dup2(terminal, STDOUT_FILENO);
+    char text[32] = "";
+    CHECK(pread(fileno(log), text, sizeof text - 1, 0) > 0);
+    if (me == context.io_rank()) CHECK_CONTAINS(text, "before between\nafter");
+    std::fclose(log);
+}
+
 int main(int argc, char **argv) {
+    std::ios::sync_with_stdio(false);
     start_mpi(argc, argv);
     Context context(MPI_COMM_WORLD);
     RUN(output_is_in_order, context);
     RUN(a_ring_is_timed_by_each_way, context);
     RUN(a_selector_owns_the_modules_offered, context);
     RUN(a_query_that_throws_has_declined);
+    RUN(print_keeps_its_place_among_the_standard_streams, context);
     context.close();
     MPI_Finalize();
 }

@@ -25,7 +25,6 @@ static void every_kind_of_payload_arrives_as_it_was_sent(Context &context) {
     std::vector<double> doubles{1.5, -2, 1e300};
     std::array<short, 3> shorts{1, 2, 3};
     int plain[] = {4, 5};
-    char unterminated[] = {'a', 'b'}, roomy[16] = "short";
     CHECK(round_trip<Point>(postmaster, Point(me, 0.25)) == Point(previous_rank, 0.25));
     CHECK_EQUAL(round_trip<Wide>(postmaster, Wide{9}).value, 9);
     CHECK(round_trip<std::vector<double>>(postmaster, doubles) == doubles);
@@ -36,8 +35,6 @@ static void every_kind_of_payload_arrives_as_it_was_sent(Context &context) {
     CHECK(round_trip<std::string>(postmaster, std::string("a\0b", 3)) == std::string("a\0b", 3));
     CHECK(round_trip<std::string>(postmaster, std::string_view("view")) == "view");
     CHECK(round_trip<std::string>(postmaster, "literal") == "literal");
-    CHECK(round_trip<std::string>(postmaster, unterminated) == "ab");
-    CHECK(round_trip<std::string>(postmaster, roomy) == "short");
 }
 
 static int plain_calls;
@@ -142,7 +139,18 @@ static void a_handler_may_replace_itself(Context &context) {
     postmaster.exchange();
     CHECK_EQUAL(*captured, 11);
 
-    for (int i = 0; i < 3; ++i) postmaster.on_message(1, [captured] {});
+    postmaster.on_message(2, [&] {
+        for (int i = 0; i < 3; ++i) postmaster.on_message(1, [captured] {});
+        CHECK_EQUAL(captured.use_count(), 2);
+    });
+    postmaster.on_message(3, [&postmaster, &outer = captured, captured] {
+        postmaster.on_message(3, nullptr);
+        CHECK_EQUAL(outer.use_count(), 3);
+    });
+    postmaster.send(me, 3, 0);
+    postmaster.on_message(1, [captured] {});
+    postmaster.send(me, 2, 0);
+    CHECK_OK(pst_exchange(postmaster.handle()));
     CHECK_EQUAL(captured.use_count(), 2);
     postmaster.on_message(1, nullptr);
     CHECK_EQUAL(captured.use_count(), 1);

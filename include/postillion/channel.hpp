@@ -43,6 +43,7 @@ class Channel {
         return channel;
     }
 
+    Channel(const Channel &) = delete;
     Channel(Channel &&other) noexcept
         : context_(std::move(other.context_)), handle_(std::exchange(other.handle_, nullptr)) {}
 
@@ -53,7 +54,8 @@ class Channel {
     }
 
     ~Channel() {
-        if (!handle_ || pst_channel_destroy(handle_) == PST_OK) return;
+        if (!handle_ || detail::Process::is_out_of_reach()) return;
+        if (pst_channel_destroy(handle_) == PST_OK) return;
         context_->abandon();
         pst_channel_destroy(handle_);
     }
@@ -98,13 +100,13 @@ class Channel {
                       "a temporary buffer would not outlive the channel");
         if (partitions < 1) return 0; // the library says why
         auto parts = static_cast<std::size_t>(partitions);
-        if (std::size(buffer) % parts != 0)
+        const Span items(buffer);
+        if (items.size() % parts != 0)
             throw Error(PST_ERROR_ARGUMENT,
-                        "pst::Channel: " + std::to_string(std::size(buffer)) +
+                        "pst::Channel: " + std::to_string(items.size()) +
                             " items cannot be cut into " + std::to_string(parts) +
                             " equal partitions; for a shorter last one, give options.total_count");
-        Bytes bytes = detail::bytes_of(Span(std::data(buffer), std::size(buffer)));
-        return static_cast<std::int64_t>(bytes.size() / parts);
+        return static_cast<std::int64_t>(detail::as_bytes(items).size() / parts);
     }
 
     std::shared_ptr<detail::SharedContext> context_;
@@ -116,6 +118,10 @@ class Channel {
 class ChannelGroup {
   public:
     ChannelGroup() = default;
+    ChannelGroup(const ChannelGroup &) = default;
+    ChannelGroup(ChannelGroup &&) = default;
+    ChannelGroup &operator=(const ChannelGroup &) = default;
+    ChannelGroup &operator=(ChannelGroup &&) = default;
 
     ChannelGroup(std::initializer_list<std::reference_wrapper<const Channel>> channels) {
         for (const Channel &channel : channels) add(channel);
@@ -137,7 +143,7 @@ class ChannelGroup {
   private:
     int count() const noexcept { return static_cast<int>(handles_.size()); }
 
-    std::vector<pst_channel *> handles_;
+    std::vector<pst_channel *> handles_{};
     detail::SharedContext *context_ = nullptr;
 };
 

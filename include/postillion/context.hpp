@@ -19,8 +19,8 @@ namespace detail {
 inline const std::shared_ptr<SharedContext> &shared(const Context &);
 }
 
-/// Owns a pst_context. Making one is collective, and so is the end of its scope, unless an
-/// exception is unwinding it or MPI is finalized: then it is abandoned, which waits for nobody.
+/// Owns a pst_context. Making one is collective, and so is the end of its scope, unless this
+/// rank is giving up or MPI is finalized: then it is abandoned, which waits for nobody.
 class Context {
   public:
     explicit Context(MPI_Comm comm, const std::string &settings = {})

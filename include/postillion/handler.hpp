@@ -33,6 +33,9 @@ class Message {
 
     /// The prefix and this rank's slice, from Postmaster::set_vec().
     template <class Prefix, class T> std::pair<Prefix, Span<const T>> split() const {
+        static_assert(!detail::is_list<Prefix>,
+                      "a prefix's length is not sent, so it must have a fixed size: use a struct or "
+                      "a std::array, or cut bytes() yourself");
         constexpr std::size_t size = sizeof(Prefix);
         static_assert(size % alignof(T) == 0, "pad the prefix, so that the slice is aligned");
         Bytes all = bytes();
@@ -52,9 +55,10 @@ class Reply {
 
     /// Adds one item.
     template <class T> void append(const T &item) {
-        Bytes bytes = detail::bytes_of(item);
+        auto bytes = detail::bytes_of(item);
         check(pst_reply_append(reply_, bytes.data(), bytes.size()));
     }
+    template <std::size_t N> void append(char (&)[N]) { detail::refuse_characters<N>(); }
 
   private:
     pst_reply *reply_;
@@ -95,9 +99,35 @@ void dispatch(Function &function, [[maybe_unused]] Message message, [[maybe_unus
     }
 }
 
-struct AnyHandler {
+/// A handler that is replaced or removed while it runs frees itself when it returns.
+class AnyHandler {
+  public:
+    AnyHandler() = default;
+    AnyHandler(const AnyHandler &) = delete;
+    AnyHandler &operator=(const AnyHandler &) = delete;
     virtual ~AnyHandler() = default;
+
+    struct Retire {
+        void operator()(AnyHandler *handler) const noexcept {
+            if (handler->is_running_) handler->is_retired_ = true;
+            else delete handler;
+        }
+    };
+
+  protected:
+    template <class Call> int while_running(Call call) noexcept {
+        const bool is_nested = std::exchange(is_running_, true);
+        const int result = call();
+        is_running_ = is_nested;
+        if (is_retired_) Retire()(this);
+        return result;
+    }
+
+  private:
+    bool is_running_ = false, is_retired_ = false;
 };
+
+using HandlerOwner = std::unique_ptr<AnyHandler, AnyHandler::Retire>;
 
 /// Each type of callable has C entry points of its own, into which the compiler inlines it.
 template <class Function> class Handler final : public AnyHandler {
@@ -115,13 +145,15 @@ template <class Function> class Handler final : public AnyHandler {
 
   private:
     template <bool is_getter> int call(const pst_message *message, pst_reply *reply) noexcept {
-        try {
-            typename Signature<Function>::type *signature = nullptr;
-            dispatch<is_getter>(function_, Message(*message), Reply(reply), signature);
-            return 0;
-        } catch (...) {
-            return context_.fail_handler();
-        }
+        return while_running([&]() noexcept {
+            try {
+                typename Signature<Function>::type *signature = nullptr;
+                dispatch<is_getter>(function_, Message(*message), Reply(reply), signature);
+                return 0;
+            } catch (...) {
+                return context_.fail_handler();
+            }
+        });
     }
 
     Function function_;

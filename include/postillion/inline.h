@@ -13,12 +13,25 @@
 #define PST_INLINE_LIKELY(condition) (condition)
 #endif
 
+// Casts and a null pointer that draw no warning in either language.
+#ifdef __cplusplus
+#define PST_INLINE_CAST(type, value) static_cast<type>(value)
+#define PST_INLINE_PUN(type, value) reinterpret_cast<type>(value)
+#define PST_INLINE_NULL nullptr
+#else
+#define PST_INLINE_CAST(type, value) ((type)(value))
+#define PST_INLINE_PUN(type, value) ((type)(value))
+#define PST_INLINE_NULL NULL
+#endif
+#define PST_INLINE_ADDRESS(pointer) PST_INLINE_PUN(uintptr_t, pointer)
+
 // The cache lines ahead of a cursor were last the receiver's. This asks for them early, to write.
 static inline void pst_inline_prefetch(const unsigned char *cursor) {
-#if defined(__GNUC__) && defined(__x86_64__)
-    __asm__("prefetchw 1024(%0)" : : "r"(cursor));
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(__NVCOMPILER)
+    // The builtin would prefetch for reading, unless -march allows more. In either assembler syntax:
+    __asm__("prefetchw {1024(%0)|[%0+1024]}" : : "r"(cursor));
 #elif defined(__GNUC__)
-    __builtin_prefetch((const void *)((uintptr_t)cursor + 1024), 1);
+    __builtin_prefetch(PST_INLINE_PUN(const void *, PST_INLINE_ADDRESS(cursor) + 1024), 1);
 #else
     (void)cursor;
 #endif
@@ -28,7 +41,8 @@ static inline void pst_inline_prefetch(const unsigned char *cursor) {
 static inline pst_status pst_push(pst_writer *writer, const void *item, size_t item_size) {
     if (PST_INLINE_LIKELY(writer && item && item_size == writer->item_size)) {
         unsigned char *next = writer->next;
-        if (PST_INLINE_LIKELY((uintptr_t)writer->end - (uintptr_t)next >= item_size)) {
+        const size_t room = PST_INLINE_ADDRESS(writer->end) - PST_INLINE_ADDRESS(next);
+        if (PST_INLINE_LIKELY(room >= item_size)) {
             pst_inline_prefetch(next);
             memcpy(next, item, item_size);
             writer->next = next + item_size;
@@ -67,17 +81,19 @@ typedef struct pst_inline_table {
 // Queues a small message for one rank, if there is room, and gives its payload to fill.
 static inline int pst_inline_append(void *owner, int rank, uint32_t handler, uint64_t target,
                                     size_t size, void **payload) {
-    const pst_inline_table *table = (const pst_inline_table *)owner;
+    const pst_inline_table *table = PST_INLINE_CAST(const pst_inline_table *, owner);
+    const unsigned index = PST_INLINE_CAST(unsigned, rank);
+    const uint64_t wide_handler = handler, one = 1;
     const int is_short = size <= 256 && !(handler >> 16 | target >> 32);
-    if (PST_INLINE_LIKELY(is_short && table && (unsigned)rank < table->count)) {
-        pst_inline_queue *queue = table->queues + (unsigned)rank;
+    if (PST_INLINE_LIKELY(is_short && table && index < table->count)) {
+        pst_inline_queue *queue = table->queues + index;
         unsigned char *next = queue->next;
         const size_t record = 8 + (size + 7) / 8 * 8;
-        if (PST_INLINE_LIKELY((uintptr_t)next + record <= (uintptr_t)queue->end)) {
-            const uint64_t header = size << 1 | (uint64_t)handler << 16 | target << 32;
+        if (PST_INLINE_LIKELY(PST_INLINE_ADDRESS(next) + record <= PST_INLINE_ADDRESS(queue->end))) {
+            const uint64_t header = size << 1 | wide_handler << 16 | target << 32;
             pst_inline_prefetch(next);
             queue->next = next + record;
-            queue->tally += (UINT64_C(1) << 32) + size;
+            queue->tally += (one << 32) + size;
             memcpy(next, &header, sizeof header);
             *payload = next + 8;
             return 1;

@@ -14,7 +14,7 @@ template <class Handle, auto c_send, auto c_reserve, auto c_multicast> class Sen
     /// Queues a copy of `value`, whose handler runs in the exchange that ends this step.
     template <class T = Nothing>
     void send(int rank, std::uint32_t handler, std::uint64_t target, const T &value = {}) {
-        Bytes bytes = bytes_of(value);
+        auto bytes = bytes_of(value);
         check(c_send(handle_, rank, handler, target, bytes.data(), bytes.size()));
     }
 
@@ -30,9 +30,16 @@ template <class Handle, auto c_send, auto c_reserve, auto c_multicast> class Sen
     template <class T = Nothing>
     void multicast(Indices ranks, std::uint32_t handler, std::uint64_t target,
                    const T &value = {}) {
-        Bytes bytes = bytes_of(value);
+        auto bytes = bytes_of(value);
         check(c_multicast(handle_, ranks.data(), ranks.size(), handler, target, bytes.data(),
                           bytes.size()));
+    }
+
+    template <std::size_t N> void send(int, std::uint32_t, std::uint64_t, char (&)[N]) {
+        refuse_characters<N>();
+    }
+    template <std::size_t N> void multicast(Indices, std::uint32_t, std::uint64_t, char (&)[N]) {
+        refuse_characters<N>();
     }
 
     /// For C calls.

@@ -4,6 +4,7 @@
 #define POSTILLION_LIFETIME_HPP
 
 #include "error.hpp"
+#include "process.hpp"
 
 #include <cstdio>
 #include <exception>
@@ -17,7 +18,9 @@ namespace pst::detail {
 }
 
 template <auto destroy> struct Destroy {
-    template <class Handle> void operator()(Handle *handle) const noexcept { destroy(handle); }
+    template <class Handle> void operator()(Handle *handle) const noexcept {
+        if (!Process::is_forked()) destroy(handle);
+    }
 };
 
 /// Owns a handle whose destroy call is local.
@@ -26,10 +29,12 @@ template <class Handle, auto destroy> using Owner = std::unique_ptr<Handle, Dest
 /// Tells a destructor whether its peers can be expected to join it.
 class Scope {
   public:
+    Scope() noexcept { Process::watch_this_thread(); }
+
     bool ends_alone() const noexcept {
         int finalized = 0;
         MPI_Finalized(&finalized);
-        return finalized || std::uncaught_exceptions() > exceptions_;
+        return finalized || Process::is_giving_up() || std::uncaught_exceptions() > exceptions_;
     }
 
   private:
@@ -38,24 +43,32 @@ class Scope {
 
 /// Runs a destructor's work, which has nobody to throw to.
 template <class Work> void report_failure(const char *owner, Work work) noexcept {
-    const char *format = "postillion: in the destructor of a %s: %s; close() would throw this\n";
+    auto report = [&](const char *why) {
+        std::fprintf(stderr, "postillion: in the destructor of a %s: %s; close() would throw this\n",
+                     owner, why);
+    };
     try {
         work();
     } catch (const std::exception &error) {
-        std::fprintf(stderr, format, owner, error.what());
+        report(error.what());
     } catch (...) {
-        std::fprintf(stderr, format, owner, "a handler threw an exception of unknown type");
+        report("a handler threw an exception of unknown type");
     }
 }
 
 /// A context. Its children share it, so it ends after them in whatever order the owners go.
 class SharedContext {
   public:
-    template <class Create> explicit SharedContext(Create create) { check(create(&handle_)); }
+    template <class Create> explicit SharedContext(Create create) {
+        check(create(&handle_));
+        Process::note_context();
+    }
+
     SharedContext(const SharedContext &) = delete;
     SharedContext &operator=(const SharedContext &) = delete;
 
     ~SharedContext() {
+        if (Process::is_out_of_reach()) return;
         if (handle_ && !scope_.ends_alone()) report_failure("pst::Context", [&] { close(); });
         abandon();
     }
@@ -66,8 +79,6 @@ class SharedContext {
                        "dropping an active pst::Channel, abandons its context");
         return handle_;
     }
-
-    bool in_call() const noexcept { return thrown_ != nullptr; }
 
     void close() {
         if (!handle_) return;
@@ -85,6 +96,7 @@ class SharedContext {
     /// Makes a C call that may run handlers, and rethrows the first exception that they threw.
     /// Each call has a slot of its own, so one that a later handler makes sees only its own.
     template <class Call> void run(Call call) {
+        Process::note_use();
         std::exception_ptr thrown;
         pst_status status;
         {
@@ -130,7 +142,7 @@ class SharedContext {
 
     pst_context *handle_ = nullptr;
     std::exception_ptr *thrown_ = nullptr; // the slot of the innermost run()
-    Scope scope_;
+    Scope scope_{};
 };
 
 } // namespace pst::detail

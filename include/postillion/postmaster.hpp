@@ -5,6 +5,7 @@
 #include "context.hpp"
 #include "handler.hpp"
 #include "lane.hpp"
+#include "number.hpp"
 #include "request.hpp"
 
 #include <map>
@@ -22,7 +23,7 @@ enum class Op : std::uint32_t {
 using Counters = pst_counters;
 
 /// Owns a pst_postmaster and its handlers. Making one is collective, and so is the end of its
-/// scope, unless an exception is unwinding it or MPI is finalized: then it abandons its context.
+/// scope, unless this rank is giving up or MPI is finalized: then it abandons its context.
 class Postmaster
     : public detail::Sender<pst_postmaster, detail::send, detail::reserve, pst_multicast> {
     using Nothing = detail::Nothing;
@@ -121,29 +122,35 @@ class Postmaster
         return Stream<T>(stream);
     }
 
-    /// Folds `value` into a slot of the next exchange, as a double or as an int64_t.
+    /// Folds `value` into a slot of the next exchange, as a double or as an int64_t. Throws if that
+    /// would change it. For Op::bit_or only its bits count.
     template <class T> void reduce(std::uint32_t slot, Op op, T value) {
-        static_assert(std::is_arithmetic_v<T>, "reductions take numbers");
-        auto code = static_cast<std::uint32_t>(op);
-        if constexpr (std::is_floating_point_v<T>)
-            check(pst_reduce_double(handle_, slot, code, static_cast<double>(value)));
-        else check(pst_reduce_int64(handle_, slot, code, static_cast<std::int64_t>(value)));
+        const auto code = static_cast<std::uint32_t>(op);
+        const auto wide = detail::widen(value, op == Op::bit_or);
+        if constexpr (std::is_floating_point_v<T>) {
+            check(pst_reduce_double(handle_, slot, code, wide));
+        } else {
+            check(pst_reduce_int64(handle_, slot, code, wide));
+            SlotUse &use = state_->slots[slot];
+            if (use.is_bits != (op == Op::bit_or)) use = {!use.is_bits, step()};
+        }
     }
 
-    /// The result that the last exchange left in a slot.
+    /// The result that the last exchange left in a slot. Throws if a T cannot hold it.
     template <class T> T reduced(std::uint32_t slot) const {
-        static_assert(std::is_arithmetic_v<T>, "reductions give numbers");
-        std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t> value;
+        detail::Wide<T> value;
         if constexpr (std::is_floating_point_v<T>) check(pst_reduced_double(handle_, slot, &value));
         else check(pst_reduced_int64(handle_, slot, &value));
-        return static_cast<T>(value);
+        if (detail::fits<T>(value)) return static_cast<T>(value);
+        const SlotUse &use = state_->slots[slot];
+        return detail::narrow<T>(value, use.since == step() ? !use.is_bits : use.is_bits);
     }
 
     // Requests
 
     template <class T = Nothing>
     void set(int rank, std::uint32_t handler, std::uint64_t target, const T &value = {}) {
-        Bytes bytes = detail::bytes_of(value);
+        auto bytes = detail::bytes_of(value);
         check(pst_set(handle_, rank, handler, target, bytes.data(), bytes.size()));
     }
 
@@ -161,20 +168,23 @@ class Postmaster
     template <class Items, class Prefix = Nothing>
     void set_vec(std::uint32_t handler, std::uint64_t target, const Items &items,
                  const std::vector<std::size_t> &counts, const Prefix &prefix = {}) {
-        Bytes head = detail::bytes_of(prefix);
-        std::vector<std::size_t> sizes =
-            slice_sizes(counts, std::size(items), sizeof *std::data(items));
-        check(pst_set_vec(handle_, handler, target, head.data(), head.size(),
-                          detail::bytes_of(items).data(), sizes.data()));
+        static_assert(detail::is_sequence<Items>,
+                      "set_vec() takes a vector, an array or pst::Span(pointer, count)");
+        using Item = detail::Item<const Items>;
+        auto head = detail::bytes_of(prefix);
+        detail::Gathered<Item> all(items);
+        std::vector<std::size_t> sizes = slice_sizes(counts, all.size() / sizeof(Item), sizeof(Item));
+        check(pst_set_vec(handle_, handler, target, head.data(), head.size(), all.data(),
+                          sizes.data()));
     }
 
     /// Runs a getter on one rank, and returns its items joined, as a value, vector or string.
     template <class T, class Arguments = Nothing>
     T get(int rank, std::uint32_t handler, std::uint64_t target, const Arguments &arguments = {}) {
-        if constexpr (detail::is_sequence<T> && !detail::is_array<T>) {
+        if constexpr (detail::is_list<T>) {
             return get_begin<T>(rank, handler, target, arguments).get();
         } else {
-            Bytes bytes = detail::bytes_of(arguments);
+            auto bytes = detail::bytes_of(arguments);
             detail::Storage<T> storage;
             std::size_t size = 0;
             run([&] {
@@ -190,7 +200,7 @@ class Postmaster
     template <class T, class Arguments = Nothing>
     Values<T> get_vec(int rank, std::uint32_t handler, std::uint64_t target,
                       const Arguments &arguments = {}) {
-        Bytes bytes = detail::bytes_of(arguments);
+        auto bytes = detail::bytes_of(arguments);
         return Values<T>(*state().context, [&](pst_values **out) {
             return pst_get_vec(handle_, rank, handler, target, bytes.data(), bytes.size(), out);
         });
@@ -200,10 +210,34 @@ class Postmaster
     template <class T, class Arguments = Nothing>
     Future<T> get_begin(int rank, std::uint32_t handler, std::uint64_t target,
                         const Arguments &arguments = {}) {
-        Bytes bytes = detail::bytes_of(arguments);
+        auto bytes = detail::bytes_of(arguments);
         pst_ticket ticket;
         check(pst_get_begin(handle_, rank, handler, target, bytes.data(), bytes.size(), &ticket));
         return Future<T>(*state_, ticket);
+    }
+
+    // A char array does not say whether it holds text or bytes.
+    template <std::size_t N> void set(int, std::uint32_t, std::uint64_t, char (&)[N]) {
+        detail::refuse_characters<N>();
+    }
+    template <class Items, std::size_t N>
+    void set_vec(std::uint32_t, std::uint64_t, const Items &, const std::vector<std::size_t> &,
+                 char (&)[N]) {
+        detail::refuse_characters<N>();
+    }
+    template <class T, std::size_t N> T get(int, std::uint32_t, std::uint64_t, char (&text)[N]) {
+        detail::refuse_characters<N>();
+        return get<T>(0, 0, 0, Span(text));
+    }
+    template <class T, std::size_t N>
+    Values<T> get_vec(int, std::uint32_t, std::uint64_t, char (&text)[N]) {
+        detail::refuse_characters<N>();
+        return get_vec<T>(0, 0, 0, Span(text));
+    }
+    template <class T, std::size_t N>
+    Future<T> get_begin(int, std::uint32_t, std::uint64_t, char (&text)[N]) {
+        detail::refuse_characters<N>();
+        return get_begin<T>(0, 0, 0, Span(text));
     }
 
     void flush(int rank = all_ranks) {
@@ -239,11 +273,16 @@ class Postmaster
   private:
     using HandlerId = std::optional<std::uint32_t>; // none: the default handler
 
+    /// Whether a slot's integers are bits, whose sign means nothing, and from which step on.
+    struct SlotUse {
+        bool is_bits = false;
+        std::uint64_t since = UINT64_MAX;
+    };
+
     struct State : detail::Link {
-        std::map<std::pair<bool, HandlerId>, std::unique_ptr<detail::AnyHandler>> handlers;
-        // Handlers that were replaced during a call, and so may still be running.
-        std::vector<std::unique_ptr<detail::AnyHandler>> replaced;
-        detail::Scope scope;
+        std::map<std::pair<bool, HandlerId>, detail::HandlerOwner> handlers{};
+        std::array<SlotUse, PST_REDUCE_SLOTS> slots{};
+        detail::Scope scope{};
     };
 
     State &state() const {
@@ -256,21 +295,20 @@ class Postmaster
     template <bool is_getter, class Function, class Register>
     void install(HandlerId id, [[maybe_unused]] Function function, Register c_register) {
         State &state = this->state();
-        // Allocate first: nothing may fail once the library holds the new pointer.
-        auto &slot = state.handlers[{is_getter, id}];
-        if (!state.context->in_call()) state.replaced.clear();
-        auto &replaced = state.replaced.emplace_back();
+        const std::pair key(is_getter, id);
         if constexpr (std::is_null_pointer_v<Function>) {
             check(c_register(nullptr, nullptr));
-            replaced = std::move(slot);
+            state.handlers.extract(key);
         } else {
             using Handler = detail::Handler<Function>;
-            auto handler = std::make_unique<Handler>(std::move(function), *state.context);
-            if constexpr (is_getter) check(c_register(Handler::on_get, handler.get()));
-            else check(c_register(Handler::on_message, handler.get()));
-            replaced = std::exchange(slot, std::move(handler));
+            // Allocate first: nothing may fail once the library holds the new pointer.
+            detail::HandlerOwner &slot = state.handlers[key];
+            auto *made = new Handler(std::move(function), *state.context);
+            detail::HandlerOwner handler(made);
+            if constexpr (is_getter) check(c_register(Handler::on_get, made));
+            else check(c_register(Handler::on_message, made));
+            slot.swap(handler);
         }
-        if (!state.context->in_call()) state.replaced.clear();
     }
 
     /// The C call cannot see the lengths of its arrays, so they are checked here.
@@ -300,6 +338,10 @@ class Postmaster
     }
 
     void finish() noexcept {
+        if (handle_ && detail::Process::is_out_of_reach()) {
+            static_cast<void>(state_.release()); // another thread may be running its handlers
+            handle_ = nullptr;
+        }
         if (handle_ && !state_->scope.ends_alone())
             detail::report_failure("pst::Postmaster", [&] { close(); });
         if (!handle_) return;
@@ -308,7 +350,7 @@ class Postmaster
         handle_ = state_->handle = nullptr;
     }
 
-    std::unique_ptr<State> state_;
+    std::unique_ptr<State> state_{};
 };
 
 } // namespace pst

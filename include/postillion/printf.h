@@ -14,29 +14,21 @@
 #define PST_FORMAT(format, first)
 #endif
 
-#ifdef __cplusplus
-#define PST_CAST(type, value) static_cast<type>(value)
-#define PST_NULL nullptr
-#else
-#define PST_CAST(type, value) ((type)(value))
-#define PST_NULL NULL
-#endif
-
 /* As pst_fprintf, with the arguments in a va_list. Collective. */
 PST_FORMAT(6, 0)
 static inline pst_status pst_vfprintf(pst_context *context, FILE *file, const int *ranks,
                                       int rank_count, uint32_t flags, const char *format,
                                       va_list arguments) {
-    char *text = PST_NULL;
+    char *text = PST_INLINE_NULL;
     size_t size = 1;
     int length = -1;
     pst_status status;
     va_list again;
     va_copy(again, arguments);
-    if (format) length = vsnprintf(PST_NULL, 0, format, arguments);
-    if (length >= 0) text = PST_CAST(char *, malloc(PST_CAST(size_t, length) + 1));
+    if (format) length = vsnprintf(PST_INLINE_NULL, 0, format, arguments);
+    if (length >= 0) text = PST_INLINE_CAST(char *, malloc(PST_INLINE_CAST(size_t, length) + 1));
     if (text) {
-        size = PST_CAST(size_t, length);
+        size = PST_INLINE_CAST(size_t, length);
         vsnprintf(text, size + 1, format, again);
     }
     va_end(again);
@@ -71,7 +63,5 @@ static inline pst_status pst_printf(pst_context *context, const int *ranks, int 
 }
 
 #undef PST_FORMAT
-#undef PST_CAST
-#undef PST_NULL
 
 #endif

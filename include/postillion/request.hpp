@@ -13,7 +13,7 @@ namespace detail {
 
 /// The part of a postmaster that stays where it is when its owner is moved.
 struct Link {
-    std::shared_ptr<SharedContext> context;
+    std::shared_ptr<SharedContext> context{};
     pst_postmaster *handle = nullptr; // NULL once closed
 };
 
@@ -63,12 +63,13 @@ template <class T> class Values {
         context.run_owning(values_, get);
     }
 
-    detail::Owner<pst_values, pst_values_destroy> values_;
+    detail::Owner<pst_values, pst_values_destroy> values_{};
 };
 
 /// Owns a get in flight, and cancels it unless it was ended. It must not outlive its Postmaster.
 template <class T> class [[nodiscard]] Future {
   public:
+    Future(const Future &) = delete;
     Future(Future &&other) noexcept
         : link_(other.link_), ticket_(std::exchange(other.ticket_, 0)) {}
 
@@ -78,7 +79,9 @@ template <class T> class [[nodiscard]] Future {
         return *this;
     }
 
-    ~Future() { cancel(); }
+    ~Future() {
+        if (!detail::Process::is_forked()) cancel();
+    }
 
     /// Whether get() would return without waiting.
     bool test() { return detail::ask(pst_get_test, link_->handle, ticket_); }
@@ -86,16 +89,15 @@ template <class T> class [[nodiscard]] Future {
     /// Waits for the reply's items, joined. After a timeout it may be called again.
     T get() {
         static_assert(!detail::is_view<T>, "a view would outlive the reply: use get_vec()");
-        if constexpr (detail::is_sequence<T> && detail::is_resizable<T>) {
-            using Item = typename T::value_type;
+        if constexpr (detail::is_resizable<T>) {
             T items;
             std::size_t size = 0;
             link_->context->run([&] {
                 // With no room, this only learns the size, so the getter runs once.
                 pst_status status = pst_get_end(link_->handle, ticket_, nullptr, 0, &size);
                 if (status != PST_ERROR_TRUNCATED) return note(status);
-                items.resize(detail::count_items<Item>(size));
-                return note(pst_get_end(link_->handle, ticket_, items.data(), size, &size));
+                void *room = detail::make_room(items, size);
+                return note(pst_get_end(link_->handle, ticket_, room, size, &size));
             });
             return items;
         } else {
@@ -152,11 +154,11 @@ class [[nodiscard]] Hold {
 
     struct Release {
         void operator()(const detail::Link *link) const noexcept {
-            if (link->handle) pst_release(link->handle);
+            if (link->handle && !detail::Process::is_forked()) pst_release(link->handle);
         }
     };
 
-    std::unique_ptr<const detail::Link, Release> link_;
+    std::unique_ptr<const detail::Link, Release> link_{};
 };
 
 } // namespace pst

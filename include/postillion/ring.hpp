@@ -14,8 +14,8 @@ enum class Via : std::uint32_t {
 
 struct RingOptions {
     Via via = Via::mpi;
-    std::vector<std::size_t> sizes; // in bytes; none: the default ones
-    std::uint64_t tests = 0;        // circuits of each size; 0: the default
+    std::vector<std::size_t> sizes{}; // in bytes; none: the default ones
+    std::uint64_t tests = 0;          // circuits of each size; 0: the default
     bool progress = false;
 };
 
@@ -48,7 +48,7 @@ class Ring {
     }
 
   private:
-    detail::Owner<pst_ring, pst_ring_destroy> ring_;
+    detail::Owner<pst_ring, pst_ring_destroy> ring_{};
 };
 
 } // namespace pst

@@ -57,9 +57,9 @@ template <class Module> class Selector {
 
   private:
     struct Component {
-        std::function<std::optional<Offer<Module>>()> query;
-        std::optional<Module> module;
-        std::exception_ptr thrown;
+        std::function<std::optional<Offer<Module>>()> query{};
+        std::optional<Module> module{};
+        std::exception_ptr thrown{};
     };
 
     static int ask(void *user, int *priority, void **module) noexcept {
@@ -88,8 +88,8 @@ template <class Module> class Selector {
         return choices;
     }
 
-    std::list<Component> components_; // a list, since the library points to them
-    detail::Owner<pst_selector, pst_selector_destroy> selector_;
+    std::list<Component> components_{}; // a list, since the library points to them
+    detail::Owner<pst_selector, pst_selector_destroy> selector_{};
 };
 
 } // namespace pst
