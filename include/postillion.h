@@ -53,7 +53,8 @@ typedef struct pst_values pst_values;
 // Prints the texts alone, byte for byte, without a `COMM.RANK = r` line above each.
 #define PST_PRINT_QUIET 1
 
-// Stands for every rank in send, reserve, set, the vector gets, flush and writers.
+// Stands for every rank in send, reserve, set, the vector gets, flush and writers. Wherever a rank is
+// named, `MPI_PROC_NULL` stands for none: what is sent to it vanishes, and a get from it has no items.
 #define PST_ALL_RANKS 2147483647
 
 // Stands for every rank but the caller's.
@@ -376,6 +377,13 @@ pst_status pst_lane_multicast(struct pst_lane *lane,
                               uint64_t target,
                               const void *data,
                               size_t size);
+
+// Drops the messages, items and reduction operands that this rank has queued for the step, lets go of
+// the last step's batches, and frees their memory. It is local: other ranks' messages still come.
+// Lanes, streams and writers stay valid, but none may be in use. Sets and gets are not touched.
+//
+// `PST_ERROR_STATE`: an exchange is in progress.
+pst_status pst_reset_step(struct pst_postmaster *postmaster);
 
 // The rank that writes ordered output, which the `io_rank` setting chooses, or -1 for NULL.
 int pst_io_rank(const struct pst_context *context);

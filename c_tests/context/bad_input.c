@@ -135,7 +135,7 @@ CASE(null_data_or_a_null_result_is_refused, 1) {
 }
 
 CASE(a_rank_out_of_range_is_refused, 1) {
-    const int wrong[] = {ranks, -1, INT_MIN, PST_OTHER_RANKS - 1};
+    const int wrong[] = {ranks, -7, INT_MIN, PST_OTHER_RANKS - 1};
     double seconds;
     char text[32];
     open_a_stream();

@@ -106,6 +106,9 @@ class Postmaster
         return steps;
     }
 
+    /// Drops what this rank has queued for the step, and the last step's batches. It is local.
+    void reset_step() { check(pst_reset_step(handle_)); }
+
     void declare_neighbors(Indices ranks) {
         run([&] { return pst_declare_neighbors(handle_, ranks.data(), ranks.size()); });
     }
@@ -239,6 +242,9 @@ class Postmaster
         detail::refuse_characters<N>();
         return get_begin<T>(0, 0, 0, Span(text));
     }
+
+    /// Hands all sets and gets to the transport, without waiting.
+    void dispatch() { check(pst_dispatch(handle_)); }
 
     void flush(int rank = all_ranks) {
         run([&] { return pst_flush(handle_, rank); });

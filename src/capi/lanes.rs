@@ -242,3 +242,14 @@ pub unsafe extern "C" fn pst_lane_multicast(
         )
     })
 }
+
+/// Drops the messages, items and reduction operands that this rank has queued for the step, lets go of
+/// the last step's batches, and frees their memory. It is local: other ranks' messages still come.
+/// Lanes, streams and writers stay valid, but none may be in use. Sets and gets are not touched.
+///
+/// `PST_ERROR_STATE`: an exchange is in progress.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_reset_step(postmaster: *mut PostmasterHandle) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the handle.
+    unsafe { with("pst_reset_step", postmaster, |it| it.reset_step()) }
+}

@@ -9,7 +9,9 @@ use super::context::ContextHandle;
 use super::guard::{self, Status, array, guard, handle, query};
 use crate::context::Context;
 use crate::error::{Result, bail};
+use crate::ids::Rank;
 use crate::output::{self, Print};
+use crate::{memory, mpi};
 
 /// Prints the texts alone, byte for byte, without a `COMM.RANK = r` line above each.
 pub const PST_PRINT_QUIET: u32 = 1;
@@ -70,7 +72,10 @@ unsafe fn print(
             // SAFETY: the header's conventions make the caller answer for the list.
             Ok(count) => Some(unsafe { array(ranks, count, "ranks") }?),
         };
-        let check = |ranks: &[c_int]| ranks.iter().map(|&rank| context.check_rank(rank)).collect();
+        let check = |ranks: &[c_int]| {
+            ranks.iter().try_for_each(|&rank| mpi::rank_or_null(rank, context.size()).map(drop))?;
+            memory::collect(ranks.iter().filter_map(|&rank| rank.try_into().ok()).map(Rank))
+        };
         let ranks: Option<Vec<_>> = ranks.map(check).transpose()?;
         let text = text?;
         if text.is_none() && ranks.as_ref().is_none_or(|ranks| ranks.contains(&context.rank())) {

@@ -9,9 +9,11 @@ use super::guard::{Handle, Status, guard, handle, output, query, text};
 use super::thread_text::ThreadText;
 use crate::error::{Lossy, bail, format_what_fits};
 use crate::ids::HandlerId;
+use crate::mpi;
 use crate::postmaster::{Counters, Host, Kind, Message, Postmaster, Reply};
 
-/// Stands for every rank in send, reserve, set, the vector gets, flush and writers.
+/// Stands for every rank in send, reserve, set, the vector gets, flush and writers. Wherever a rank is
+/// named, `MPI_PROC_NULL` stands for none: what is sent to it vanishes, and a get from it has no items.
 pub const PST_ALL_RANKS: c_int = 2147483647;
 /// Stands for every rank but the caller's.
 pub const PST_OTHER_RANKS: c_int = 2147483646;
@@ -242,8 +244,9 @@ pub unsafe extern "C" fn pst_waited_for(
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
         with("pst_waited_for", postmaster, |it| {
+            let rank = mpi::rank_or_null(rank, it.context().size())?;
             output(seconds, "seconds")?
-                .write(it.waited_for(it.context().check_rank(rank)?).as_secs_f64());
+                .write(rank.map_or(0.0, |rank| it.waited_for(rank).as_secs_f64()));
             Ok(())
         })
     }

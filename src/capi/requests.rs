@@ -132,7 +132,7 @@ pub unsafe extern "C" fn pst_get(
     // SAFETY: the header's conventions make the caller answer for the pointers.
     unsafe {
         with("pst_get", postmaster, |it| {
-            let Recipient::One(from) = it.recipient(rank)? else {
+            let from @ (Recipient::One(_) | Recipient::Nobody) = it.recipient(rank)? else {
                 bail!(Argument, "a get is from one rank; use pst_get_vec for several");
             };
             let (args, copy) =

@@ -126,6 +126,12 @@ impl Context {
         self.pool.trim();
     }
 
+    /// Frees all idle memory: what one trim finds idle, the next one frees.
+    pub fn free_idle(&self) {
+        self.trim();
+        self.trim();
+    }
+
     pub(super) fn trim_when_due(&self) {
         let now = self.clock.now();
         // While collectives follow one another they set the pace, however long each takes.

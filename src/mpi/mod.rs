@@ -3,12 +3,14 @@
 mod comm;
 pub mod datatype;
 pub mod launcher;
+mod proc_null;
 pub mod relay;
 mod request;
 pub mod runtime;
 
 pub use comm::{Comm, HostComm, Idle};
 pub use mpi_sys::{MPI_Comm, MPI_Datatype, RSMPI_Fint as MPI_Fint};
+pub use proc_null::rank_or_null;
 pub use request::{Listener, Receiving, Sending};
 pub use runtime::check;
 

@@ -3,6 +3,7 @@
 pub use crate::abi::Message;
 use crate::error::Result;
 use crate::ids::{HandlerId, Rank, Step};
+use crate::mpi;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -47,17 +48,20 @@ pub enum Recipient {
     #[default]
     All,
     Others,
+    /// `MPI_PROC_NULL`.
+    Nobody,
 }
 
 impl Recipient {
     const ALL: u32 = i32::MAX as u32;
     const OTHERS: u32 = Self::ALL - 1;
+    const NOBODY: u32 = u32::MAX;
 
-    /// A rank, `PST_ALL_RANKS` or `PST_OTHER_RANKS`, in a context of `size` ranks.
+    /// A rank, `PST_ALL_RANKS`, `PST_OTHER_RANKS` or `MPI_PROC_NULL`, in a context of `size` ranks.
     #[inline(always)]
     pub fn checked(rank: i32, size: usize) -> Result<Self> {
         match Self::from_code(rank as u32) {
-            Self::One(_) => Rank::checked(rank, size).map(Self::One),
+            Self::One(_) => Ok(mpi::rank_or_null(rank, size)?.map_or(Self::Nobody, Self::One)),
             many => Ok(many),
         }
     }
@@ -77,6 +81,7 @@ impl Recipient {
             Self::One(rank) => rank.0,
             Self::All => Self::ALL,
             Self::Others => Self::OTHERS,
+            Self::Nobody => Self::NOBODY,
         }
     }
 
@@ -87,6 +92,7 @@ impl Recipient {
             Self::One(one) => one == rank,
             Self::All => true,
             Self::Others => rank != source,
+            Self::Nobody => false,
         }
     }
 
@@ -96,12 +102,17 @@ impl Recipient {
             Self::One(_) => 1,
             Self::All => size,
             Self::Others => size - 1,
+            Self::Nobody => 0,
         }
     }
 
     /// The ranks that are meant, in order.
     pub(super) fn ranks(self, source: Rank, size: usize) -> impl Iterator<Item = Rank> {
-        let range = if let Self::One(rank) = self { rank.0..rank.0 + 1 } else { 0..size as u32 };
+        let range = match self {
+            Self::One(rank) => rank.0..rank.0 + 1,
+            Self::Nobody => 0..0,
+            _ => 0..size as u32,
+        };
         range.map(Rank).filter(move |&rank| self.includes(rank, source))
     }
 }

@@ -7,7 +7,7 @@ use super::{Host, Postmaster, exchange};
 use crate::context::{Allreduce, Collective, Context, Purpose};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
-use crate::memory;
+use crate::{memory, mpi};
 
 const DECLARED: u32 = 0;
 const NOTED: u32 = 1;
@@ -50,8 +50,11 @@ impl<H: Host> Postmaster<H> {
         if !empty {
             bail!(State, "messages are queued for this step; exchange them first");
         }
-        ranks.iter().try_for_each(|&rank| self.context.check_rank(rank).map(drop))?;
-        let mut ranks = memory::collect(ranks.iter().map(|&rank| Rank(rank as u32)))?;
+        ranks
+            .iter()
+            .try_for_each(|&rank| mpi::rank_or_null(rank, self.context.size()).map(drop))?;
+        let mut ranks =
+            memory::collect(ranks.iter().filter_map(|&rank| rank.try_into().ok()).map(Rank))?;
         ranks.retain(|&rank| rank != self.context.rank());
         ranks.sort_unstable();
         ranks.dedup();

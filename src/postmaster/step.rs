@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use super::exchange::{self, Chosen, PARCEL, Round};
 
+use super::lanes::Lane;
 use super::reduction::Operands;
 use super::{Host, Operand, Operation, Postmaster};
 use crate::context::{Context, Serving, Wait, Waited};
@@ -180,6 +181,17 @@ impl<H: Host> Postmaster<H> {
             drop(steps);
             self.begin(Phase::Quiescing(finished))?;
         }
+    }
+
+    /// Drops what this rank has queued for the step, and the last step's batches, and frees their memory.
+    pub fn reset_step(&self) -> Result<()> {
+        self.context.check_open()?;
+        self.steps.borrow().check_idle()?;
+        self.steps.borrow_mut().contributed.clear();
+        self.lanes.each(Lane::reset);
+        self.streams.borrow_mut().reset();
+        self.context.free_idle();
+        Ok(())
     }
 
     fn check_begun(&self) -> Result<()> {

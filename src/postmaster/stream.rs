@@ -10,6 +10,7 @@ use super::{Host, Postmaster};
 pub use crate::abi::Batch;
 use crate::buffer::Piece;
 use crate::error::{Result, bail};
+use crate::memory;
 
 const LARGEST_ITEM: usize = 1 << 30;
 
@@ -65,6 +66,12 @@ impl Streams {
         }
     }
 
+    /// As `clear`, and lets go of the lists' memory.
+    pub fn reset(&mut self) {
+        self.0.iter_mut().for_each(|it| (it.batches, it.pieces) = Default::default());
+        self.clear();
+    }
+
     /// Adds a parcel of items, and counts them.
     pub fn add(&mut self, id: u32, item_size: usize, parcel: &Parcel) -> Result<usize> {
         let source = parcel.label.source();
@@ -108,6 +115,10 @@ impl<H: Host> Postmaster<H> {
             bail!(Limit, "the item size is {item_size}, but may be at most {LARGEST_ITEM}");
         }
         let mut streams = self.streams.borrow_mut();
+        if streams.find(id).is_err() {
+            memory::check()?;
+            streams.0.try_reserve(1)?;
+        }
         let place = streams.find(id).unwrap_or_else(|place| {
             let none: &[Batch] = &[];
             let stream = Rc::new(Stream {

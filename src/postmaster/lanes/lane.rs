@@ -12,11 +12,15 @@ use super::{Outlet, Rules, Sent};
 use crate::buffer::{self, Piece};
 use crate::error::{Error, Result, bail, error};
 use crate::ids::{LaneId, Rank};
+use crate::memory;
+use crate::mpi;
 use crate::postmaster::parcel::{Content, Label, Parcel};
 use crate::postmaster::{Address, Recipient, Stream, record};
 
 /// A multicast this small takes less memory as copies than as parcels.
 const COPIED_MULTICAST: usize = size_of::<Parcel>();
+/// What a parcel takes on its way, besides its bytes: its places in lists, and its frame.
+const PARCEL_COST: usize = 256;
 /// A writer's note counts messages in its high half, and their payload bytes in its low half.
 const ONE_MESSAGE: usize = 1 << 32;
 
@@ -51,6 +55,7 @@ struct Queues {
     ranks: Box<[Queue]>,
     all: Queue,
     others: Queue,
+    nobody: Queue,
 }
 
 impl Queues {
@@ -60,6 +65,7 @@ impl Queues {
             Recipient::One(rank) => &mut self.ranks[rank.index()],
             Recipient::All => &mut self.all,
             Recipient::Others => &mut self.others,
+            Recipient::Nobody => &mut self.nobody,
         }
     }
 }
@@ -70,6 +76,8 @@ struct Books {
     own: Rank,
     size: usize,
     sealed: Vec<Parcel>,
+    /// What its parcels count against `max_buffer`.
+    charged: usize,
     sent: Sent,
 }
 
@@ -110,16 +118,17 @@ impl Lane {
         let mut ranks = Vec::new();
         ranks.try_reserve_exact(rules.size()).map_err(|_| no_memory())?;
         ranks.resize_with(rules.size(), Queue::default);
-        let (all, others, multicasts) = Default::default();
+        let (all, others, nobody, multicasts) = Default::default();
         let mut ranks: Box<[Queue]> = ranks.into();
         Ok(Self {
             table: QueueTable { queues: ranks.as_mut_ptr(), count: ranks.len() },
-            queues: Queues { ranks, all, others },
+            queues: Queues { ranks, all, others, nobody },
             books: Books {
                 id,
                 own: rules.own,
                 size: rules.size(),
                 sealed: Vec::new(),
+                charged: 0,
                 sent: Sent::default(),
             },
             listed: Vec::new(),
@@ -146,6 +155,9 @@ impl Lane {
 
     /// Queues a message, and returns its payload to fill before the lane's next call.
     pub fn reserve(&mut self, to: Recipient, address: Address, size: usize) -> Result<&mut [u8]> {
+        if to == Recipient::Nobody {
+            return self.queues.nobody.scrap(&self.rules, size);
+        }
         let needed = record::size(address, size);
         if self.queues.of(to).writer.allowed() < needed {
             self.make_room(to, needed)?;
@@ -156,6 +168,9 @@ impl Lane {
 
     #[inline(never)]
     pub fn send(&mut self, to: Recipient, address: Address, payload: &[u8]) -> Result<()> {
+        if to == Recipient::Nobody {
+            return self.rules.check_open();
+        }
         self.reserve(to, address, payload.len()).map(|room| buffer::copy(room, payload))
     }
 
@@ -163,6 +178,8 @@ impl Lane {
     fn make_room(&mut self, to: Recipient, needed: usize) -> Result<()> {
         self.rules.check_may_send(to)?;
         self.reserve_parcels(1)?;
+        self.open.try_reserve(1)?;
+        self.listed.try_reserve(1)?;
         if !self.queues.of(to).open {
             self.close_unless(matches!(to, Recipient::One(_)));
             self.queues.of(to).open = true;
@@ -179,6 +196,12 @@ impl Lane {
     /// Makes sure that `count` parcels, and then every open run, can be sealed without failing.
     fn reserve_parcels(&mut self, count: usize) -> Result<()> {
         let later = self.open.len() + 1;
+        if self.rules.is_capped() {
+            // Two for each rank are among the few words that a rank costs anyway.
+            let parcels = (self.books.sealed.len() + count).saturating_sub(2 * self.books.size);
+            let more = (parcels * PARCEL_COST).saturating_sub(self.books.charged);
+            self.books.charged += self.rules.charge(more, 0)?;
+        }
         self.books.sealed.try_reserve(count + later).map_err(|_| no_memory())
     }
 
@@ -197,10 +220,11 @@ impl Lane {
 
     /// Queues one message for each of `ranks`, or for none.
     pub fn multicast(&mut self, ranks: &[i32], address: Address, payload: &[u8]) -> Result<()> {
-        self.check_list(ranks)?;
-        let each = || ranks.iter().map(|&rank| Recipient::One(Rank(rank as u32)));
+        let count = self.check_list(ranks)?;
+        let real = || ranks.iter().filter(|&&rank| rank >= 0);
+        let each = || real().map(|&rank| Recipient::One(Rank(rank as u32)));
         let needed = record::size(address, payload.len());
-        if needed <= COPIED_MULTICAST || ranks.len() < 2 {
+        if needed <= COPIED_MULTICAST || count < 2 {
             for to in each() {
                 if self.queues.of(to).writer.allowed() < needed {
                     self.make_room(to, needed)?;
@@ -208,7 +232,7 @@ impl Lane {
             }
             return each().try_for_each(|to| self.send(to, address, payload));
         }
-        self.reserve_parcels(2 * ranks.len())?;
+        self.reserve_parcels(2 * count)?;
         self.multicasts.make_room(&self.rules, Recipient::All, needed, |_| ())?;
         let room = record::append(&mut self.multicasts.writer, address, payload.len(), 0);
         room.ok_or_else(no_memory)?.copy_from_slice(payload);
@@ -218,15 +242,18 @@ impl Lane {
             self.books.seal(self.queues.of(to), to);
             self.books.file(to, Content::Messages, piece.clone());
         }
-        self.books.count(ranks.len(), 1, payload.len());
+        self.books.count(count, 1, payload.len());
         Ok(())
     }
 
-    fn check_list(&mut self, ranks: &[i32]) -> Result<()> {
+    /// Counts the ranks that are not `MPI_PROC_NULL`.
+    fn check_list(&mut self, ranks: &[i32]) -> Result<usize> {
         self.rules.check_open()?;
         let mut marked = 0;
         let checked = ranks.iter().try_for_each(|&rank| {
-            let to = Recipient::One(Rank::checked(rank, self.books.size)?);
+            let Some(to) = mpi::rank_or_null(rank, self.books.size)?.map(Recipient::One) else {
+                return Ok(());
+            };
             self.rules.check_may_send(to)?;
             if std::mem::replace(&mut self.queues.of(to).marked, true) {
                 bail!(Argument, "rank {rank} is in the list twice");
@@ -234,8 +261,10 @@ impl Lane {
             marked += 1;
             Ok(())
         });
-        ranks[..marked].iter().for_each(|&rank| self.queues.ranks[rank as usize].marked = false);
-        checked
+        for &rank in ranks.iter().filter(|&&rank| rank >= 0).take(marked) {
+            self.queues.ranks[rank as usize].marked = false;
+        }
+        checked.map(|()| marked)
     }
 
     /// This lane's writer for `stream`'s items to `to`. It stays where it is.
@@ -247,8 +276,9 @@ impl Lane {
         let found =
             self.outlets.binary_search_by_key(&(stream.id(), to), |outlet| outlet.borrow().key());
         if let Err(place) = found {
+            self.outlets.try_reserve(1)?;
             self.outlets
-                .insert(place, Box::new(RefCell::new(Outlet::new(stream, to, &self.rules))));
+                .insert(place, memory::boxed(RefCell::new(Outlet::new(stream, to, &self.rules)))?);
         }
         Ok(&self.outlets[found.unwrap_or_else(|place| place)])
     }
@@ -294,6 +324,8 @@ impl Lane {
         if self.multicasts.writer.capacity() > 0 {
             self.multicasts.recycle(&self.rules, Recipient::All, false);
         }
+        self.queues.nobody.tidy_scrap();
+        self.rules.refund(std::mem::take(&mut self.books.charged));
         for outlet in &mut self.outlets {
             outlet.get_mut().recycle(&mut self.books.sent);
         }
@@ -302,6 +334,18 @@ impl Lane {
             sealed.shrink_to(2048);
         }
         std::mem::take(&mut self.books.sent)
+    }
+
+    /// Drops what is queued, and lets go of every block.
+    pub(in crate::postmaster) fn reset(&mut self) {
+        let rules = &*self.rules;
+        self.listed.drain(..).for_each(|to| self.queues.of(to).reset(rules, 0));
+        self.open.clear();
+        self.multicasts.reset(rules, 0);
+        self.queues.nobody.reset(rules, 0);
+        self.outlets.iter_mut().for_each(|outlet| outlet.get_mut().reset());
+        rules.refund(std::mem::take(&mut self.books.charged));
+        (self.books.sealed, self.books.sent) = Default::default();
     }
 
     #[inline(never)]

@@ -19,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::ids::LaneId;
+use crate::memory;
 use lane::QueueTable;
 
 /// A parcel's label has 16 bits for its lane.
@@ -81,7 +82,8 @@ impl Lanes {
         let mut others = self.others();
         let place = others.partition_point(|(other, _)| *other < id);
         if others.get(place).is_none_or(|(other, _)| *other != id) {
-            others.insert(place, (id, Box::new(RefCell::new(Lane::new(id, &self.rules)?))));
+            others.try_reserve(1)?;
+            others.insert(place, (id, memory::boxed(RefCell::new(Lane::new(id, &self.rules)?))?));
             self.has_others.store(true, Relaxed);
         }
         Ok(visit(&others[place].1))

@@ -54,6 +54,9 @@ impl Outlet {
     #[inline(always)]
     pub fn reserve(&mut self, size: usize) -> Result<&mut [u8]> {
         if self.queue.writer.allowed() < size.max(1) {
+            if self.to == Recipient::Nobody {
+                return self.queue.scrap(&self.rules, size);
+            }
             self.rules.check_may_send(self.to)?;
             self.queue.make_room(&self.rules, self.to, size, |_| ())?;
         }
@@ -62,6 +65,9 @@ impl Outlet {
 
     #[inline(always)]
     pub(super) fn seal(&mut self) -> Option<(Recipient, Content, Piece)> {
+        if self.to == Recipient::Nobody {
+            self.queue.tidy_scrap();
+        }
         let piece = self.queue.seal()?;
 
         Some((
@@ -81,11 +87,15 @@ impl Outlet {
         }
     }
 
+    pub(super) fn reset(&mut self) {
+        self.queue.reset(&self.rules, self.item_size());
+    }
+
     pub(super) fn disarm(&mut self) {
         self.queue.disarm(&self.rules);
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.queue.writer.run().is_empty()
+        self.to == Recipient::Nobody || self.queue.writer.run().is_empty()
     }
 }

@@ -1,7 +1,7 @@
 //! One growing buffer for one recipient, which sizes itself by the steps before.
 
 use super::Rules;
-use crate::buffer::{Need, Piece, Writer};
+use crate::buffer::{Need, Piece, Place, Writer};
 use crate::error::Result;
 use crate::postmaster::Recipient;
 
@@ -72,6 +72,31 @@ impl Queue {
             rules.refund(granted - allowed);
         }
         Ok(())
+    }
+
+    /// `size` bytes for the host to fill, which nobody will read. Each call takes back the last one's.
+    #[cold]
+    pub fn scrap(&mut self, rules: &Rules, size: usize) -> Result<&mut [u8]> {
+        rules.check_open()?;
+        self.writer.undo();
+        self.writer.grow(&rules.pool, size, Place::Private, Need::Refusable)?;
+        self.writer.allow(size);
+        Ok(self.writer.claim(size).unwrap_or_default())
+    }
+
+    /// Ends the step of a queue that only gives `scrap`.
+    #[inline(always)]
+    pub fn tidy_scrap(&mut self) {
+        if self.writer.capacity() > 0 {
+            self.writer.clear();
+        }
+    }
+
+    /// Makes it as good as new, with `note` as its writer's.
+    pub fn reset(&mut self, rules: &Rules, note: usize) {
+        rules.refund(self.charged);
+        *self = Self::default();
+        self.writer.note = note;
     }
 
     /// Makes the next write ask for room.

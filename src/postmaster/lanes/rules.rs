@@ -85,6 +85,7 @@ impl Rules {
         self.check_open()?;
         match to {
             _ if self.all_allowed.load(Relaxed) => Ok(()),
+            Recipient::Nobody => Ok(()),
             Recipient::One(rank) if self.allows(rank) => Ok(()),
             Recipient::One(rank) => {
                 bail!(

@@ -322,14 +322,12 @@ impl<H: Host> Postmaster<H> {
     #[inline(always)]
     pub fn get<T>(
         &self,
-        from: Rank,
+        from: Recipient,
         address: Address,
         arguments: &[u8],
         read: impl FnOnce(Joined<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.get_now("pst_get", Recipient::One(from), address, arguments, |answers| {
-            read(Joined(answers))
-        })
+        self.get_now("pst_get", from, address, arguments, |answers| read(Joined(answers)))
     }
 
     pub fn get_vec(
