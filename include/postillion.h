@@ -69,6 +69,37 @@ typedef struct pst_values pst_values;
 // A get.
 #define PST_KIND_GET 2
 
+// The least value. Among floating-point values, -0.0 is below 0.0, and a NaN gives NaN.
+#define PST_OP_MIN 1
+
+// The greatest value.
+#define PST_OP_MAX 2
+
+// The sum. Floating-point values are summed exactly, and rounded once. Integers wrap around,
+// except signed ones in `pst_allreduce`.
+#define PST_OP_SUM 3
+
+// The bitwise or, for integers.
+#define PST_OP_OR 4
+
+// `double`, for `pst_allreduce`.
+#define PST_TYPE_DOUBLE 1
+
+// `float`.
+#define PST_TYPE_FLOAT 2
+
+// `int32_t`.
+#define PST_TYPE_INT32 3
+
+// `int64_t`.
+#define PST_TYPE_INT64 4
+
+// `uint32_t`.
+#define PST_TYPE_UINT32 5
+
+// `uint64_t`.
+#define PST_TYPE_UINT64 6
+
 // How deep handlers may nest by waiting in gets. A get beyond that gives `PST_ERROR_LIMIT`.
 #define PST_MAX_DEPTH 512
 
@@ -90,18 +121,6 @@ typedef struct pst_values pst_values;
 // How many values a step can reduce.
 #define PST_REDUCE_SLOTS 16
 
-// The least value. Among doubles, -0.0 is below 0.0, and a NaN gives NaN.
-#define PST_OP_MIN 1
-
-// The greatest value.
-#define PST_OP_MAX 2
-
-// The sum. Integers wrap around. Doubles are summed exactly, and rounded once.
-#define PST_OP_SUM 3
-
-// The bitwise or, for integers.
-#define PST_OP_OR 4
-
 #define PST_VERSION_MAJOR 0
 
 #define PST_VERSION_MINOR 2
@@ -110,6 +129,13 @@ typedef struct pst_values pst_values;
 
 // The version of this header. `pst_version` gives the library's.
 #define PST_VERSION (((PST_VERSION_MAJOR * 10000) + (PST_VERSION_MINOR * 100)) + PST_VERSION_PATCH)
+
+#define DEFAULT_TESTS 1000
+
+#define MOST_SIZES 4096
+
+// Rank 0 keeps every sample of one size, for the median.
+#define MOST_TESTS 100000000
 
 // One end of a partitioned transfer, used for any number of rounds.
 typedef struct pst_channel pst_channel;
@@ -131,6 +157,8 @@ typedef struct pst_selector pst_selector;
 
 // Items of one size, sent with no header and received as arrays.
 typedef struct pst_stream pst_stream;
+
+typedef struct Via Via;
 
 // `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
 typedef int32_t pst_status;
@@ -189,6 +217,17 @@ typedef struct pst_counters {
     // The time in this postmaster's waits, without about the first microsecond of each.
     double wait_seconds;
 } pst_counters;
+
+// Some of this rank's terms of one of the results of `pst_dots`, such as a row of a grid.
+typedef struct pst_terms {
+    // `count` values.
+    const double *x;
+    // As many factors for them, or NULL to add the values themselves.
+    const double *y;
+    size_t count;
+    // The index of the result.
+    uint32_t result;
+} pst_terms;
 
 // Names a get in flight. It is never 0.
 typedef uint64_t pst_ticket;
@@ -280,6 +319,15 @@ typedef struct pst_batch {
 
 // A fault in Postillion itself.
 #define PST_ERROR_INTERNAL 10
+
+// 0, 500 and 1,000 floats.
+#define DEFAULT_SIZES { 0, 2000, 4000, }
+
+// The sizes at which every hop is timed, whatever the circuits' sizes: small ones pass a narrow
+// link in its burst allowance.
+#define HOP_SIZES { 0, (64 << 10), (1 << 20), }
+
+
 
 #ifdef __cplusplus
 extern "C" {
@@ -558,6 +606,40 @@ pst_status pst_read_counters(const struct pst_postmaster *postmaster,
 
 // The part of `wait_seconds` that was spent in waits which `rank` was the last to answer.
 pst_status pst_waited_for(const struct pst_postmaster *postmaster, int rank, double *seconds);
+
+// Reduces all ranks' arrays `in`, element by element, and gives every rank the same bits in `out`,
+// which may be `in`. `type` is a `PST_TYPE_` value, and `op` a `PST_OP_` value. Collective. It
+// serves requests, whose handlers must not change `in`, and leaves steps alone.
+//
+// It fails on all ranks or none, with `out` unchanged: `PST_ERROR_MISMATCH` if they differ in
+// `count`, `type` or `op`, and `PST_ERROR_LIMIT` if a signed sum does not fit its type.
+pst_status pst_allreduce(struct pst_context *context,
+                         const void *in,
+                         void *out,
+                         size_t count,
+                         uint32_t type,
+                         uint32_t op);
+
+// The sum of all ranks' arrays `x`, exact and rounded once. So it has the same bits on every rank,
+// however the values are spread over however many. `count` is this rank's own, and may be 0.
+// Collective: if it fails on one rank, it fails on all. It serves requests as `pst_allreduce` does.
+pst_status pst_sum(struct pst_context *context, const double *x, size_t count, double *result);
+
+// `pst_sum` of the products `x[i] * y[i]`, which are not rounded either.
+pst_status pst_dot(struct pst_context *context,
+                   const double *x,
+                   const double *y,
+                   size_t count,
+                   double *result);
+
+// Several results of `pst_dot` or `pst_sum` in one call, each from any number of arrays. It is
+// fastest when the terms of a result follow one another. Collective: if it fails on one rank, it
+// fails on all. `PST_ERROR_MISMATCH` if ranks differ in `result_count`.
+pst_status pst_dots(struct pst_context *context,
+                    const struct pst_terms *terms,
+                    size_t terms_count,
+                    double *results,
+                    size_t result_count);
 
 // Has `rank` run `handler` on a copy of `data`, when it next waits or polls. It never waits itself.
 // Requests from one rank to another start in the order made. A failure is reported by this rank's

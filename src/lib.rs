@@ -28,6 +28,7 @@ mod postmaster;
 /// cbindgen:ignore
 mod rank_map;
 /// cbindgen:ignore
+mod reduce;
 mod ring_timing;
 /// cbindgen:ignore
 mod select;

@@ -13,13 +13,6 @@
 
 namespace pst {
 
-enum class Op : std::uint32_t {
-    min = PST_OP_MIN,
-    max = PST_OP_MAX,
-    sum = PST_OP_SUM,
-    bit_or = PST_OP_OR,
-};
-
 using Counters = pst_counters;
 
 /// Owns a pst_postmaster and its handlers. Making one is collective, and so is the end of its

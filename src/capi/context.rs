@@ -10,12 +10,14 @@ use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::mpi::{HostComm, MPI_Comm, MPI_Fint, runtime};
 use crate::partitioned::Hub;
+use crate::reduce::Reducer;
 use crate::settings::Settings;
 
 /// A rank's share of a job: a duplicate of a communicator, and the transports over it.
 pub struct ContextHandle {
     pub core: Rc<Context>,
     pub channels: Hub,
+    pub reducer: Reducer,
 }
 
 impl Handle for ContextHandle {
@@ -56,7 +58,8 @@ unsafe fn create(
     };
     let core = Context::create(host, settings)?;
     let channels = Hub::create(&core).inspect_err(|_| core.abandon())?;
-    let made = Box::into_raw(Box::new(ContextHandle { core, channels }));
+    let made =
+        Box::into_raw(Box::new(ContextHandle { core, channels, reducer: Reducer::default() }));
     live().push(Live(made));
     *out? = made;
     Ok(())
@@ -98,7 +101,7 @@ pub unsafe extern "C" fn pst_context_create_fortran(
 pub unsafe extern "C" fn pst_context_destroy(context: *mut ContextHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle, and give it up.
     guard("pst_context_destroy", || unsafe {
-        let ContextHandle { core, channels } = handle(context)?;
+        let ContextHandle { core, channels, .. } = handle(context)?;
         core.destroy(|| channels.close())?;
         free(context);
         Ok(())

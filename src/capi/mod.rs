@@ -10,6 +10,7 @@ pub mod lanes;
 pub mod output;
 pub mod partitioned;
 pub mod postmaster;
+pub mod reduce;
 pub mod requests;
 pub mod ring_timing;
 pub mod select;

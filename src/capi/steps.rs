@@ -5,33 +5,13 @@ use std::ffi::{c_char, c_int};
 use super::guard::{Status, output, query, store};
 use super::lanes::rank_list;
 use super::postmaster::{PostmasterHandle, with};
-use crate::error::{Result, bail};
-use crate::postmaster::{Operand, Operation, SLOTS};
+use super::reduce::operation;
+use crate::postmaster::{Operand, SLOTS};
 
 /// How many values a step can reduce.
 pub const PST_REDUCE_SLOTS: u32 = 16;
-/// The least value. Among doubles, -0.0 is below 0.0, and a NaN gives NaN.
-pub const PST_OP_MIN: u32 = 1;
-/// The greatest value.
-pub const PST_OP_MAX: u32 = 2;
-/// The sum. Integers wrap around. Doubles are summed exactly, and rounded once.
-pub const PST_OP_SUM: u32 = 3;
-/// The bitwise or, for integers.
-pub const PST_OP_OR: u32 = 4;
 
 const _: () = assert!(PST_REDUCE_SLOTS as usize == SLOTS);
-
-fn operation(op: u32) -> Result<Operation> {
-    Ok(match op {
-        PST_OP_MIN => Operation::Min,
-        PST_OP_MAX => Operation::Max,
-        PST_OP_SUM => Operation::Sum,
-        PST_OP_OR => Operation::Or,
-        _ => {
-            bail!(Argument, "{op} is no operation; the choices are PST_OP_MIN, _MAX, _SUM and _OR")
-        }
-    })
-}
 
 /// Ends the step, and runs the handlers of all that was sent to this rank in it. Collective.
 ///

@@ -216,13 +216,10 @@ impl Collective {
         &self,
         context: &Context,
         words: Vec<u64>,
-        mut combine: impl FnMut(&mut Vec<u64>, &[u64]),
+        combine: impl FnMut(&mut Vec<u64>, &[u64]),
     ) -> Result<Vec<u64>> {
-        let allreduce = RefCell::new(Allreduce::from(words));
-        allreduce.borrow_mut().start(self);
-        let done = || allreduce.borrow_mut().advance(context, self, &mut combine);
-        self.wait(context, done, || allreduce.borrow().awaited().into_iter().collect())?;
-        Ok(allreduce.into_inner().words)
+        let mut allreduce = Allreduce::from(words);
+        allreduce.run(context, self, combine).map(|()| allreduce.words)
     }
 
     pub fn barrier(&self, context: &Context) -> Result<()> {

@@ -47,6 +47,7 @@ pub struct Context {
     rank: Rank,
     settings: Settings,
     topology: Topology,
+    moves: Vec<allreduce::Move>,
     router: RefCell<Router>,
     pool: Arc<Pool>,
     clock: Box<dyn Clock>,
@@ -94,6 +95,7 @@ impl Context {
         Self {
             rank,
             settings,
+            moves: allreduce::moves(rank, &topology),
             topology,
             router: RefCell::new(router),
             pool,

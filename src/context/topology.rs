@@ -68,6 +68,11 @@ impl Topology {
         &self.members
     }
 
+    /// This rank's place among them.
+    pub fn place(&self) -> usize {
+        self.members.partition_point(|&rank| rank < self.own)
+    }
+
     #[inline(always)]
     pub fn same_node(&self, rank: Rank) -> bool {
         self.node_of(rank) == self.node_of(self.own)

@@ -22,7 +22,7 @@ mod tests;
 pub use counters::Counters;
 pub use handlers::Host;
 pub use message::{Address, Kind, Message, Recipient};
-pub use reduction::{Operand, Operation, SLOTS};
+pub use reduction::{Operand, SLOTS};
 pub use requests::{Joined, Reply, Ticket, Values};
 pub use stream::{Batch, Stream};
 
@@ -33,6 +33,7 @@ use crate::context::{Child, Collective, Context, Part, Purpose, Serving};
 use crate::error::{Result, bail};
 use crate::ids::{HandlerId, Step};
 use crate::memory;
+use crate::reduce::Operation;
 use crate::transport::{Port, View};
 use handlers::Table;
 use lanes::Lanes;

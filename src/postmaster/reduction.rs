@@ -2,12 +2,11 @@
 //! the result has the same bits on every rank, in whatever order an algorithm combines operands.
 //!
 //! As words, operands are: the number of contributors with the flags above it, the signature (four
-//! bits a slot), and each used slot's value.
-
-mod exact_sum;
+//! bits a slot), and each used slot's value. For a minimum or maximum that is a word of which the
+//! least wins.
 
 use crate::error::{Result, bail};
-use exact_sum::ExactSum;
+use crate::reduce::{ExactSum, Operation, Rounding, from_least, to_least};
 
 pub const SLOTS: usize = 16;
 
@@ -17,14 +16,6 @@ const QUIESCING: u64 = 1 << 33;
 /// Contributors disagree on what is reduced.
 const CONFLICT: u64 = 1 << 34;
 const CONTRIBUTORS: u64 = u32::MAX as u64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
-    Min = 1,
-    Max,
-    Sum,
-    Or,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operand {
@@ -36,18 +27,12 @@ pub enum Operand {
 const DOUBLE: u64 = 8;
 const EXACT_SUM: u64 = DOUBLE | Operation::Sum as u64;
 
+#[inline(always)]
 fn combine(code: u64, one: u64, other: u64) -> u64 {
-    let (x, y) = (f64::from_bits(one), f64::from_bits(other));
-    let less = match code & DOUBLE {
-        0 => (one as i64) < other as i64,
-        _ if x.is_nan() || y.is_nan() => return f64::NAN.to_bits(),
-        _ => x.total_cmp(&y).is_lt(),
-    };
-    match code & !DOUBLE {
+    match code {
         code if code == Operation::Sum as u64 => one.wrapping_add(other),
         code if code == Operation::Or as u64 => one | other,
-        code if less == (code == Operation::Min as u64) => one,
-        _ => other,
+        _ => one.min(other),
     }
 }
 
@@ -91,20 +76,21 @@ impl Operands {
     fn sum(&mut self, slot: usize, fresh: bool) -> &mut ExactSum {
         let sum = self.sums[slot].get_or_insert_default();
         if fresh {
-            **sum = ExactSum::default();
+            sum.clear();
         }
         sum
     }
 
     /// Folds one of this rank's own values into `slot`.
     pub fn contribute(&mut self, slot: u32, operation: Operation, operand: Operand) -> Result<()> {
-        let (code, bits) = match operand {
-            Operand::Double(_) if operation == Operation::Or => {
-                bail!(Argument, "PST_OP_OR is for integers; doubles have PST_OP_MIN, _MAX and _SUM")
-            }
-            Operand::Double(value) => (DOUBLE | operation as u64, value.to_bits()),
-            Operand::Integer(value) => (operation as u64, value as u64),
+        let (code, bits) = match (operand, operation) {
+            (Operand::Double(_), Operation::Or) => return Err(Operation::or_is_for_integers()),
+            (Operand::Double(value), Operation::Sum) => (DOUBLE, value.to_bits()),
+            (Operand::Double(value), _) => (DOUBLE, to_least(value, operation)),
+            (Operand::Integer(value), Operation::Sum | Operation::Or) => (0, value as u64),
+            (Operand::Integer(value), _) => (0, to_least(value, operation)),
         };
+        let code = code | operation as u64;
         let (before, index) = (self.code(slot)?, slot as usize);
         if before != 0 && before != code {
             bail!(Argument, "slot {slot} already has another type or operation in this step");
@@ -224,9 +210,14 @@ impl Operands {
         if (code & DOUBLE != 0) != double {
             bail!(Argument, "slot {slot} holds {}", if double { "an integer" } else { "a double" });
         }
-        Ok(match &self.sums[slot as usize] {
-            Some(sum) if code == EXACT_SUM => sum.round().to_bits(),
-            _ => self.values[slot as usize],
+        let word = self.values[slot as usize];
+        let is_named = |&operation: &Operation| operation as u64 == code & !DOUBLE;
+        let extreme = [Operation::Min, Operation::Max].into_iter().find(is_named);
+        Ok(match (extreme, &self.sums[slot as usize]) {
+            (Some(extreme), _) if double => from_least::<f64>(word, extreme).to_bits(),
+            (Some(extreme), _) => from_least::<i64>(word, extreme) as u64,
+            (None, Some(sum)) if double => sum.round(Rounding::Nearest).to_bits(),
+            (None, _) => word,
         })
     }
 }
