@@ -64,6 +64,39 @@ static void misuse_the_sender(side *end) {
     ready(end, 0), ready(end, 3), ready(end, 1);
 }
 
+static struct {
+    pst_channel *channel;
+    _Atomic int turn; /* 1 asks the rival to mark, 0 is its reply, and -1 ends it */
+    pst_status status;
+} race;
+
+static void *mark_when_asked(void *unused) {
+    for (int turn; (turn = race.turn) >= 0; sched_yield())
+        if (turn) race.status = pst_pready(race.channel, 1), race.turn = 0;
+    return unused;
+}
+
+static void of_two_threads_that_mark_one_partition_one_is_refused(void) {
+    if (rank != 0) return;
+    side out = open_side(1, 0, 5, 2, 2), in = open_side(0, 0, 5, 2, 2);
+    pthread_t rival;
+    race.channel = out.channel;
+    CHECK(!pthread_create(&rival, NULL, mark_when_asked, NULL));
+    for (int round = 0; round < 300; round++) {
+        start(&in), start(&out), fill(&out, 0), fill(&out, 1);
+        race.turn = round % 3 == 2;
+        for (volatile int delay = round; delay > 0; delay--) continue;
+        pst_status own = round % 2 ? pst_pready(out.channel, 1) : pst_pready_range(out.channel, 0, 1);
+        while (race.turn) sched_yield();
+        CHECK_EQUAL(own + (round % 3 == 2 ? race.status : PST_ERROR_STATE), PST_ERROR_STATE);
+        if (round % 2 || own != PST_OK) CHECK_OK(pst_pready(out.channel, 0));
+        finish(&in), finish(&out);
+    }
+    race.turn = -1;
+    CHECK(!pthread_join(rival, NULL));
+    close_side(&out), close_side(&in);
+}
+
 static void calls_at_the_wrong_time_leave_the_round_intact(void) {
     side end = open_pair(4, 3);
     int flag;
@@ -207,6 +240,7 @@ int main(void) {
     int flag;
     open_job(MPI_THREAD_FUNNELED, NULL);
     RUN(bad_arguments_make_no_channel);
+    RUN(of_two_threads_that_mark_one_partition_one_is_refused);
     RUN(calls_at_the_wrong_time_leave_the_round_intact);
     RUN(unequal_totals_fail_both_sides_and_write_nothing);
     RUN(a_side_whose_peer_is_gone_gets_an_error);

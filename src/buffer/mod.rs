@@ -5,6 +5,7 @@
 //! Blocks start as zeros, so every byte is initialised, and every piece starts 8-byte aligned.
 
 mod block;
+mod copy;
 pub mod loan;
 mod piece;
 mod pool;
@@ -12,6 +13,7 @@ mod pool;
 mod tests;
 mod writer;
 
+pub use copy::{SHORT_COPY, copy, copy_bytes, copy_short};
 pub use piece::{Draft, Loan, Piece};
 pub use pool::{Need, Place, Pool, SharedStore};
 pub use writer::{Scratch, Writer};
@@ -31,24 +33,4 @@ pub fn as_bytes(words: &[u64]) -> &[u8] {
 #[inline(always)]
 pub fn as_words(bytes: &[u8]) -> &[u64] {
     bytemuck::cast_slice(&bytes[..bytes.len() & !7])
-}
-
-/// Copies `from` to the start of `to`, without a call when it is as short as most messages are.
-#[inline(always)]
-pub fn copy(to: &mut [u8], from: &[u8]) {
-    #[inline(always)]
-    fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
-        let tail = from.len() - N;
-        to[..N].copy_from_slice(&from[..N]);
-        to[tail..].copy_from_slice(&from[tail..]);
-    }
-    let to = &mut to[..from.len()];
-    match from.len() {
-        8 => to.copy_from_slice(&from[..8]),
-        9..=16 => both_ends::<8>(to, from),
-        0 => {}
-        17..=32 => both_ends::<16>(to, from),
-        4..=7 => both_ends::<4>(to, from),
-        _ => to.copy_from_slice(from),
-    }
 }

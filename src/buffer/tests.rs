@@ -3,9 +3,9 @@ use crate::error::ErrorKind;
 
 #[test]
 fn a_copy_of_any_short_length_is_exact() {
-    let from: Vec<u8> = (1..=70).collect();
-    for len in 0..70 {
-        let mut to = [0; 71];
+    let from: Vec<u8> = (1..=140).collect();
+    for len in 0..140 {
+        let mut to = [0; 141];
         copy(&mut to, &from[..len]);
         assert_eq!(to[..len], from[..len]);
         assert!(to[len..].iter().all(|&byte| byte == 0));

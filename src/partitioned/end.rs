@@ -3,9 +3,9 @@
 //! Any thread may mark or ask about partitions at any time. The other calls on one end come from
 //! one thread at a time.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use super::engine::{Caller, Engine};
@@ -15,7 +15,6 @@ use super::watch::Watch;
 use super::{Endpoint, Key};
 use crate::error::{Error, Result, bail, error};
 use crate::ids::Rank;
-use crate::sys::cpu;
 
 #[expect(clippy::large_enum_variant, reason = "a box would add a load to every ready")]
 enum Side {
@@ -27,14 +26,11 @@ enum Side {
 pub struct End {
     /// The latest round, counted from 1.
     round: AtomicU64,
-    /// The thread that may claim partitions without an atomic exchange, or 0. It is the one that
-    /// started the round, if there has been a round before and no other thread has ever marked.
-    lone_thread: AtomicUsize,
     side: Side,
     engine: Arc<Engine>,
     is_active: AtomicBool,
-    starter: AtomicUsize,
-    is_crowded: AtomicBool,
+    /// Set from the moment that a start has checked it, until its round ends.
+    is_listed: AtomicBool,
     /// Whether this round is among the engine's `relayed_rounds`.
     is_counted: AtomicBool,
     /// Whether a wait, which may run handlers, is waiting for it.
@@ -68,12 +64,10 @@ impl End {
         engine.flush(Caller::Host);
         Ok(Self {
             round: AtomicU64::new(0),
-            lone_thread: AtomicUsize::new(0),
             side,
             engine: engine.clone(),
             is_active: AtomicBool::new(false),
-            starter: AtomicUsize::new(0),
-            is_crowded: AtomicBool::new(false),
+            is_listed: AtomicBool::new(false),
             is_counted: AtomicBool::new(false),
             is_watched: AtomicBool::new(false),
             failure: OnceLock::new(),
@@ -127,12 +121,12 @@ impl End {
     /// Starts all or none.
     pub fn start_all<'a>(ends: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
         for (index, end) in ends.clone().enumerate() {
-            // Noting the starter as it goes finds a channel that is listed twice.
+            // Noting each as it goes finds a channel that is listed twice.
             if let Err(refusal) = end.check_startable() {
-                ends.take(index).for_each(|end| end.starter.store(0, Relaxed));
+                ends.take(index).for_each(|end| end.is_listed.store(false, Relaxed));
                 return Err(refusal);
             }
-            end.starter.store(cpu::thread_id(), Relaxed);
+            end.is_listed.store(true, Relaxed);
         }
         ends.for_each(Self::begin_round);
         Ok(())
@@ -142,7 +136,7 @@ impl End {
         self.check_sound()?;
         self.check_unwatched()?;
         self.check_idle()?;
-        if self.starter.load(Relaxed) != 0 {
+        if self.is_listed.load(Relaxed) {
             bail!(Argument, "a channel is in the list twice");
         }
         Ok(())
@@ -158,13 +152,7 @@ impl End {
         }
         let mut receiver = None;
         match &self.side {
-            Side::Send(sender) => {
-                let is_alone = round > 1 && !self.is_crowded.load(Relaxed);
-                sender.start(round, is_alone);
-                if is_alone {
-                    self.lone_thread.store(cpu::thread_id(), Relaxed);
-                }
-            }
+            Side::Send(sender) => sender.start(round),
             Side::Receive(side) => receiver = side.as_ref(),
         }
         self.is_active.store(true, Release);
@@ -174,19 +162,20 @@ impl End {
         self.engine.flush(Caller::Host);
     }
 
-    /// `ready` for a short partition and the only thread that marks. It cannot fail or panic, and
-    /// in any other case does nothing and says so.
+    /// `ready` for a short partition. It cannot fail or panic, and in any other case does nothing
+    /// and says so.
     #[inline(always)]
     pub fn try_ready(&self, partition: i32) -> bool {
-        self.lone_thread.load(Relaxed) == cpu::thread_id()
+        self.is_active()
             && !self.engine.is_closed()
             && matches!(&self.side, Side::Send(sender)
                 if sender.send_short(self.round.load(Relaxed), partition as usize))
     }
 
     pub fn ready(&self, partition: i32) -> Result<()> {
-        let (sender, round) = self.claim(std::iter::once(partition))?;
-        sender.send_one(&self.engine, round, partition as usize);
+        let (sender, index) = (self.marking()?, self.index(partition)?);
+        let round = self.claim(sender, std::iter::once(index..index + 1))?;
+        sender.send_one(&self.engine, round, index);
         Ok(())
     }
 
@@ -195,16 +184,17 @@ impl End {
         if first > last {
             bail!(Argument, "the range runs backwards, from {first} to {last}");
         }
-        let (sender, round) = self.claim(range)?;
-        sender.send(&self.engine, round, std::iter::once(first..last + 1), true);
+        let (sender, runs) = (self.marking()?, std::iter::once(first..last + 1));
+        sender.send(&self.engine, self.claim(sender, runs.clone())?, runs, true);
         Ok(())
     }
 
     pub fn ready_list(&self, list: &[i32]) -> Result<()> {
-        let (sender, round) = self.claim(list.iter().copied())?;
+        let sender = self.marking()?;
+        list.iter().try_for_each(|&partition| self.index(partition).map(drop))?;
         let runs = list.chunk_by(|one, next| one + 1 == *next);
         let runs = runs.map(|run| run[0] as usize..run[0] as usize + run.len());
-        sender.send(&self.engine, round, runs, true);
+        sender.send(&self.engine, self.claim(sender, runs.clone())?, runs, true);
         Ok(())
     }
 
@@ -216,31 +206,33 @@ impl End {
         })
     }
 
-    /// Claims all of `partitions` or none.
     #[inline(always)]
-    fn claim(&self, partitions: impl Iterator<Item = i32> + Clone) -> Result<(&Sender, u64)> {
+    fn marking(&self) -> Result<&Sender> {
         self.check_sound()?;
         let Side::Send(sender) = &self.side else {
             bail!(Argument, "this is a receiving channel; only a sender marks partitions ready");
         };
-        partitions.clone().try_for_each(|partition| self.index(partition).map(drop))?;
+        Ok(sender)
+    }
+
+    /// Claims all the `runs` of partitions or none, and returns the round.
+    #[inline(always)]
+    fn claim(
+        &self,
+        sender: &Sender,
+        runs: impl Iterator<Item = Range<usize>> + Clone,
+    ) -> Result<u64> {
         if !self.is_active() {
             bail!(State, "the channel is not started; call pst_start before each round");
         }
-        let (round, thread) = (self.round.load(Relaxed), cpu::thread_id());
-        if thread != self.starter.load(Relaxed) && !self.is_crowded.load(Relaxed) {
-            self.is_crowded.store(true, Relaxed);
-            self.lone_thread.store(0, Relaxed);
-        }
-        let (marks, is_alone) = (&sender.marks, self.lone_thread.load(Relaxed) == thread);
-        for (before, index) in partitions.clone().map(|partition| partition as usize).enumerate() {
-            if !(if is_alone { marks.claim_alone(round, index) } else { marks.claim(round, index) })
-            {
-                partitions.take(before).for_each(|mine| marks.give_back(round, mine as usize));
+        let round = self.round.load(Relaxed);
+        for (before, run) in runs.clone().enumerate() {
+            if let Err(index) = sender.marks.claim(round, run) {
+                runs.take(before).for_each(|mine| sender.marks.give_back(mine));
                 bail!(State, "partition {index} has already been marked ready in this round");
             }
         }
-        Ok((sender, round))
+        Ok(round)
     }
 
     /// As in MPI, a channel that is not started has all its partitions.
@@ -339,8 +331,7 @@ impl End {
 
     fn end_round(&self, is_whole: bool) {
         self.is_active.store(false, Release);
-        self.lone_thread.store(0, Relaxed);
-        self.starter.store(0, Relaxed);
+        self.is_listed.store(false, Relaxed);
         if self.is_counted.load(Relaxed) {
             self.is_counted.store(false, Relaxed);
             self.engine.relayed_rounds.fetch_sub(1, Relaxed);

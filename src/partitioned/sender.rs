@@ -80,21 +80,23 @@ impl Sender {
         self.relayed.is_some()
     }
 
-    /// `is_alone` if this thread is likely to mark every partition.
-    pub fn start(&self, round: u64, is_alone: bool) {
+    pub fn start(&self, round: u64) {
         self.checked.store(0, Relaxed);
         match &self.relayed {
             Some(relayed) => *lock(&relayed.lingering) = None,
-            None if is_alone => self.board.warm(round),
-            None => {}
+            None => self.board.prepare(round),
         }
     }
 
-    /// Claims and sends a short partition for the only thread that marks, or does nothing.
+    /// Claims and sends a short partition, or does nothing.
     #[inline(always)]
     pub fn send_short(&self, round: u64, partition: usize) -> bool {
-        self.express.takes(partition)
-            && self.marks.mark_alone(round, partition, || self.express.send(round, partition))
+        let Some(shot) = self.express.aim(round, partition) else { return false };
+        let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
+        // SAFETY: that was the claim.
+        unsafe { shot.fire(round) };
+        claimed.finish(round);
+        true
     }
 
     /// Sends one partition, which this thread has claimed.
@@ -156,7 +158,7 @@ impl Sender {
     /// Both hold once the receiver has started this round, whatever it does afterwards.
     pub fn is_complete(&self, engine: &Engine, round: u64) -> Result<bool> {
         let Some(peer) = self.peer else {
-            self.marks.finish(round, 0..self.board.geometry().partitions());
+            self.marks.waive(round);
             return Ok(true);
         };
         let receipt = self.board.signals(round).receipt();

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::ptr;
 
 use super::Layout;
+use crate::buffer::copy_bytes;
 
 /// Memory that the host lends for as long as a channel lives.
 #[derive(Debug)]
@@ -44,7 +45,7 @@ impl HostBuffer {
     #[inline(always)]
     pub unsafe fn pack(&self, bytes: Range<usize>, packed: *mut u8) {
         // SAFETY: this call's promise covers `packed`, and that of `new` the host's side.
-        self.each(bytes, packed, |host, packed, len| unsafe { copy(host, packed, len) });
+        self.each(bytes, packed, |host, packed, len| unsafe { copy_bytes(host, packed, len) });
     }
 
     /// Fills `bytes` of the data from `packed`.
@@ -54,7 +55,7 @@ impl HostBuffer {
     #[inline(always)]
     pub unsafe fn unpack(&self, bytes: Range<usize>, packed: *mut u8) {
         // SAFETY: as in `pack`.
-        self.each(bytes, packed, |host, packed, len| unsafe { copy(packed, host, len) });
+        self.each(bytes, packed, |host, packed, len| unsafe { copy_bytes(packed, host, len) });
     }
 
     #[inline(always)]
@@ -83,46 +84,5 @@ impl HostBuffer {
     #[inline(always)]
     fn at(&self, offset: i64) -> *mut u8 {
         ptr::with_exposed_provenance_mut(self.origin.wrapping_add(offset as usize))
-    }
-}
-
-/// `memcpy`, without the call for the short stretches that small partitions and strided types have.
-///
-/// # Safety
-/// As for `ptr::copy_nonoverlapping`, except that nothing is asked when `len` is 0.
-#[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match len {
-            0 => {}
-            4..=128 => copy_short(from, to, len),
-            _ => ptr::copy_nonoverlapping(from, to, len),
-        }
-    }
-}
-
-/// # Safety
-/// As for `ptr::copy_nonoverlapping`, and `len` is from 4 to 128.
-#[inline(always)]
-pub unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
-    /// Copies the first and the last `N` bytes, which is all of `N` to `2 * N`.
-    #[inline(always)]
-    unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: both ends lie within `len`.
-        unsafe {
-            ptr::copy_nonoverlapping(from, to, N);
-            ptr::copy_nonoverlapping(from.add(len - N), to.add(len - N), N);
-        }
-    }
-    // SAFETY: the caller's promise.
-    unsafe {
-        match len {
-            65.. => ends::<64>(from, to, len),
-            33.. => ends::<32>(from, to, len),
-            17.. => ends::<16>(from, to, len),
-            8.. => ends::<8>(from, to, len),
-            _ => ends::<4>(from, to, len),
-        }
     }
 }

@@ -10,7 +10,7 @@ use std::ffi::c_int;
 use mpi_sys::MPI_Datatype;
 
 use self::decode::{Arguments, Constants, Constructor};
-pub use self::host::{HostBuffer, copy_short};
+pub use self::host::HostBuffer;
 pub use self::layout::Layout;
 use super::runtime::{check, check_running};
 use crate::error::{Result, bail};

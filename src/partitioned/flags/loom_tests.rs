@@ -53,13 +53,11 @@ impl Model {
     }
 
     fn ready(&self, round: u64, index: usize) -> bool {
-        let won = self.marks.claim(round, index);
-        if won {
-            self.slots[round as usize % 2][index].set(self.source[index].get());
-            self.signals(round).raise(index..index + 1);
-            self.marks.finish(round, index..index + 1);
-        }
-        won
+        let Some(claimed) = self.marks.claim_one(round, index) else { return false };
+        self.slots[round as usize % 2][index].set(self.source[index].get());
+        self.signals(round).raise(index..index + 1);
+        claimed.finish(round);
+        true
     }
 
     fn arrived(&self, round: u64, pieces: Range<usize>) -> bool {
@@ -126,6 +124,26 @@ fn loom_of_two_threads_that_mark_one_partition_one_wins() {
         }
         let [first, second] = threads.map(|thread| thread.join().unwrap());
         assert_ne!(first, second);
+    });
+}
+
+#[test]
+fn loom_a_range_that_is_refused_leaves_its_other_partitions_free() {
+    Model::check(2, |model| {
+        let rival = spawn(model, |model| model.ready(1, 1));
+        let has_range = model.marks.claim(1, 0..2).is_ok();
+        assert_ne!(rival.join().unwrap(), has_range);
+        assert_ne!(model.ready(1, 0), has_range);
+    });
+}
+
+#[test]
+fn loom_a_thread_that_marks_late_for_an_old_round_takes_nothing_of_the_next() {
+    Model::check(1, |model| {
+        assert!(model.ready(1, 0));
+        let late = spawn(model, |model| model.ready(1, 0));
+        assert!(model.ready(2, 0));
+        assert!(!late.join().unwrap());
     });
 }
 

@@ -2,74 +2,129 @@
 
 use std::ops::Range;
 
-use super::words;
+use super::{WIDTH, bits, words};
 use crate::error::Result;
-use crate::partitioned::staging::atomic::AtomicU8;
 use crate::partitioned::staging::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::partitioned::staging::atomic::{AtomicU8, AtomicU64};
 
-/// A byte for each partition, which counts up twice a round: when a thread claims the partition,
-/// and when that thread has finished with the channel. No word is common to all partitions.
-pub struct Marks(Box<[AtomicU8]>);
-
-#[inline(always)]
-fn finished(round: u64) -> u8 {
-    (round as u8).wrapping_mul(2)
+/// A partition is marked in two moves: a thread claims it, and later has finished with the channel.
+/// Only the first is an atomic exchange, and no word is common to all partitions.
+pub struct Marks {
+    groups: Box<[Group]>,
+    partitions: usize,
 }
 
-#[inline(always)]
-fn claimed(round: u64) -> u8 {
-    finished(round).wrapping_sub(1)
+/// Aligned, so that threads that each have a long run of partitions seldom share a cache line.
+#[cfg_attr(target_arch = "x86_64", repr(align(64)))]
+#[cfg_attr(not(target_arch = "x86_64"), repr(align(128)))]
+struct Group {
+    /// The low half of the last round that claimed any, above a bit for each that it claimed.
+    claimed: AtomicU64,
+    /// The low byte of the last round that finished each.
+    finished: [AtomicU8; WIDTH],
 }
 
+/// Each group that `partitions` reach into, and their places in it.
 #[inline(always)]
-fn unclaimed(round: u64) -> u8 {
-    finished(round).wrapping_sub(2)
+fn cut(partitions: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let Range { start, end } = partitions;
+    (start / WIDTH..end.div_ceil(WIDTH)).map(move |group| {
+        (group, start.saturating_sub(group * WIDTH)..WIDTH.min(end - group * WIDTH))
+    })
+}
+
+impl Group {
+    /// Claims all of `wanted`, or else returns those that are taken.
+    #[inline(always)]
+    fn claim(&self, round: u64, wanted: u32) -> Result<(), u32> {
+        let mut seen = self.claimed.load(Relaxed);
+        loop {
+            let lead = ((seen >> WIDTH) as u32).wrapping_sub(round as u32) as i32;
+            let claimed = match lead {
+                0 if seen as u32 & wanted == 0 => seen | u64::from(wanted),
+                0 => return Err(seen as u32 & wanted),
+                // A word from before this round holds no claim. One from after it has none left.
+                ..0 => round << WIDTH | u64::from(wanted),
+                1.. => return Err(wanted),
+            };
+            match self.claimed.compare_exchange(seen, claimed, Relaxed, Relaxed) {
+                Ok(_) => return Ok(()),
+                Err(now) => seen = now,
+            }
+        }
+    }
+}
+
+/// One partition that this thread has claimed.
+pub struct Claimed<'a>(&'a AtomicU8);
+
+impl Claimed<'_> {
+    /// As `Marks::finish`.
+    #[inline(always)]
+    pub fn finish(self, round: u64) {
+        self.0.store(round as u8, Release);
+    }
 }
 
 impl Marks {
     pub fn new(partitions: usize) -> Result<Self> {
-        words(partitions, || AtomicU8::new(0)).map(Self)
+        let group = || Group { claimed: AtomicU64::new(0), finished: Default::default() };
+        Ok(Self { groups: words(partitions.div_ceil(WIDTH), group)?, partitions })
     }
 
-    /// Of all the threads that claim a partition in a round, one succeeds.
-    pub fn claim(&self, round: u64, partition: usize) -> bool {
-        let state = &self.0[partition];
-        state.compare_exchange(unclaimed(round), claimed(round), Relaxed, Relaxed).is_ok()
-    }
-
-    /// `claim`, for the only thread that marks, and false for an index out of range.
-    ///
-    /// An atomic exchange would wait for the previous partition's stores to reach the receiver's
-    /// cache lines, which takes longer than all the rest of marking a small partition.
+    /// `claim`, for one partition that is known to be the channel's.
     #[inline(always)]
-    pub fn claim_alone(&self, round: u64, partition: usize) -> bool {
-        let state = self.0.get(partition).filter(|state| state.load(Relaxed) == unclaimed(round));
-        state.map(|state| state.store(claimed(round), Relaxed)).is_some()
+    pub fn claim_one(&self, round: u64, partition: usize) -> Option<Claimed<'_>> {
+        let group = self.groups.get(partition / WIDTH)?;
+        let claimed = Claimed(&group.finished[partition % WIDTH]);
+        group.claim(round, 1 << (partition % WIDTH)).ok().map(|()| claimed)
     }
 
-    /// `claim_alone` and `finish`, around a `send` so short that the claim need not be shown.
+    /// Claims all of `partitions`, or else none and names one that is taken. Of all the threads
+    /// that claim a partition in a round, at most one succeeds.
     #[inline(always)]
-    pub fn mark_alone(&self, round: u64, partition: usize, send: impl FnOnce()) -> bool {
-        let state = self.0.get(partition).filter(|state| state.load(Relaxed) == unclaimed(round));
-        state.inspect(|_| send()).map(|state| state.store(finished(round), Release)).is_some()
+    pub fn claim(&self, round: u64, partitions: Range<usize>) -> Result<(), usize> {
+        cut(partitions.clone()).try_for_each(|(group, within)| {
+            self.groups[group].claim(round, bits(within)).map_err(|taken| {
+                self.give_back(partitions.start..group * WIDTH);
+                group * WIDTH + taken.trailing_zeros() as usize
+            })
+        })
     }
 
-    pub fn give_back(&self, round: u64, partition: usize) {
-        self.0[partition].store(unclaimed(round), Relaxed);
+    /// Undoes this thread's claim.
+    #[cold]
+    pub fn give_back(&self, partitions: Range<usize>) {
+        for (group, within) in cut(partitions).filter(|(_, within)| !within.is_empty()) {
+            self.groups[group].claimed.fetch_and(!u64::from(bits(within)), Relaxed);
+        }
     }
 
     /// A thread's last access to the channel, which may be destroyed straight after it.
     #[inline(always)]
     pub fn finish(&self, round: u64, partitions: Range<usize>) {
-        // Release: the host may refill the buffer once it has seen every partition finished.
-        self.0[partitions].iter().for_each(|state| state.store(finished(round), Release));
+        let groups = &*self.groups;
+        for (group, within) in cut(partitions) {
+            // Release: the host may refill the buffer once it has seen every partition finished.
+            groups[group].finished[within].iter().for_each(|it| it.store(round as u8, Release));
+        }
+    }
+
+    /// Ends a round whose partitions need not be marked.
+    pub fn waive(&self, round: u64) {
+        for group in &self.groups {
+            group.claimed.store(round << WIDTH, Relaxed);
+        }
+        self.finish(round, 0..self.partitions);
     }
 
     /// The first partition from `from` on that is not finished, or else their number.
     pub fn first_unfinished(&self, round: u64, from: usize) -> usize {
-        let done = |state: &AtomicU8| state.load(Acquire) == finished(round);
-        let eights = self.0[from..].chunks_exact(8).take_while(|eight| eight.iter().all(done));
-        let from = from + 8 * eights.count();
-        from + self.0[from..].iter().take_while(|state| done(state)).count()
+        let is_open = |state: &AtomicU8| state.load(Acquire) != round as u8;
+        let found = cut(from..self.partitions).find_map(|(group, within)| {
+            let first = group * WIDTH + within.start;
+            self.groups[group].finished[within].iter().position(is_open).map(|at| first + at)
+        });
+        found.unwrap_or(self.partitions)
     }
 }

@@ -15,6 +15,15 @@ pub use takes::Takes;
 
 use crate::error::{Result, bail};
 
+/// The partitions or pieces that one word claims. The word's other half holds the round.
+const WIDTH: usize = 32;
+
+/// The bits of `range`, which is not empty.
+#[inline(always)]
+fn bits(range: std::ops::Range<usize>) -> u32 {
+    (u32::MAX >> (WIDTH - range.len())) << range.start
+}
+
 /// `count` words, or an error if there is no memory for them.
 fn words<T>(count: usize, make: impl FnMut() -> T) -> Result<Box<[T]>> {
     let mut words = Vec::new();

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::words;
+use super::{WIDTH, bits, words};
 use crate::error::Result;
 use crate::partitioned::staging::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::partitioned::staging::atomic::{AtomicU32, AtomicU64};
 use crate::partitioned::staging::{BELL_SPAN, Signals};
 
-const WIDTH: usize = 32;
 const GROUPS_IN_SPAN: usize = BELL_SPAN / WIDTH;
 
 /// A thread claims all the raised pieces of a group in one step, and copies neighbours as one run.
@@ -22,12 +21,6 @@ struct Group {
 pub struct Takes {
     groups: Box<[Group]>,
     pieces: usize,
-}
-
-/// The bits of `range`, which is not empty.
-#[inline(always)]
-fn bits(range: Range<usize>) -> u32 {
-    (u32::MAX >> (WIDTH - range.len())) << range.start
 }
 
 impl Takes {

@@ -17,7 +17,9 @@ use crate::sys::segment::Segment;
 
 /// Processors fetch cache lines in pairs, so words with different writers keep this far apart.
 pub(super) const APART: usize = 128;
-const LINE: usize = 64;
+pub(super) const LINE: usize = 64;
+/// How many bytes of a slot are fetched ahead of the partition in hand.
+pub(super) const AHEAD: usize = 1024;
 
 /// What a receiver needs to know about a sender's channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +92,9 @@ unsafe impl Sync for Board {}
 
 /// Only small pieces come quickly enough to need bells. Large ones are better copied at once.
 fn bells_for(geometry: &Geometry) -> usize {
-    if geometry.partition_bytes() <= 512 { geometry.pieces() / BELL_SPAN } else { 0 }
+    let pieces = geometry.pieces();
+    let is_brief = pieces < 4 || pieces + geometry.total() <= LINE && pieces < 8;
+    if geometry.partition_bytes() > 512 || is_brief { 0 } else { pieces.div_ceil(BELL_SPAN) }
 }
 
 /// Where a slot's data starts, and the slot's size. Any bells have the lines before the data.
@@ -232,25 +236,24 @@ impl Board {
         unsafe { to.unpack(bytes, place) };
     }
 
-    /// Takes a free slot back from the receiver's cache, before one thread fills it. The stores
-    /// of a partition's copy would each fetch a line, where one long fill fetches none.
-    pub fn warm(&self, round: u64) {
-        /// Up to here a fill is no quicker, and beyond the other the slot does not stay in the cache.
-        const FILLED: std::ops::RangeInclusive<usize> = (2 << 10) + 1..=1 << 20;
-        let (data, total) = (self.data[slot(round)], self.geometry.total());
-        if FILLED.contains(&total) {
-            // SAFETY: the bytes are the slot's, which nobody reads before its flags are raised.
-            unsafe { data.write_bytes(0, total) };
-        } else {
-            for offset in (0..total.min(*FILLED.start() - 1)).step_by(LINE) {
-                cpu::prefetch_to_write(data.wrapping_add(offset));
-            }
+    /// Asks for the first lines that a round will write, which the receiver's cache has.
+    #[inline]
+    pub fn prepare(&self, round: u64) {
+        if self.has_bells() {
+            cpu::prefetch_to_write(self.flags[slot(round)]);
+        }
+        for offset in (0..self.geometry.total().min(AHEAD)).step_by(LINE) {
+            cpu::prefetch_to_write(self.data[slot(round)].wrapping_add(offset));
         }
     }
 
+    pub(super) fn has_bells(&self) -> bool {
+        self.bell_count > 0
+    }
+
     /// Where each slot's data, flags and bells start.
-    pub(super) fn places(&self) -> [[*mut u8; 2]; 3] {
-        [self.data, self.flags, self.bells]
+    pub(super) fn places(&self) -> [[*mut u8; 3]; 2] {
+        [0, 1].map(|slot| [self.data[slot], self.flags[slot], self.bells[slot]])
     }
 
     /// Appends the data of `pieces` to `out`.

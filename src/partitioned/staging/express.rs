@@ -5,23 +5,29 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Release;
 
 use super::Board;
+use super::board::{AHEAD, LINE};
 use super::signals::BELL_SPAN;
-use crate::mpi::datatype::{HostBuffer, copy_short};
+use crate::buffer::{SHORT_COPY, copy_short};
+use crate::mpi::datatype::HostBuffer;
 use crate::sys::cpu;
 
-/// How far ahead of the partition in hand the slot's cache lines are fetched. A thread that marks
-/// alone mostly goes in order, and each of its stores would otherwise wait for the receiver's cache.
-const AHEAD: usize = 512;
+const FLAGS_AHEAD: usize = 16;
 
 /// `Board::fill` and `Signals::raise`, with all that they would work out done beforehand.
+///
+/// The next partition's claim is an atomic exchange, which waits until every store of this one has
+/// its cache line. So the lines are fetched from the receiver ahead of a thread that goes in order.
 pub struct Express {
     /// How many partitions it takes: the whole ones, if they are short and have no gaps.
     count: usize,
     each: usize,
-    total: usize,
+    /// The partitions before this one have lines of the slot to fetch ahead of them.
+    fetching: usize,
+    /// The partition that rings the last bell.
+    last: usize,
     source: *const u8,
     /// For each slot: its data, its flags and its bells.
-    places: [[*mut u8; 2]; 3],
+    places: [[*mut u8; 3]; 2],
     _board: Arc<Board>,
 }
 
@@ -36,36 +42,65 @@ impl Express {
         let (each, total) = (board.geometry().partition_bytes(), board.geometry().total());
         let source =
             buffer.filter(|buffer| buffer.size() == total).and_then(HostBuffer::solid_start);
-        let count = if source.is_some() && (4..=128).contains(&each) { total / each } else { 0 };
+        let count = if source.is_some() && SHORT_COPY.contains(&each) { total / each } else { 0 };
+        let last = if board.has_bells() { board.geometry().pieces() - 1 } else { usize::MAX };
         let (source, places) = (source.unwrap_or(std::ptr::null()), board.places());
-        Self { count, each, total, source, places, _board: board }
+        let fetching = total
+            .saturating_sub(AHEAD)
+            .div_ceil(each.max(1))
+            .min(count.saturating_sub(FLAGS_AHEAD));
+        Self { count, each, fetching, last, source, places, _board: board }
     }
 
+    /// `None` unless it takes `partition`. It comes before the claim, since no load that follows an
+    /// atomic exchange can start early.
     #[inline(always)]
-    pub fn takes(&self, partition: usize) -> bool {
-        partition < self.count
-    }
-
-    /// Does nothing unless it `takes` the partition.
-    #[inline(always)]
-    pub fn send(&self, round: u64, partition: usize) {
-        if !self.takes(partition) {
-            return;
+    pub fn aim(&self, round: u64, partition: usize) -> Option<Shot<'_>> {
+        if partition >= self.count {
+            return None;
         }
-        let (slot, offset) = ((round % 2) as usize, partition * self.each);
-        let place = |kind: usize, offset| self.places[kind][slot].wrapping_add(offset);
-        if offset + AHEAD < self.total {
-            cpu::prefetch_to_write(place(0, offset + AHEAD));
-        }
-        // SAFETY: the partition lies whole in the buffer and in the slot, and is one piece, whose
-        // flag is an atomic. Partitions this short have a bell for each whole span.
-        unsafe {
-            copy_short(self.source.add(offset), place(0, offset), self.each);
-            // Release: whoever sees the flag must see the piece.
-            AtomicU8::from_ptr(place(1, partition)).store(round as u8, Release);
-            if partition % BELL_SPAN == BELL_SPAN - 1 {
-                AtomicU8::from_ptr(place(2, partition / BELL_SPAN)).store(round as u8, Release);
+        let ([data, flags, bells], each) = (&self.places[(round % 2) as usize], self.each);
+        let (from, to) =
+            (self.source.wrapping_add(partition * each), data.wrapping_add(partition * each));
+        let flag = flags.wrapping_add(partition);
+        if partition < self.fetching {
+            cpu::prefetch_to_write(to.wrapping_add(AHEAD));
+            cpu::prefetch_to_write(flag.wrapping_add(FLAGS_AHEAD));
+            if each > LINE {
+                cpu::prefetch_to_write(to.wrapping_add(AHEAD + LINE));
             }
         }
+        let rings = partition % BELL_SPAN == BELL_SPAN - 1 || partition == self.last;
+        // SAFETY: the partition is one piece, whose flag is an atomic on the board. Each span of
+        // partitions this short has a bell, unless `last` says not.
+        let (flag, bell) = unsafe {
+            let bell = if rings { bells.add(partition / BELL_SPAN) } else { flag };
+            (AtomicU8::from_ptr(flag), AtomicU8::from_ptr(bell))
+        };
+        Some(Shot { from, to, len: each, flag, bell })
+    }
+}
+
+/// The addresses that sending one partition needs.
+pub struct Shot<'a> {
+    from: *const u8,
+    to: *mut u8,
+    len: usize,
+    flag: &'a AtomicU8,
+    /// The flag again, if the partition rings no bell.
+    bell: &'a AtomicU8,
+}
+
+impl Shot<'_> {
+    /// # Safety
+    /// This thread has claimed the partition for `round`, which is the one that it aimed for.
+    #[inline(always)]
+    pub unsafe fn fire(self, round: u64) {
+        // SAFETY: the partition lies whole in the buffer and in the slot, and the claim makes both
+        // this thread's.
+        unsafe { copy_short(self.from, self.to, self.len) };
+        // Release: whoever sees the flag must see the piece.
+        self.flag.store(round as u8, Release);
+        self.bell.store(round as u8, Release);
     }
 }

@@ -57,7 +57,7 @@ pub struct Signals<'a> {
     /// The slot's flags. A raised one holds the round's low byte, which differs from that of the
     /// round before it in the slot.
     pub flags: &'a [AtomicU8],
-    /// A copy of the last flag of each whole span, or none. A receiver that wants everything polls
+    /// A copy of the last flag of each span, or none. A receiver that wants everything polls
     /// these, since each read of a line of flags stalls a sender that is busy raising them.
     pub bells: &'a [AtomicU8],
     pub taken: &'a AtomicU64,
@@ -72,7 +72,9 @@ impl Signals<'_> {
         // Release: whoever sees the flag must see the piece.
         let raise = |flag: &AtomicU8| flag.store(self.round as u8, Release);
         self.flags[pieces.clone()].iter().for_each(raise);
-        let spans = pieces.start / BELL_SPAN..pieces.end / BELL_SPAN;
+        let end =
+            if pieces.end == self.flags.len() { self.bells.len() } else { pieces.end / BELL_SPAN };
+        let spans = pieces.start / BELL_SPAN..end;
         if !spans.is_empty() {
             self.bells.get(spans).unwrap_or_default().iter().for_each(raise);
         }
