@@ -37,6 +37,7 @@ pub struct Settings {
     pub progress_thread: bool,
     pub join: bool,
     pub report: bool,
+    pub trace: Option<String>,
     /// One for each row of [`TABLE`].
     origins: Vec<Origin>,
     /// `PST_` variables that resemble no setting.
@@ -77,6 +78,7 @@ impl Default for Settings {
             progress_thread: false,
             join: false,
             report: false,
+            trace: None,
             origins: vec![Origin::Default; TABLE.len()],
             strangers: Vec::new(),
         }

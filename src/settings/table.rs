@@ -28,7 +28,7 @@ macro_rules! field {
             meaning: $meaning,
             agreed: $agreed,
             set: |settings, pair| $read(pair).map(|value| settings.$field = value),
-            show: |settings| $show(settings.$field),
+            show: |settings| $show(Clone::clone(&settings.$field)),
         }
     };
 }
@@ -124,6 +124,10 @@ pub static TABLE: &[Definition] = &[
     field!(
         report, agreed: true, value::switch, value::show_switch,
         "Prints a postmaster's traffic and imbalance when it is destroyed."
+    ),
+    field!(
+        trace, agreed: true, value::path, value::show_path,
+        "Records a timeline and the traffic in this file, for `postillion report` and Perfetto."
     ),
     field!(
         verbose, agreed: false, |pair| value::whole(pair, 0).map(|level| level as u32),

@@ -34,6 +34,25 @@ fn case_quotes_and_blanks_are_ignored() {
 }
 
 #[test]
+fn a_path_keeps_its_capitals_and_blanks() {
+    for (text, path) in [
+        ("TRACE = My  Runs/a,b.json report=on", "My  Runs/a,b.json"),
+        ("report=on, trace=\"N=8; it's Big.json\"; verbose=1", "N=8; it's Big.json"),
+        ("'trace=Run.json report=on'", "Run.json"),
+        ("trace=“Run 1.json” report=on\r\n", "Run 1.json"),
+    ] {
+        let settings = parse(text);
+        assert_eq!((settings.trace.as_deref(), settings.report), (Some(path), true), "{text:?}");
+    }
+    for value in ["N=8; It's.json", " \"N=8; It's.json\"\r"] {
+        let settings = Settings::parse(None, variables(&[("PST_TRACE", value)])).unwrap();
+        assert_eq!(settings.trace.as_deref(), Some("N=8; It's.json"));
+    }
+    assert_eq!(parse("trace=OFF").trace, None);
+    assert!(Settings::parse(Some("trace=on"), []).is_err());
+}
+
+#[test]
 fn sizes_and_times_take_units() {
     for (text, bytes) in [
         ("0", 0),

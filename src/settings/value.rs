@@ -90,6 +90,23 @@ pub(super) fn show_switch(on: bool) -> String {
     if on { "on" } else { "off" }.into()
 }
 
+pub(super) fn path(pair: &Pair) -> Result<Option<String>> {
+    match switch(pair) {
+        _ if is_none(&pair.value) || pair.value.is_empty() => Ok(None),
+        Ok(false) => Ok(None),
+        Ok(true) => Err(pair.refuse("none, or the name of a file, such as run.json")),
+        Err(_) if pair.verbatim.contains(char::REPLACEMENT_CHARACTER) => {
+            Err(pair.refuse("a path in UTF-8"))
+        }
+        Err(_) => Ok(Some(pair.verbatim.clone())),
+    }
+}
+
+pub(super) fn show_path(path: Option<String>) -> String {
+    let quote = |path: &str| if path.contains('"') { '\'' } else { '"' };
+    path.map_or("none".into(), |path| format!("{0}{path}{0}", quote(&path)))
+}
+
 /// Reads a whole number from `least` to the largest that a C `int` holds.
 pub fn whole(pair: &Pair, least: i32) -> Result<i32> {
     let number = pair.value.parse().ok().filter(|&number| number >= least);

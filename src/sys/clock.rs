@@ -33,3 +33,11 @@ impl Clock for SystemClock {
         std::thread::sleep(time);
     }
 }
+
+/// Nanoseconds, above 0, on a clock that never jumps and that all processes of this host share.
+pub fn host_time() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is ours to write.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64 + 1
+}
