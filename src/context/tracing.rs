@@ -9,7 +9,7 @@ use crate::ids::Rank;
 use crate::memory;
 use crate::mpi::runtime;
 use crate::sys::{clock, file, stderr};
-use crate::trace::{Alignment, Setup, TraceFile, Tracer};
+use crate::trace::{Alignment, Setup, TraceFile};
 
 /// Round trips to learn a clock from. The quickest one counts.
 const TRIPS: usize = 24;
@@ -48,10 +48,9 @@ impl Context {
             let path = file::path_from(words[1..].iter().map(|&byte| byte as u8).collect());
 
             let alignment = self.align_clocks(all)?;
-            let tracer = self.trace_setup(epoch, alignment);
-            let tracer = tracer.and_then(|setup| Tracer::start(setup, TraceFile::new(path, words[0], self.size())));
-            self.tracer.adopt(all.agree_on(self, tracer)?);
-            Ok(())
+let file = TraceFile::new(path, words[0], self.size());
+let started = self.trace_setup(epoch, alignment).and_then(|it| self.tracer.start(it, file));
+all.agree_on(self, started).inspect_err(|_| self.tracer.close())
         })
     }
 

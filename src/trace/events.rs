@@ -41,8 +41,16 @@ pub struct Setup {
     pub epoch: u64,
     /// At the start and, where the job ends well, at the end.
     pub alignments: [Alignment; 2],
-    /// Why the rank wrote alone, and in which step.
-    pub trouble: Option<(u64, String)>,
+    pub trouble: Option<Trouble>,
+}
+
+/// Why a rank wrote its record alone.
+pub struct Trouble {
+    pub text: String,
+    pub step: u64,
+    pub at: u64,
+    /// Whether it was waiting for another rank.
+    pub waiting: bool,
 }
 
 impl Setup {
@@ -142,8 +150,9 @@ impl Events<'_> {
             Micros(self.setup.job_time(journal.start)),
             Micros(self.setup.job_time(now)),
         )?;
-        if let Some((_, trouble)) = trouble {
-            write!(self, ",\"trouble\":{}", Quoted(trouble))?;
+        if let Some(Trouble { text, at, waiting, .. }) = trouble {
+            let (text, at) = (Quoted(text), Micros(self.setup.job_time(*at)));
+            write!(self, ",\"trouble\":{{\"text\":{text},\"at\":{at},\"waiting\":{waiting}}}")?;
         }
         for (activity, name) in Activity::ALL {
             let before = if activity == Activity::Compute { ",\"time\":{" } else { "," };

@@ -51,6 +51,10 @@ impl Activity {
     ];
     /// The activities from this one on are calls, each with a timeline of its own.
     pub const FIRST_CALL: usize = Self::Fence as usize;
+
+pub fn is_waiting(self) -> bool {
+!matches!(self, Self::Compute | Self::Send | Self::Deliver | Self::Serve)
+}
 }
 
 /// What `leave` needs to know of its `enter`.

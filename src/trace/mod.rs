@@ -10,7 +10,7 @@ mod sample;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use events::{Alignment, FORMAT, Setup, VERSION};
 pub use file::TraceFile;
@@ -19,6 +19,7 @@ pub use journal::Activity;
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::sys::{clock, stderr};
+use events::Trouble;
 use journal::{Entered, Journal};
 
 struct Recording {
@@ -28,9 +29,10 @@ struct Recording {
     file: Option<TraceFile>,
 }
 
-/// A context's recorder, or nothing. Any thread may use it, and clones share one record.
+/// A context's recorder, or nothing. Any thread may use it, and clones made after its
+/// start share one record.
 #[derive(Clone, Default)]
-pub struct Tracer(Option<Arc<Mutex<Recording>>>);
+pub struct Tracer(OnceLock<Arc<Mutex<Recording>>>);
 
 /// An activity in progress. Dropping it goes back to the one before.
 #[must_use]
@@ -55,14 +57,15 @@ fn lock(recording: &Mutex<Recording>) -> MutexGuard<'_, Recording> {
 
 impl Tracer {
     /// Takes now all the memory that recording will need.
-    pub fn start(setup: Setup, file: TraceFile) -> Result<Self> {
+    pub fn start(&self, setup: Setup, file: TraceFile) -> Result<()> {
         let journal = Journal::new(setup.ranks, clock::host_time())?;
-        Ok(Self(Some(Arc::new(Mutex::new(Recording { journal, setup, file: Some(file) })))))
+        self.0.get_or_init(|| Arc::new(Mutex::new(Recording { journal, setup, file: Some(file) })));
+Ok(())
     }
 
     #[inline(always)]
     pub fn is_on(&self) -> bool {
-        self.0.is_some()
+        self.0.get().is_some()
     }
 
     #[inline(always)]
@@ -71,7 +74,7 @@ impl Tracer {
         fn locked<T>(recording: &Mutex<Recording>, work: impl FnOnce(&mut Recording) -> T) -> T {
             work(&mut lock(recording))
         }
-        self.0.as_deref().map(|recording| locked(recording, work)).unwrap_or_default()
+        self.0.get().map(Arc::as_ref).map(|recording| locked(recording, work)).unwrap_or_default()
     }
 
     /// Charges the time until the span is dropped to `activity`, less that of spans within it.
@@ -82,7 +85,7 @@ impl Tracer {
         fn enter(recording: &Mutex<Recording>, activity: Activity) -> Entered {
             lock(recording).journal.enter(activity, clock::host_time())
         }
-        Span(self.0.as_deref().map(|recording| (recording, enter(recording, activity))))
+        Span(self.0.get().map(Arc::as_ref).map(|recording| (recording, enter(recording, activity))))
     }
 
     /// Counts what has come from `source`, once the host can have it.
@@ -131,13 +134,14 @@ impl Tracer {
         self.with(|Recording { journal, setup, file }| {
             let Some(file) = file else { return };
             // The first trouble is the cause of the rest, unless the job has moved on since.
-            let steps = journal.steps.count();
-            if let Some(trouble) = trouble
-                && setup.trouble.as_ref().is_none_or(|&(step, _)| step != steps)
+            let (step, at) = (journal.steps.count(), clock::host_time());
+            if let Some(text) = trouble
+                && setup.trouble.as_ref().is_none_or(|earlier| earlier.step != step)
             {
-                setup.trouble = Some((steps, trouble.to_owned()));
+                let waiting = journal.current.is_waiting();
+                setup.trouble = Some(Trouble { text: text.to_owned(), step, at, waiting });
             }
-            let text = events::of_rank(journal, setup, clock::host_time());
+            let text = events::of_rank(journal, setup, at);
             if let Err(error) = text.and_then(|text| file.add_alone(&text)) {
                 stderr::note(&format!("postillion: rank {}: {error}\n", setup.rank));
             }
