@@ -29,6 +29,7 @@ mod postmaster;
 mod rank_map;
 /// cbindgen:ignore
 mod reduce;
+/// cbindgen:ignore
 mod ring_timing;
 /// cbindgen:ignore
 mod select;
@@ -38,5 +39,7 @@ mod settings;
 mod sys;
 /// cbindgen:ignore
 pub mod tool;
+/// cbindgen:ignore
+mod trace;
 /// cbindgen:ignore
 mod transport;

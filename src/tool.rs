@@ -22,6 +22,7 @@ pub use crate::ring_timing::{
 };
 pub use crate::settings::Settings;
 pub use crate::settings::value::{parse_size, show_size};
+pub use crate::trace::{FORMAT as TRACE_FORMAT, VERSION as TRACE_VERSION};
 
 /// A context on `MPI_COMM_WORLD`, made as a simulator makes one. Every call but `context` is collective.
 pub struct Session(*mut ContextHandle);

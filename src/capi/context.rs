@@ -58,6 +58,7 @@ unsafe fn create(
     };
     let core = Context::create(host, settings)?;
     let channels = Hub::create(&core).inspect_err(|_| core.abandon())?;
+    core.start_trace().inspect_err(|_| core.abandon())?;
     let made =
         Box::into_raw(Box::new(ContextHandle { core, channels, reducer: Reducer::default() }));
     live().push(Live(made));

@@ -13,6 +13,7 @@ mod scope;
 mod setup;
 pub mod stall;
 mod topology;
+mod tracing;
 mod wait;
 
 pub use allreduce::Allreduce;
@@ -33,6 +34,7 @@ use crate::ids::Rank;
 use crate::mpi::{Comm, runtime};
 use crate::settings::Settings;
 use crate::sys::clock::Clock;
+use crate::trace::Tracer;
 use crate::transport::{Body, Head, Receipt, Router};
 
 /// Why a context no longer works.
@@ -60,6 +62,7 @@ pub struct Context {
     nesting: scope::Nesting,
     collectives: collective::Ledger,
     control: RefCell<control::State>,
+    tracer: Tracer,
     children: Cell<usize>,
     closed: std::cell::OnceCell<Closed>,
 }
@@ -108,6 +111,7 @@ impl Context {
             nesting: scope::Nesting::default(),
             collectives: collective::Ledger::default(),
             control: RefCell::default(),
+            tracer: Tracer::default(),
             children: Cell::default(),
             closed: Default::default(),
         }
@@ -135,6 +139,11 @@ impl Context {
     #[inline(always)]
     pub fn pool(&self) -> &Arc<Pool> {
         &self.pool
+    }
+
+    #[inline(always)]
+    pub fn tracer(&self) -> &Tracer {
+        &self.tracer
     }
 
     /// The context's own communicator, to duplicate or to run set-up collectives on.
@@ -238,7 +247,10 @@ impl Context {
             self.abandon();
             return Ok(());
         }
-        self.collective("pst_context_destroy", |collective| collective.barrier(self))?;
+        self.collective("pst_context_destroy", |all| {
+            self.tracer.stop();
+            all.barrier(self).and_then(|()| self.finish_trace(all))
+        })?;
         close_parts().and_then(|()| self.drain()).map_err(|error| self.fail(error))?;
         self.close(Closed::Abandoned);
         self.comm.take().and_then(Rc::into_inner).map_or(Ok(()), Comm::free)
@@ -263,7 +275,9 @@ impl Context {
 
     fn close(&self, why: Closed) {
         let failed = matches!(why, Closed::Failed(_));
+        let trouble = (!matches!(why, Closed::Finalized)).then(|| why.error());
         if self.closed.set(why).is_ok() {
+            self.tracer.salvage(trouble.as_ref());
             self.each_part(|part| part.close());
             self.router.borrow_mut().close_near();
         }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::{Context, Wait};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::ids::{Rank, RankList, Step};
 use crate::settings::Settings;
 use crate::sys::stderr;
@@ -125,9 +125,26 @@ impl Context {
         }
         let probe_after = vigil.patience.probe_after();
         vigil.next_tick = waited + TICK.min(probe_after / 4);
+        let reports = vigil.patience.reports;
+        let outcome = self.check_on(wait, vigil, waited, awaited);
+        // A job that stalls may be killed, and one that gets an error may abort.
+        if self.tracer.is_on() && (outcome.is_err() || vigil.patience.reports > reports) {
+            let stall = || error!(Timeout, "stalled {}", self.describe(wait, awaited()));
+            self.tracer.salvage(Some(&outcome.clone().err().unwrap_or_else(stall)));
+        }
+        outcome
+    }
+
+    fn check_on(
+        &self,
+        wait: &Wait<'_>,
+        vigil: &mut Vigil,
+        waited: Duration,
+        awaited: &dyn Fn() -> Vec<Rank>,
+    ) -> Result<()> {
         self.check_open()?;
         if let Some(tag) = wait.collective {
-            if waited >= probe_after {
+            if waited >= vigil.patience.probe_after() {
                 self.probe(tag, &awaited(), &mut vigil.probed)?;
             }
             self.collectives.check(tag.number)?;

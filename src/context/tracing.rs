@@ -7,7 +7,7 @@ use crate::buffer;
 use crate::error::{Error, Result, error};
 use crate::ids::Rank;
 use crate::memory;
-use crate::mpi::runtime;
+use crate::mpi::{launcher, runtime};
 use crate::sys::{clock, file, stderr};
 use crate::trace::{Alignment, Setup, TraceFile};
 
@@ -34,23 +34,25 @@ impl Context {
     pub fn start_trace(&self) -> Result<()> {
         let Some(setting) = &self.settings.trace else { return Ok(()) };
         self.collective("pst_context_create", |all| {
-            let first = vec![runtime::job_rank().into(), clock::host_time()];
+            let first = vec![launcher::job_rank().into(), clock::host_time()];
             let first = self.broadcast_words(all, Rank(0), first)?;
             let (founder, epoch) = (first[0], first[1]);
             let claimed = match self.is_io_rank() {
                 true => TraceFile::claim(setting, founder as u32),
                 false => Ok(PathBuf::new()),
             };
-            let path = all.agree_on(self, claimed)?;
+            all.agree(self, claimed.clone().map(drop), "", "")?;
+            let path = claimed?;
             let mut words = vec![file::unique_number()];
             words.extend(file::path_bytes(&path).iter().map(|&byte| u64::from(byte)));
             let words = self.broadcast_words(all, self.io_rank(), words)?;
             let path = file::path_from(words[1..].iter().map(|&byte| byte as u8).collect());
 
             let alignment = self.align_clocks(all)?;
-let file = TraceFile::new(path, words[0], self.size());
-let started = self.trace_setup(epoch, alignment).and_then(|it| self.tracer.start(it, file));
-all.agree_on(self, started).inspect_err(|_| self.tracer.close())
+            let file = TraceFile::new(path, words[0], self.size());
+            let started =
+                self.trace_setup(epoch, alignment).and_then(|it| self.tracer.start(it, file));
+            all.agree(self, started, "", "").inspect_err(|_| self.tracer.close())
         })
     }
 
@@ -73,7 +75,12 @@ all.agree_on(self, started).inspect_err(|_| self.tracer.close())
         })
     }
 
-    fn broadcast_words(&self, all: &Collective, root: Rank, mut words: Vec<u64>) -> Result<Vec<u64>> {
+    fn broadcast_words(
+        &self,
+        all: &Collective,
+        root: Rank,
+        mut words: Vec<u64>,
+    ) -> Result<Vec<u64>> {
         words.retain(|_| self.rank == root);
         all.allreduce(self, words, |words, other| words.extend(other))
     }

@@ -7,6 +7,7 @@ use super::stall::Vigil;
 use super::{Context, Serving};
 use crate::error::Result;
 use crate::ids::{Rank, Step};
+use crate::trace::Activity;
 use crate::transport::Port;
 
 /// Idle rounds before a wait first reads the clock, so that short waits never do.
@@ -164,7 +165,7 @@ impl Context {
 
     /// Serves requests until some have been served or `limit` has passed, and counts them.
     pub fn serve_for(&self, limit: Duration) -> Result<usize> {
-        let start = self.clock.now();
+        let (start, _span) = (self.clock.now(), self.tracer.enter(Activity::Idle));
         loop {
             let served = self.poll()?;
             let now = self.clock.now();

@@ -13,6 +13,9 @@ const LAUNCHERS: [(&str, &str); 4] = [
     ("SLURM_STEP_NUM_TASKS", "Slurm's srun"),
 ];
 
+/// Those in which they tell it its rank.
+const RANKS: [&str; 5] = ["PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"];
+
 /// The line to print if a launcher started several processes, yet `MPI_COMM_WORLD`, whose size is
 /// `world_size`, holds only this one.
 pub fn warning(world_size: usize) -> Option<String> {
@@ -27,9 +30,14 @@ pub fn warning(world_size: usize) -> Option<String> {
 
 /// Whether a launcher seems to have started this process.
 pub fn is_launched() -> bool {
-    let ranks = ["PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"];
-    let mut names = LAUNCHERS.iter().map(|launcher| launcher.0).chain(ranks);
+    let mut names = LAUNCHERS.iter().map(|launcher| launcher.0).chain(RANKS);
     names.any(|name| process::variable(name).is_some())
+}
+
+/// This process's place among all that were started together, as far as that can be known.
+pub fn job_rank() -> u32 {
+    let told = || RANKS.iter().find_map(|name| process::variable(name)?.trim().parse().ok());
+    super::runtime::world_rank().or_else(told).unwrap_or(0)
 }
 
 fn foreign(

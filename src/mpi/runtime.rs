@@ -87,6 +87,17 @@ pub fn library_version() -> String {
     }
 }
 
+/// This process's rank in `MPI_COMM_WORLD`, if there is one.
+pub fn world_rank() -> Option<u32> {
+    let (mut started, mut rank) = (0, 0);
+    // SAFETY: MPI allows the first call at any time, and the second is made only while it runs.
+    let known = unsafe {
+        sys::MPI_Initialized(&mut started);
+        started != 0 && !is_finalized() && sys::MPI_Comm_rank(sys::RSMPI_COMM_WORLD, &mut rank) == 0
+    };
+    known.then_some(rank as u32)
+}
+
 pub fn processor_name() -> Result<String> {
     check_running()?;
     // SAFETY: MPI is running, and the buffer has the size that it asks for.

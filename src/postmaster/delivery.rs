@@ -45,7 +45,14 @@ impl<H: Host> Postmaster<H> {
         for parcel in parcels.iter() {
             if let Content::Items { stream, item_size } = parcel.label.content() {
                 match self.streams.borrow_mut().add(stream, item_size as usize, parcel) {
-                    Ok(count) => self.counts.borrow_mut().add_items(count, parcel.piece.len()),
+                    Ok(count) => {
+                        self.counts.borrow_mut().add_items(count, parcel.piece.len());
+                        self.context.tracer().received(
+                            parcel.label.source(),
+                            count,
+                            parcel.piece.len(),
+                        );
+                    }
                     Err(error) => outcome = outcome.and(Err(error)),
                 }
             }
@@ -101,6 +108,7 @@ impl<H: Host> Postmaster<H> {
             (words, count, bytes) = (rest, count + handled, bytes + handled * payload.len());
         }
         self.counts.borrow_mut().add_messages(count, bytes);
+        self.context.tracer().received(source, count, bytes);
         if !words.is_empty() {
             bail!(Internal, "a damaged message arrived from rank {source}");
         }

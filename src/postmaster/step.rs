@@ -11,6 +11,7 @@ use crate::context::{Context, Serving, Wait, Waited};
 use crate::error::{Error, Result, bail, error};
 use crate::ids::{Rank, Step};
 use crate::sys::stderr;
+use crate::trace::Activity;
 use crate::transport::Port;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -221,6 +222,7 @@ impl<H: Host> Postmaster<H> {
         let requests = &mut *self.requests.borrow_mut();
         requests.check_may_serve()?;
 
+        let _span = context.tracer().enter(Activity::Send);
         let (step, round) = (self.step.get(), &mut steps.round);
         round.odd = step.0 % 2 == 1;
         let mut gathered = true;
@@ -264,6 +266,7 @@ impl<H: Host> Postmaster<H> {
         self.in_use(
             #[inline(always)]
             || {
+                let waiting = context.tracer().enter(Activity::Wait);
                 let far = context.topology().has_far_ranks();
                 let arrived = context.spin(
                     far,
@@ -278,6 +281,8 @@ impl<H: Host> Postmaster<H> {
                     self.await_step(call)?;
                 }
                 self.start_requests_up_to(step)?;
+                drop(waiting);
+                let _span = context.tracer().enter(Activity::Deliver);
                 let outcome = self.deliver(step, continues);
                 let mut steps = self.steps.borrow_mut();
                 steps.phase = Phase::Idle;
@@ -340,6 +345,7 @@ impl<H: Host> Postmaster<H> {
     }
 
     pub(super) fn announce_exchange(&self) {
+        self.context.tracer().exchanges_by(&self.exchange_name().to_string_lossy());
         if self.context.is_io_rank() && self.context.settings().verbose >= 5 {
             stderr::note(&self.exchange_account());
         }

@@ -19,6 +19,7 @@ use std::cell::RefCell;
 
 use crate::context::{Allreduce, Collective, Context};
 use crate::error::{Error, Result, error};
+use crate::trace::Activity;
 
 /// Between calls, a reducer keeps at most this many words.
 const KEPT: usize = 32 << 10;
@@ -56,6 +57,7 @@ impl Reducer {
     ) -> Result<()> {
         // No collective begins inside another, so the borrow is free.
         context.collective(call, |collective| {
+            let _span = context.tracer().enter(Activity::Reduction);
             let allreduce = &mut *self.0.borrow_mut();
             let result = body(Meeting { context, collective, allreduce });
             if allreduce.words.capacity() > KEPT {

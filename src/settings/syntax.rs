@@ -93,8 +93,14 @@ pub fn variables(environment: impl IntoIterator<Item = (String, String)>) -> Vec
     let pair = |(variable, value): (String, String)| {
         let name = variable.to_lowercase().strip_prefix("pst_")?.to_owned();
         let whole = quoted(&value).filter(|(_, rest)| rest.trim().is_empty());
-        let (verbatim, value) = (whole.map_or(value.trim(), |(within, _)| within).into(), plain(&value));
-        (!value.is_empty()).then_some(Pair { name, value, verbatim, origin: Origin::Variable(variable) })
+        let (verbatim, value) =
+            (whole.map_or(value.trim(), |(within, _)| within).into(), plain(&value));
+        (!value.is_empty()).then_some(Pair {
+            name,
+            value,
+            verbatim,
+            origin: Origin::Variable(variable),
+        })
     };
     let mut pairs: Vec<_> = environment.into_iter().filter_map(pair).collect();
     // Of two spellings the capitals come last and win, whatever the environment's order.

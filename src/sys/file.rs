@@ -1,11 +1,11 @@
 //! Files that are never left half written.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -19,9 +19,7 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
             File::options().append(true).open(path).and_then(|_| fs::canonicalize(path))
         }
         Ok(_) => Err(io::Error::other("it is not a plain file")),
-        Err(_) if path_bytes(path).ends_with(b"/") => {
-            Err(io::Error::other("it names a folder"))
-        }
+        Err(_) if path_bytes(path).ends_with(b"/") => Err(io::Error::other("it names a folder")),
         Err(_) => std::path::absolute(path),
     }
 }

@@ -3,6 +3,7 @@
 
 pub mod clock;
 pub mod cpu;
+pub mod file;
 pub mod limits;
 pub mod memory;
 pub mod process;

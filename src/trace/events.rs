@@ -207,7 +207,8 @@ impl Events<'_> {
         let calls = Activity::ALL[Activity::FIRST_CALL..].iter().zip(&journal.calls);
         for (&(activity, name), sampler) in calls {
             let unfinished = (journal.current == activity).then_some((journal.since, now));
-            for (start, end) in sampler.kept().map(|(.., it)| (it.start, it.end)).chain(unfinished) {
+            for (start, end) in sampler.kept().map(|(.., it)| (it.start, it.end)).chain(unfinished)
+            {
                 self.open_slice(name, 1, start, end)?;
                 self.write_char('}')?;
             }

@@ -69,7 +69,7 @@ impl TraceFile {
             if let Ok(Err(cause)) = file.as_mut().map(|file| file.write(bytes)) {
                 file = Err(cause);
             }
-Ok(())
+            Ok(())
         };
         write(self.header.as_bytes())?;
         gather(&mut write)?;

@@ -3,8 +3,8 @@
 
 use super::sample::{Sampler, Timed};
 use crate::error::Result;
-use crate::memory;
 use crate::ids::Rank;
+use crate::memory;
 
 /// The steps that all ranks' timelines keep together, and the least and most that one rank does.
 const JOB_STEPS: usize = 1 << 16;
@@ -52,9 +52,9 @@ impl Activity {
     /// The activities from this one on are calls, each with a timeline of its own.
     pub const FIRST_CALL: usize = Self::Fence as usize;
 
-pub fn is_waiting(self) -> bool {
-!matches!(self, Self::Compute | Self::Send | Self::Deliver | Self::Serve)
-}
+    pub fn is_waiting(self) -> bool {
+        !matches!(self, Self::Compute | Self::Send | Self::Deliver | Self::Serve)
+    }
 }
 
 /// What `leave` needs to know of its `enter`.

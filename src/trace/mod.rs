@@ -10,13 +10,13 @@ mod sample;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub use events::{Alignment, FORMAT, Setup, VERSION};
 pub use file::TraceFile;
 pub use journal::Activity;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::sys::{clock, stderr};
 use events::Trouble;
@@ -41,18 +41,17 @@ pub struct Span<'a>(Option<(&'a Mutex<Recording>, Entered)>);
 impl Drop for Span<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        #[cold]
-        fn leave(recording: &Mutex<Recording>, entered: Entered) {
-            lock(recording).journal.leave(entered, clock::host_time());
-        }
         if let Some((recording, entered)) = self.0 {
-            leave(recording, entered);
+            locked(recording, move |it| it.journal.leave(entered, clock::host_time()));
         }
     }
 }
 
-fn lock(recording: &Mutex<Recording>) -> MutexGuard<'_, Recording> {
-    recording.lock().unwrap_or_else(PoisonError::into_inner)
+/// Out of line, so that a hot path holds nothing of it but a test.
+#[cold]
+#[inline(never)]
+fn locked<T>(recording: &Mutex<Recording>, work: impl FnOnce(&mut Recording) -> T) -> T {
+    work(&mut recording.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 impl Tracer {
@@ -60,7 +59,7 @@ impl Tracer {
     pub fn start(&self, setup: Setup, file: TraceFile) -> Result<()> {
         let journal = Journal::new(setup.ranks, clock::host_time())?;
         self.0.get_or_init(|| Arc::new(Mutex::new(Recording { journal, setup, file: Some(file) })));
-Ok(())
+        Ok(())
     }
 
     #[inline(always)]
@@ -70,37 +69,34 @@ Ok(())
 
     #[inline(always)]
     fn with<T: Default>(&self, work: impl FnOnce(&mut Recording) -> T) -> T {
-        #[cold]
-        fn locked<T>(recording: &Mutex<Recording>, work: impl FnOnce(&mut Recording) -> T) -> T {
-            work(&mut lock(recording))
-        }
-        self.0.get().map(Arc::as_ref).map(|recording| locked(recording, work)).unwrap_or_default()
+        self.0.get().map(|recording| locked(recording, work)).unwrap_or_default()
     }
 
     /// Charges the time until the span is dropped to `activity`, less that of spans within it.
     /// Only for the thread that drives the context.
     #[inline(always)]
     pub fn enter(&self, activity: Activity) -> Span<'_> {
-        #[cold]
-        fn enter(recording: &Mutex<Recording>, activity: Activity) -> Entered {
-            lock(recording).journal.enter(activity, clock::host_time())
-        }
-        Span(self.0.get().map(Arc::as_ref).map(|recording| (recording, enter(recording, activity))))
+        let enter = move |it: &mut Recording| it.journal.enter(activity, clock::host_time());
+        Span(self.0.get().map(|recording| (&**recording, locked(recording, enter))))
     }
 
     /// Counts what has come from `source`, once the host can have it.
     #[inline(always)]
     pub fn received(&self, source: Rank, messages: usize, bytes: usize) {
-        self.with(|it| it.journal.received(source, messages, bytes));
+        self.with(move |it| it.journal.received(source, messages, bytes));
     }
 
-    /// Counts a set or get from `source`, as it is served.
+    /// `enter` for serving a set or a get from `source`, which it counts.
     #[inline(always)]
-    pub fn requested(&self, source: Rank, is_set: bool, bytes: usize) {
-        self.with(|it| {
-            it.journal.received(source, 1, bytes);
-            it.journal.pieces(source, usize::from(is_set), bytes);
-        });
+    pub fn serve(&self, source: Rank, is_set: bool, bytes: usize) -> Span<'_> {
+        Span(self.0.get().map(|recording| {
+            let entered = locked(recording, move |it| {
+                it.journal.received(source, 1, bytes);
+                it.journal.pieces(source, usize::from(is_set), bytes);
+                it.journal.enter(Activity::Serve, clock::host_time())
+            });
+            (&**recording, entered)
+        }))
     }
 
     /// The moment that a channel's round starts, for `round_sent` or `round_received`.
@@ -111,12 +107,12 @@ Ok(())
 
     #[inline(always)]
     pub fn round_sent(&self, started: u64, peer: Rank) {
-        self.with(|it| it.journal.round(started, clock::host_time(), peer));
+        self.with(move |it| it.journal.round(started, clock::host_time(), peer));
     }
 
     #[inline(always)]
     pub fn round_received(&self, started: u64, peer: Rank, partitions: usize, bytes: usize) {
-        self.with(|it| {
+        self.with(move |it| {
             it.journal.round(started, clock::host_time(), peer);
             it.journal.received(peer, partitions, bytes);
             it.journal.pieces(peer, partitions - 1, bytes);
@@ -125,21 +121,20 @@ Ok(())
 
     /// Notes the algorithm that ends steps.
     pub fn exchanges_by(&self, algorithm: &str) {
-        self.with(|it| algorithm.clone_into(&mut it.setup.exchange));
+        self.with(move |it| algorithm.clone_into(&mut it.setup.exchange));
     }
 
     /// Adds this rank's record to the file without the other ranks' help, since the job may be
     /// about to die. `trouble` says why, if something has gone wrong.
-    pub fn salvage(&self, trouble: Option<&str>) {
+    pub fn salvage(&self, trouble: Option<&Error>) {
         self.with(|Recording { journal, setup, file }| {
             let Some(file) = file else { return };
             // The first trouble is the cause of the rest, unless the job has moved on since.
             let (step, at) = (journal.steps.count(), clock::host_time());
-            if let Some(text) = trouble
-                && setup.trouble.as_ref().is_none_or(|earlier| earlier.step != step)
-            {
+            setup.trouble.take_if(|earlier| earlier.step != step);
+            if let (None, Some(error)) = (&setup.trouble, trouble) {
                 let waiting = journal.current.is_waiting();
-                setup.trouble = Some(Trouble { text: text.to_owned(), step, at, waiting });
+                setup.trouble = Some(Trouble { text: error.to_string(), step, at, waiting });
             }
             let text = events::of_rank(journal, setup, at);
             if let Err(error) = text.and_then(|text| file.add_alone(&text)) {
@@ -150,7 +145,7 @@ Ok(())
 
     /// Stops the clock, before the ranks meet to write the file.
     pub fn stop(&self) {
-        self.with(|it| it.journal.stop(clock::host_time()));
+        self.with(move |it| it.journal.stop(clock::host_time()));
     }
 
     /// This rank's events for the whole job's file, given a second `alignment` of its clock.
@@ -163,6 +158,6 @@ Ok(())
 
     /// After this the rank writes nothing more.
     pub fn close(&self) {
-        self.with(|it| it.file = None);
+        self.with(move |it| it.file = None);
     }
 }

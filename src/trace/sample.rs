@@ -36,8 +36,8 @@ impl<T: Timed> Sampler<T> {
     pub fn new(room: usize) -> Result<Self> {
         let [mut sample, mut slowest, mut last] = [const { Vec::new() }; 3];
         sample.try_reserve_exact(room + 1)?;
-slowest.try_reserve_exact(Self::slowest_room(room) + 1)?;
-last.try_reserve_exact(RUN as usize)?;
+        slowest.try_reserve_exact(Self::slowest_room(room) + 1)?;
+        last.try_reserve_exact(RUN as usize)?;
         Ok(Self { count: 0, halvings: 0, room, sample, slowest, last })
     }
 

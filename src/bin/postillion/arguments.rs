@@ -6,11 +6,12 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use postillion::tool::{DEFAULT_TESTS, MOST_TESTS, Via};
 
+use crate::report::ReportArguments;
 use crate::sizes::{self, Sizes};
 
-/// Checks an MPI job before a simulator runs on it.
+/// Checks an MPI job before a simulator runs on it, and explains a slow run afterwards.
 ///
-/// Start it as you would start the simulator, with the same launcher, hosts and binding:
+/// Start ring and info as you would start the simulator, with the same launcher, hosts and binding:
 /// mpirun -n 8 postillion ring
 #[derive(Debug, Parser)]
 // Open MPI gives each rank a terminal, so colours would end up in a job's log.
@@ -39,6 +40,13 @@ pub enum Command {
 
     /// Shows the version, the MPI, each rank's host, the settings, and the components chosen
     Info,
+
+    /// Explains a slow run from its trace; needs no mpirun
+    ///
+    /// Says where the time went, which rank the others waited for, which ranks talked most, and what
+    /// to try. Record the trace with: PST_TRACE=run.json mpirun -n 8 ./simulator
+    #[command(verbatim_doc_comment)]
+    Report(ReportArguments),
 }
 
 const EXAMPLES: &str = "\
@@ -120,7 +128,7 @@ fn test_count(text: &str) -> Result<u64, String> {
     })
 }
 
-fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
+pub fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
     let is_svg = text.to_lowercase().ends_with(".svg");
     is_svg.then(|| text.into()).ok_or("the plot is an SVG picture, so end its name in .svg")
 }

@@ -5,6 +5,7 @@ mod formats;
 mod info;
 mod job;
 mod plot;
+mod report;
 mod ring;
 mod sizes;
 
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use postillion::tool::{Session, Settings, ThreadLevel, launcher};
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Ring};
 use job::Job;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
@@ -34,8 +35,16 @@ fn main() -> ExitCode {
             return job.end(if message.use_stderr() { USAGE_STATUS } else { 0 });
         }
     };
+    let ring = match &arguments.command {
+        Command::Report(asked) => {
+            let outcome = report::run(asked).inspect_err(|error| eprintln!("postillion: {error}"));
+            return if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        }
+        Command::Ring(ring) => Some(ring),
+        Command::Info => None,
+    };
     // `info` shows the most that the MPI offers. A ring is timed without the locks that this costs.
-    let threaded = matches!(arguments.command, Command::Info)
+    let threaded = ring.is_none()
         || Settings::read(arguments.settings.as_deref())
             .is_ok_and(|settings| settings.progress_thread);
     let job = Job::start(if threaded { ThreadLevel::Multiple } else { ThreadLevel::Single });
@@ -43,14 +52,14 @@ fn main() -> ExitCode {
     if job.first_where(false).is_some() {
         return job.end(USAGE_STATUS);
     }
-    job.conclude(run(&arguments))
+    job.conclude(run(&arguments, ring))
 }
 
-fn run(arguments: &Arguments) -> Outcome<()> {
+fn run(arguments: &Arguments, ring: Option<&Ring>) -> Outcome<()> {
     let session = Session::create(arguments.settings.as_deref().unwrap_or_default())?;
-    let outcome = match &arguments.command {
-        Command::Info => info::show(&session),
-        Command::Ring(ring) => ring::run(&session, ring),
+    let outcome = match ring {
+        None => info::show(&session),
+        Some(ring) => ring::run(&session, ring),
     };
     let destroyed = session.destroy();
     outcome.and(destroyed.map_err(Into::into))

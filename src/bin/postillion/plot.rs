@@ -6,15 +6,15 @@ use postillion::tool::{Circuit, HOP_SIZES, Hop, Reach, Report, show_size};
 
 use crate::Outcome;
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
 // From Okabe and Ito's palette, which colour-blind readers can tell apart.
-const DEEP_BLUE: RGBColor = RGBColor(0, 114, 178);
-const SKY_BLUE: RGBColor = RGBColor(86, 180, 233);
-const ORANGE: RGBColor = RGBColor(230, 159, 0);
-const VERMILION: RGBColor = RGBColor(213, 94, 0);
-const GRID: RGBColor = RGBColor(225, 225, 225);
-const FONT: &str = "sans-serif";
+pub const DEEP_BLUE: RGBColor = RGBColor(0, 114, 178);
+pub const SKY_BLUE: RGBColor = RGBColor(86, 180, 233);
+pub const ORANGE: RGBColor = RGBColor(230, 159, 0);
+pub const VERMILION: RGBColor = RGBColor(213, 94, 0);
+pub const GRID: RGBColor = RGBColor(225, 225, 225);
+pub const FONT: &str = "sans-serif";
 
 pub fn render(report: &Report) -> Outcome<String> {
     let mut svg = String::new();

@@ -8,6 +8,7 @@
 use crate::context::{Allreduce, Collective, Context, Purpose, Wait};
 use crate::error::{Result, bail};
 use crate::postmaster::{Host, Postmaster, Recipient};
+use crate::trace::Activity;
 
 #[derive(Default)]
 pub struct Fence {
@@ -78,6 +79,7 @@ impl<H: Host> Postmaster<H> {
     pub(in crate::postmaster) fn meet_in_fence(&self, call: &'static str) -> Result<()> {
         let context = &*self.context;
         let wait = self.enter_fence(call)?;
+        let _span = context.tracer().enter(Activity::Fence);
         let done = || {
             let requests = &mut *self.requests.borrow_mut();
             requests.fence.advance(context, [requests.made(), requests.finished()])

@@ -9,6 +9,7 @@ use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::postmaster::handlers::Failures;
 use crate::postmaster::{Address, Host, Postmaster, Recipient};
+use crate::trace::Activity;
 use crate::transport::{Body, View};
 
 #[derive(Default)]
@@ -162,6 +163,7 @@ impl<H: Host> Postmaster<H> {
             REPLY,
             #[inline(always)]
             |frame| {
+                self.context.tracer().received(frame.source, 1, frame.body.len());
                 requests.gets.accept(frame);
                 Ok(requests.gets.answered != requests.gets.made)
             },
@@ -279,6 +281,7 @@ impl<H: Host> Postmaster<H> {
         // A handler may spend the ticket meanwhile.
         let mut done = || Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0);
         let awaited = || self.missing_ranks(ticket);
+        let _span = context.tracer().enter(Activity::Request);
         self.in_use(
             #[inline(always)]
             || {

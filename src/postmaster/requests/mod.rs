@@ -132,6 +132,7 @@ impl Requests {
         match frame.head.kind {
             SET | GET | FLUSH => return self.inbox.push(context, frame),
             REPLY => {
+                context.tracer().received(frame.source, 1, frame.body.len());
                 self.gets.accept(frame);
                 return Ok(());
             }

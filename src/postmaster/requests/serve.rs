@@ -289,6 +289,7 @@ impl<H: Host> Postmaster<H> {
         let message =
             Message::new(Kind::Set, source, set.step(self.step.get()), set.address(), data);
         let begun = self.context.collectives_begun();
+        let _span = self.context.tracer().serve(source, true, data.len());
         let code =
             self.handlers.get(set.address().handler).map(|handler| H::handle(handler, &message));
 
@@ -359,6 +360,7 @@ impl<H: Host> Postmaster<H> {
         reply.begin(source);
         let message =
             Message::new(Kind::Get, source, get.step(self.step.get()), get.address(), data);
+        let _span = self.context.tracer().serve(source, false, data.len());
         let code =
             self.getters.get(get.address().handler).map(|getter| H::get(getter, &message, reply));
 

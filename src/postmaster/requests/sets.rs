@@ -7,6 +7,7 @@ use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::postmaster::{Address, Host, Postmaster, Recipient};
 use crate::rank_map::RankMap;
+use crate::trace::Activity;
 use crate::transport::Body;
 
 /// Under `max_buffer`, a set counts in whole units of this size, with one more for its head.
@@ -237,6 +238,7 @@ impl<H: Host> Postmaster<H> {
         };
         let wait =
             Wait { step: Some(self.step.get()), ..Wait::new("pst_flush", self.is_far(targets)) };
+        let _span = context.tracer().enter(Activity::Request);
         self.note_wait(self.in_use(|| context.wait(&wait, done, awaited))?);
         self.take_failures(targets)
     }

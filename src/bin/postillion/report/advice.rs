@@ -37,7 +37,7 @@ pub fn of(trace: &Trace, findings: &Findings) -> Vec<String> {
     offer(
         is_local && could_gain && exchange.is_some_and(|name| name != "neighbors"),
         &format!(
-            "Declare neighbours with pst_set_neighbors: no rank hears from more than {peers} of \
+            "Declare neighbours with pst_declare_neighbors: no rank hears from more than {peers} of \
              the {ranks}, yet each step waits for all."
         ),
     );
@@ -47,14 +47,18 @@ pub fn of(trace: &Trace, findings: &Findings) -> Vec<String> {
     let load = share(far_bytes, far_pairs * steps);
     let is_dense = nodes > 1 && ranks >= 4 * nodes && !is_local && far_pairs > 0.0;
     offer(
-        is_dense && load < SMALL && moving >= WORTHWHILE && matches!(exchange, Some("direct" | "sparse")),
+        is_dense
+            && load < SMALL
+            && moving >= WORTHWHILE
+            && matches!(exchange, Some("direct" | "sparse")),
         &format!(
             "Try exchange=by_node: most ranks talk to most others across nodes, {load:.0} bytes \
              at a time."
         ),
     );
 
-    let (pieces, piece_bytes) = (trace.inflow(|it| it.pieces.0), trace.inflow(|it| it.piece_bytes.0));
+    let (pieces, piece_bytes) =
+        (trace.inflow(|it| it.pieces.0), trace.inflow(|it| it.piece_bytes.0));
     let size = share(piece_bytes.0 + piece_bytes.1, pieces.0 + pieces.1);
     // Each costs its maker and its target about a microsecond between nodes, and a tenth within one.
     let cost = (0.1 * pieces.0 + pieces.1) / (findings.seconds * 1e6 * trace.totals.len() as f64);

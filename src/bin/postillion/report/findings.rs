@@ -104,7 +104,8 @@ impl Trace {
 
     /// The sums of a figure over what came from within a node, and from other nodes.
     pub fn inflow(&self, figure: fn(&Inflow) -> f64) -> (f64, f64) {
-        let both = self.totals.iter().map(|it| (figure(&it.within_node), figure(&it.between_nodes)));
+        let both =
+            self.totals.iter().map(|it| (figure(&it.within_node), figure(&it.between_nodes)));
         both.fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1))
     }
 

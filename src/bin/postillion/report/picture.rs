@@ -16,12 +16,8 @@ use crate::plot::{Area, DEEP_BLUE, FONT, GRID, ORANGE, SKY_BLUE, VERMILION};
 const ROWS: usize = 64;
 const STEPS_SHOWN: usize = 12;
 const GREEN: RGBColor = RGBColor(0, 158, 115);
-const KEY: [(&str, RGBColor); 4] = [
-    ("computing", SKY_BLUE),
-    ("waiting", ORANGE),
-    ("moving data", DEEP_BLUE),
-    ("handlers", GREEN),
-];
+const KEY: [(&str, RGBColor); 4] =
+    [("computing", SKY_BLUE), ("waiting", ORANGE), ("moving data", DEEP_BLUE), ("handlers", GREEN)];
 
 type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 
@@ -192,10 +188,12 @@ fn draw_shares(area: &Area<'_>, trace: &Trace, blame: &Blame, rows: &Rows) -> Ou
             (it.idle, GRID),
         ];
         let mut end = 0.0;
-        chart.draw_series(parts.into_iter().filter(|part| part.0 > 1e-3).map(|(share, colour)| {
-            end += 100.0 * share;
-            rows.bar(totals.rank, end - 100.0 * share..end, colour)
-        }))?;
+        chart.draw_series(parts.into_iter().filter(|part| part.0 > 1e-3).map(
+            |(share, colour)| {
+                end += 100.0 * share;
+                rows.bar(totals.rank, end - 100.0 * share..end, colour)
+            },
+        ))?;
     }
     rows.mark_blamed(&mut chart)
 }

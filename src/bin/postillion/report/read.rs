@@ -199,7 +199,11 @@ impl Trace {
     }
 
     /// Passes over events that it does not know.
-    fn add(&mut self, text: &str, wait_ends: &mut HashMap<(usize, u64), f64>) -> crate::Outcome<()> {
+    fn add(
+        &mut self,
+        text: &str,
+        wait_ends: &mut HashMap<(usize, u64), f64>,
+    ) -> crate::Outcome<()> {
         #[derive(Deserialize)]
         struct Named<'a> {
             #[serde(borrow, default)]
@@ -241,7 +245,8 @@ impl Trace {
             let StepArgs { step, kept, arrival, busy, waited } = event.args()?;
             let (number, sampled) = (step.0 as u64, kept == "sample");
             let (arrival, busy, waited, wait_end) = (arrival.0, busy.0, waited.0, end);
-            let step = RankStep { rank, number, sampled, start, end, arrival, busy, waited, wait_end };
+            let step =
+                RankStep { rank, number, sampled, start, end, arrival, busy, waited, wait_end };
             self.steps.push(step);
         } else {
             let totals = Totals { rank, ..event.args()? };

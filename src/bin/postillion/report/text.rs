@@ -33,7 +33,10 @@ fn counted(count: u64, thing: &str) -> String {
 
 /// Text from the file, which must not steer a terminal or spoil a picture.
 pub fn printable(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() || letter >= '\u{fffe}' && letter <= '\u{ffff}', "\u{fffd}")
+    text.replace(
+        |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'),
+        "\u{fffd}",
+    )
 }
 
 /// The first few `ranks` of `count`.
