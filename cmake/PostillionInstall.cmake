@@ -2,6 +2,14 @@
 
 include(CMakePackageConfigHelpers)
 
+# Sets `result` to the items as pkg-config flags, each after `prefix`.
+function(postillion_pc_flags result prefix)
+  list(TRANSFORM ARGN REPLACE " " "\\\\ " OUTPUT_VARIABLE flags)
+  list(TRANSFORM flags PREPEND "${prefix}")
+  list(JOIN flags " " flags)
+  set(${result} "${flags}" PARENT_SCOPE)
+endfunction()
+
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/Postillion")
 set(pc_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 set(pc_modules postillion)
@@ -39,6 +47,8 @@ set(directories ${POSTILLION_MPI_INCLUDE_DIRS})
 list(REMOVE_ITEM directories /usr/include)
 postillion_pc_flags(pc_mpi_cflags -isystem ${directories})
 postillion_pc_flags(pc_definitions -D ${POSTILLION_MPI_DEFINITIONS})
+postillion_pc_flags(pc_options "" ${POSTILLION_MPI_OPTIONS})
+postillion_pc_flags(pc_mpi_libs "" ${POSTILLION_MPI_LINK_FLAGS} ${POSTILLION_MPI_LINK_WORDS})
 if(NOT CMAKE_SKIP_RPATH AND NOT CMAKE_SKIP_INSTALL_RPATH)
   # One flag, because pkgconf joins neighbouring -Wl flags and then loses their escapes.
   string(JOIN : directories "\${libdir}" ${POSTILLION_MPI_RPATH})

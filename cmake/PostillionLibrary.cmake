@@ -5,6 +5,16 @@
 
 set(POSTILLION_ARCHIVE "${PROJECT_BINARY_DIR}/rust/libpostillion.a")
 postillion_cargo("${POSTILLION_ARCHIVE}" --lib --crate-type staticlib)
+if(NOT BUILD_SHARED_LIBS)
+  set(unsealed "${POSTILLION_ARCHIVE}")
+  set(POSTILLION_ARCHIVE "${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/libpostillion.a")
+  file(MAKE_DIRECTORY "${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}")
+  add_custom_command(OUTPUT "${POSTILLION_ARCHIVE}" DEPENDS "${unsealed}" cmake/PostillionSeal.cmake
+    COMMAND "${CMAKE_COMMAND}" "-DINPUT=${unsealed}" "-DOUTPUT=${POSTILLION_ARCHIVE}"
+      "-DREADELF=${CMAKE_READELF}" "-DLINKER=${CMAKE_LINKER}" "-DOBJCOPY=${CMAKE_OBJCOPY}"
+      "-DAR=${CMAKE_AR}" -P "${PROJECT_SOURCE_DIR}/cmake/PostillionSeal.cmake"
+    VERBATIM)
+endif()
 add_custom_target(postillion_archive DEPENDS "${POSTILLION_ARCHIVE}")
 
 # What Rust's standard library needs.
@@ -45,8 +55,11 @@ target_include_directories(postillion INTERFACE
 add_library(Postillion::postillion ALIAS postillion)
 
 if(POSTILLION_COMMAND)
-  list(TRANSFORM POSTILLION_MPI_RPATH PREPEND "-Clink-arg=-Wl,-rpath," OUTPUT_VARIABLE rpath)
+  list(TRANSFORM POSTILLION_MPI_RPATH PREPEND "-Wl,-rpath," OUTPUT_VARIABLE rpath)
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_EXE_LINKER_FLAGS}")
+  list(APPEND flags ${POSTILLION_MPI_LINK_FLAGS} ${rpath})
+  list(TRANSFORM flags PREPEND -Clink-arg=)
   postillion_cargo("${PROJECT_BINARY_DIR}/bin/postillion"
-    --bin postillion --features cli -- "-Clinker=${CMAKE_C_COMPILER}" ${rpath})
+    --bin postillion --features cli -- "-Clinker=${cargo_dir}/mpicc" ${flags})
   add_custom_target(postillion_command ALL DEPENDS "${PROJECT_BINARY_DIR}/bin/postillion")
 endif()

@@ -56,13 +56,17 @@ consume() {
   [[ ! -e $1/partitioned ]] || runs "$1/partitioned"
 }
 
-# pkg_build COMPILER SOURCE MODULE: compiles a consumer's source with pkg-config, as ./program.
-pkg_build() {
-  local flags
+# pkg_flags MODULE: sets FLAGS to all that pkg-config gives for it.
+pkg_flags() {
   # Without -r, read undoes pkg-config's escapes, as the shell of a Makefile does.
   # shellcheck disable=SC2162
-  read -a flags < <(PKG_CONFIG_PATH=$LIBDIR/pkgconfig pkg-config --cflags --libs "$3")
-  "$1" -Wall -Wextra -Werror "$CONSUMER/$2" "${flags[@]}" -o program
+  read -a FLAGS < <(PKG_CONFIG_PATH=$LIBDIR/pkgconfig pkg-config --cflags --libs "$1")
+}
+
+# pkg_build COMPILER SOURCE MODULE: compiles a consumer's source with pkg-config, as ./program.
+pkg_build() {
+  pkg_flags "$3"
+  "$1" -Wall -Wextra -Werror "$CONSUMER/$2" "${FLAGS[@]}" -o program
 }
 
 consume_with_pkg_config() {
@@ -73,6 +77,12 @@ consume_with_pkg_config() {
   [[ -e $LIBDIR/pkgconfig/postillion-compat.pc ]] || return 0
   pkg_build "$CC" partitioned.c postillion-compat
   runs ./program
+}
+
+# build_afresh CMAKE_ARGUMENT...: builds in ./build, with Rust code of its own that compiles fast.
+build_afresh() {
+  cmake -S "$SOURCE_DIR" -B build -DPOSTILLION_CARGO_PROFILE=dev -DPOSTILLION_{EXAMPLES,TESTS}=OFF "$@"
+  CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0 cmake --build build --parallel "$(nproc)"
 }
 
 # Sets OTHER_MPICC to the wrapper of an MPI with another ABI, or skips the test.

@@ -17,6 +17,8 @@
 #define PST_MPI_MARK pst_library_built_for_mpich
 #elif defined(MPI_ABI_VERSION)
 #define PST_MPI_MARK pst_library_built_for_standard_abi
+// That ABI has no such type. Its Fortran handles are those of MPI_Comm_toint.
+typedef int MPI_Fint;
 #else
 #define PST_MPI_MARK pst_library_built_for_unknown_mpi
 #endif

@@ -61,10 +61,33 @@ apt_install() {
   "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
 }
 
+# from_conda NAME PACKAGE...: installs packages of conda-forge in TOOLS_DIR/NAME, once.
+from_conda() {
+  local prefix=$TOOLS_DIR/$1 conda
+  [[ ! -e $prefix/complete ]] || return 0
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    die "install micromamba, mamba or conda first"
+  say "Installing ${*:2} from conda-forge in $prefix"
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${@:2}"
+  touch "$prefix/complete"
+}
+
+# from_pypi NAME PACKAGE...: installs packages of PyPI in TOOLS_DIR/NAME, once.
+from_pypi() {
+  local prefix=$TOOLS_DIR/$1
+  [[ ! -e $prefix/complete ]] || return 0
+  need python3
+  python3 -c 'import ensurepip' 2>/dev/null || need python3-venv
+  say "Installing ${*:2} in $prefix"
+  python3 -m venv "$prefix"
+  "$prefix/bin/pip" install --quiet "${@:2}"
+  touch "$prefix/complete"
+}
+
 # use_mpi [MPI]: installs what a build needs, and sets MPICC and MPI_NAME.
 # MPI is openmpi or mpich for Debian's, or a compiler wrapper. The default is $MPICC, then mpicc.
 use_mpi() {
-  local wrapper=${1:-${MPICC:-mpicc}} things=(cargo cc c++ make cmake pkg-config)
+  local wrapper=${1:-${MPICC:-mpicc}} things=(cargo cc c++ make cmake)
   case $wrapper in openmpi | mpich) wrapper=mpicc.$wrapper ;; esac
   case $wrapper in mpicc | mpicc.openmpi | mpicc.mpich) things+=("$wrapper") ;; esac
   need "${things[@]}"

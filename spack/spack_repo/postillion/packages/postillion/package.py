@@ -40,7 +40,6 @@ class Postillion(CMakePackage):
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("cmake@3.21:", type="build")
-    depends_on("pkgconfig", type="build")
     depends_on("rust@1.88:", type="build")
 
     def setup_build_environment(self, env: EnvironmentModifications) -> None:

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# The Rust code compiles for macOS on Arm. Nothing is linked or run.
+# LABEL: slow
+# shellcheck source=c_tests/toolchains/common.bash
+source "$SOURCE_DIR/c_tests/toolchains/common.bash"
+
+use_oldest_rust
+# The C shims are still compiled for this machine, whose mpi.h gives the layouts.
+CRATE_CC_NO_DEFAULTS=1 AR=ar RUSTFLAGS='-D warnings' cargo check --locked --target aarch64-apple-darwin \
+  --manifest-path "$SOURCE_DIR/Cargo.toml" --target-dir target --features cli
