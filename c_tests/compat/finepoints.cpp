@@ -3,8 +3,10 @@
 // RUN: ranks=2 env=PST_TRANSPORT=mpi
 // RUN: ranks=2 env=PST_TRANSPORT=mpi args=multiple
 #include <mpiPart.h>
+#include <omp.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <vector>
@@ -72,6 +74,62 @@ void no_round_is_lost_or_torn_however_the_count_divides() {
         Transfer(count, threads).run(0, 20);
 }
 
+enum Shape { own_share, private_buffer, no_buffer, first_share, short_share, short_private, shapes };
+
+// As Finepoints' own benchmark: one call for each OpenMP thread, and 6 elements that belong to none.
+void a_round_ends_with_one_call_for_each_thread() {
+    constexpr int count = 1021, threads = 7, share = count / threads;
+    for (auto add : {MPI_Partitioned_Add_to_buffer, MPI_Partitioned_Add_to_buffer_a})
+        for (int shape = 0; shape < shapes; shape++) {
+            const bool is_private = shape == private_buffer || shape == no_buffer || shape == short_private;
+            const int given = shape >= short_share ? share - 5 : share;
+            std::vector<int> data(count);
+            MPI_Request request;
+            OK(rank == 0 ? MPI_Partitioned_Send_create(shape == no_buffer ? nullptr : data.data(), count,
+                                                       MPI_INT, threads, 1, 5, MPI_COMM_WORLD, &request)
+                         : MPI_Partitioned_Recv_create(data.data(), count, MPI_INT, 0, 5, MPI_COMM_WORLD,
+                                                       &request));
+            for (int round = 1; round <= 2; round++) {
+                auto expected = [&](int at) {
+                    bool is_added = at < threads * share && at % share < given;
+                    if (!is_added) return shape == no_buffer ? 0 : round * count + at;
+                    if (is_private) return -round - at / share;
+                    return round * count + (shape == first_share ? at % share : at);
+                };
+                if (rank == 0) {
+                    for (int at = 0; at < count; at++) data[at] = round * count + at;
+                    OK(MPI_Start_part(&request));
+#pragma omp parallel num_threads(threads)
+                    {
+                        const int thread = omp_get_thread_num();
+                        std::vector<int> own(share, -round - thread);
+                        const int *part = is_private ? own.data() : &data[shape == first_share ? 0 : thread * share];
+                        OK(add(&request, part, given, MPI_INT));
+                    }
+                    if (shape == short_share && add == MPI_Partitioned_Add_to_buffer)
+                        OK(MPI_Wait_part(&request, MPI_STATUS_IGNORE));
+                    std::fill(data.begin(), data.end(), 0); // the sender need not wait for that
+                } else {
+                    OK(MPI_Wait_part(&request, MPI_STATUS_IGNORE));
+                    for (int at = 0; at < count; at++) CHECK_EQUAL(data[at], expected(at));
+                }
+            }
+            if (rank == 0) OK(MPI_Wait_part(&request, MPI_STATUS_IGNORE));
+            else OK(MPI_Start_part(&request));
+            OK(MPI_Partitioned_free(&request));
+        }
+}
+
+void a_share_may_come_in_several_parts() {
+    Transfer transfer(8, 2);
+    if (rank == 1) return transfer.receive(0);
+    OK(MPI_Start_part(&transfer.request));
+    for (int first : {0, 4, 2, 6}) {
+        for (int i = first; i < first + 2; i++) transfer.data[i] = i;
+        OK(MPI_Partitioned_Add_to_buffer(&transfer.request, &transfer.data[first], 2, MPI_INT));
+    }
+}
+
 long peak_kib() {
     rusage usage;
     getrusage(RUSAGE_SELF, &usage);
@@ -123,6 +181,8 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, argc > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     RUN(no_round_is_lost_or_torn_however_the_count_divides);
+    RUN(a_round_ends_with_one_call_for_each_thread);
+    RUN(a_share_may_come_in_several_parts);
     RUN(a_sender_that_runs_ahead_takes_bounded_memory);
     RUN(rounds_outlive_a_sender_that_freed_its_request_and_buffer);
     RUN(misuse_is_refused_and_the_round_still_arrives);

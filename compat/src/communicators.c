@@ -2,10 +2,14 @@
 #include "compat.h"
 
 static int key = MPI_KEYVAL_INVALID;
+static int key_users;
+static pthread_mutex_t key_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static compat_scope *new_scope(uint64_t id, MPI_Comm comm) {
+static compat_scope *new_scope(compat_world *world, uint64_t id, MPI_Comm comm) {
     compat_scope *scope = malloc(sizeof *scope);
-    if (scope) *scope = (compat_scope){id, 0, 1, comm, MPI_ERRHANDLER_NULL};
+    if (!scope) return NULL;
+    *scope = (compat_scope){world, id, 0, 1, comm, MPI_ERRHANDLER_NULL};
+    world->holders++;
     return scope;
 }
 
@@ -18,7 +22,7 @@ static int duplicate_scope(MPI_Comm comm, int keyval, void *extra, void *value, 
     uint64_t id = parent->id * 0xd1342543de82ef95u + ++parent->duplicates * 0x9e3779b97f4a7c15u;
     id = (id ^ id >> 30) * 0xbf58476d1ce4e5b9u;
     id = (id ^ id >> 27) * 0x94d049bb133111ebu;
-    compat_scope *child = new_scope((id ^ id >> 31) | UINT64_C(1) << 63, MPI_COMM_NULL);
+    compat_scope *child = new_scope(parent->world, (id ^ id >> 31) | UINT64_C(1) << 63, MPI_COMM_NULL);
     *(compat_scope **)copy = child;
     *is_copied = child != NULL;
     return child ? MPI_SUCCESS : MPI_ERR_NO_MEM;
@@ -36,13 +40,16 @@ static int delete_scope(MPI_Comm comm, int keyval, void *value, void *extra) {
 void compat_scope_release(compat_scope *scope) {
     if (--scope->holders > 0) return;
     if (scope->handler != MPI_ERRHANDLER_NULL) PMPI_Errhandler_free(&scope->handler);
+    compat_world_release(scope->world);
     free(scope);
 }
 
 compat_scope *compat_scope_of(MPI_Comm comm) {
     compat_scope *scope;
     int found = 0;
+    if (key == MPI_KEYVAL_INVALID) return NULL;
     if (PMPI_Comm_get_attr(comm, key, &scope, &found) != MPI_SUCCESS || !found) return NULL;
+    if (!scope->world->context) return NULL;
     /* A duplicate has no handle yet when its scope is made. */
     if (scope->comm == MPI_COMM_NULL) scope->comm = comm;
     return scope;
@@ -51,7 +58,11 @@ compat_scope *compat_scope_of(MPI_Comm comm) {
 int compat_scope_raise(compat_scope *scope, int code, const char *call, const char *why) {
     MPI_Comm stand_in;
     if (scope->comm != MPI_COMM_NULL) return compat_raise(scope->comm, code, call, why);
-    if (PMPI_Comm_dup(MPI_COMM_SELF, &stand_in) == MPI_SUCCESS) {
+    if (scope->world != compat_initial_world) {
+        /* A session has no MPI_COMM_SELF, so the world's own communicator stands in. */
+        PMPI_Comm_set_errhandler(scope->world->comm, scope->handler);
+        compat_raise(scope->world->comm, code, call, why);
+    } else if (PMPI_Comm_dup(MPI_COMM_SELF, &stand_in) == MPI_SUCCESS) {
         PMPI_Comm_set_errhandler(stand_in, scope->handler);
         compat_raise(stand_in, code, call, why);
         PMPI_Comm_free(&stand_in);
@@ -59,23 +70,26 @@ int compat_scope_raise(compat_scope *scope, int code, const char *call, const ch
     return code;
 }
 
-static int set_scope(MPI_Comm comm, uint64_t id, const char *call) {
-    compat_scope *scope = new_scope(id, comm);
+int compat_scope_set(MPI_Comm comm, compat_world *world, uint64_t id, const char *call) {
+    compat_scope *scope = new_scope(world, id, comm);
     if (!scope) return compat_raise(comm, MPI_ERR_NO_MEM, call, "out of memory");
     return PMPI_Comm_set_attr(comm, key, scope);
 }
 
+void compat_scope_unset(MPI_Comm comm) { PMPI_Comm_delete_attr(comm, key); }
+
 int compat_scopes_open(void) {
-    int code = PMPI_Comm_create_keyval(duplicate_scope, delete_scope, &key, NULL);
-    if (code == MPI_SUCCESS) code = set_scope(MPI_COMM_WORLD, 1, "MPI_Init");
-    if (code == MPI_SUCCESS) code = set_scope(MPI_COMM_SELF, 2, "MPI_Init");
+    pthread_mutex_lock(&key_mutex);
+    int code = key_users ? MPI_SUCCESS : PMPI_Comm_create_keyval(duplicate_scope, delete_scope, &key, NULL);
+    key_users += code == MPI_SUCCESS;
+    pthread_mutex_unlock(&key_mutex);
     return code;
 }
 
-/* MPI is in the middle of deleting the attributes of MPI_COMM_SELF, and comes to that scope next. */
 void compat_scopes_close(void) {
-    PMPI_Comm_delete_attr(MPI_COMM_WORLD, key);
-    PMPI_Comm_free_keyval(&key);
+    pthread_mutex_lock(&key_mutex);
+    if (--key_users == 0) PMPI_Comm_free_keyval(&key);
+    pthread_mutex_unlock(&key_mutex);
 }
 
 /* Processes of another job are not in the context, and may not run this library. */
@@ -95,20 +109,30 @@ static bool is_within_world(MPI_Comm comm) {
 }
 
 /* Any other new communicator takes its id from its first rank, which counts those that it names. */
-static int name(int code, MPI_Comm *made, const char *call) {
+int compat_scope_agree(MPI_Comm comm, compat_world *world, const char *call) {
     static atomic_uint count;
-    if (code != MPI_SUCCESS || !compat_context || *made == MPI_COMM_NULL) return code;
-    if (!is_within_world(*made)) return code;
-    uint64_t id = ((uint64_t)pst_rank(compat_context) + 1) << 32 | count++;
-    code = PMPI_Bcast(&id, 1, MPI_UINT64_T, 0, *made);
-    return code == MPI_SUCCESS ? set_scope(*made, id, call) : code;
+    uint64_t id = ((uint64_t)pst_rank(world->context) + 1) << 32 | count++;
+    int code = PMPI_Bcast(&id, 1, MPI_UINT64_T, 0, comm);
+    return code == MPI_SUCCESS ? compat_scope_set(comm, world, id, call) : code;
 }
 
-/* Defines MPI_`call`, whose last parameter is the communicator that it makes. */
+int compat_scope_in_initial_world(MPI_Comm comm, const char *call) {
+    if (!compat_initial_world || !is_within_world(comm)) return MPI_SUCCESS;
+    return compat_scope_agree(comm, compat_initial_world, call);
+}
+
+static int name(int code, MPI_Comm parent, const MPI_Comm *made, const char *call) {
+    if (code != MPI_SUCCESS || compat_is_opening || *made == MPI_COMM_NULL) return code;
+    compat_scope *scope = compat_scope_of(parent);
+    return scope ? compat_scope_agree(*made, scope->world, call)
+                 : compat_scope_in_initial_world(*made, call);
+}
+
+/* Defines MPI_`call`, which makes a communicator out of `comm`. */
 #define LIST(...) __VA_ARGS__
 #define CONSTRUCTOR(call, parameters, arguments)                                                   \
-    EXPORT int MPI_##call(LIST parameters, MPI_Comm *made) {                                       \
-        return name(PMPI_##call(LIST arguments, made), made, __func__);                            \
+    DEFINE(call, LIST parameters, MPI_Comm *made) {                                                \
+        return name(NEXT(call)(LIST arguments, made), comm, made, "MPI_" #call);                   \
     }
 
 CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group), (comm, group))
@@ -132,8 +156,3 @@ CONSTRUCTOR(Dist_graph_create_adjacent,
             (MPI_Comm comm, int in, const int sources[], const int in_weights[], int out,
              const int targets[], const int out_weights[], MPI_Info info, int reorder),
             (comm, in, sources, in_weights, out, targets, out_weights, info, reorder))
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
-CONSTRUCTOR(Comm_create_from_group,
-            (MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler),
-            (group, tag, info, handler))
-#endif

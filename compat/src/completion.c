@@ -1,6 +1,6 @@
 /* Start, wait, test and free, for partitioned requests mixed with ordinary ones.
  *
- * MPI sees the whole array, and takes a partitioned request for an inactive one. Its answer is then
+ * MPI sees a copy of the array, with MPI_REQUEST_NULL for each partitioned request. Its answer is then
  * amended. Waits poll with pst_test, which several threads may do at once, and which keeps MPI's own
  * traffic moving, reports stalls and yields the core. */
 #define _POSIX_C_SOURCE 200809L
@@ -21,7 +21,8 @@ bool compat_poll(compat_request *request) {
     int done;
     if (request->state != COMPAT_ACTIVE) return false;
     pst_status status = pst_test(request->channel, &done);
-    if (status == PST_OK && !done) return true;
+    /* MPI's waits have no time limit. */
+    if (status == PST_ERROR_TIMEOUT || (status == PST_OK && !done)) return true;
     request->state = COMPAT_COMPLETE;
     request->error = compat_class(status, MPI_ERR_REQUEST);
     if (status != PST_OK && !request->why) request->why = strdup(pst_last_error());
@@ -48,18 +49,45 @@ static int report(compat_request *request, bool peeks, MPI_Status *status, const
     return request->error ? raise_failure(request, request->error, call) : MPI_SUCCESS;
 }
 
-/* NULL for an ordinary or inactive request, which MPI answers for. */
+/* NULL for an ordinary or inactive request. */
 static compat_request *find_started(MPI_Request handle) {
     compat_request *request = compat_find(handle);
     return request && request->state != COMPAT_INACTIVE ? request : NULL;
 }
 
-static bool any_started(int count, const MPI_Request handles[]) {
+static bool is_mixed(int count, const MPI_Request handles[]) {
     if (!handles || atomic_load_explicit(&compat_request_count, memory_order_relaxed) == 0)
         return false;
     for (int at = 0; at < count; at++)
+        if (compat_look_up(handles[at])) return true;
+    return false;
+}
+
+static bool any_started(int count, const MPI_Request handles[]) {
+    for (int at = 0; at < count; at++)
         if (find_started(handles[at])) return true;
     return false;
+}
+
+/* An array as MPI may see it, followed by a second copy that tells what MPI has changed. */
+typedef struct masked {
+    MPI_Request *handles, few[64];
+} masked;
+
+static int mask(masked *copy, int count, const MPI_Request handles[], const char *call) {
+    size_t size = 2 * (size_t)count * sizeof(MPI_Request);
+    copy->handles = size <= sizeof copy->few ? copy->few : malloc(size);
+    if (!copy->handles) return compat_raise_anywhere(MPI_ERR_NO_MEM, call, "out of memory");
+    for (int at = 0; at < count; at++)
+        copy->handles[at] = compat_look_up(handles[at]) ? MPI_REQUEST_NULL : handles[at];
+    memcpy(copy->handles + count, copy->handles, size / 2);
+    return MPI_SUCCESS;
+}
+
+static void unmask(masked *copy, int count, MPI_Request handles[]) {
+    for (int at = 0; at < count; at++)
+        if (copy->handles[at] != copy->handles[count + at]) handles[at] = copy->handles[at];
+    if (copy->handles != copy->few) free(copy->handles);
 }
 
 /* Polls every partitioned request, and says whether all are complete. */
@@ -108,54 +136,64 @@ static compat_request *poll_any(int count, const MPI_Request handles[], int *ind
     return NULL;
 }
 
-EXPORT int MPI_Start(MPI_Request *handle) {
+DEFINE(Start, MPI_Request *handle) {
     compat_request *request = handle ? compat_find(*handle) : NULL;
-    return request ? compat_start(request, __func__) : PMPI_Start(handle);
+    return request ? compat_start(request, "MPI_Start") : NEXT(Start)(handle);
 }
 
-EXPORT int MPI_Startall(int count, MPI_Request handles[]) {
+DEFINE(Startall, int count, MPI_Request handles[]) {
     int first = 0;
     for (int at = 0; handles && at < count; at++) {
         compat_request *request = compat_find(handles[at]);
         if (!request) continue;
-        int code = at > first ? PMPI_Startall(at - first, handles + first) : MPI_SUCCESS;
-        if (code == MPI_SUCCESS) code = compat_start(request, __func__);
+        int code = at > first ? NEXT(Startall)(at - first, handles + first) : MPI_SUCCESS;
+        if (code == MPI_SUCCESS) code = compat_start(request, "MPI_Startall");
         if (code != MPI_SUCCESS) return code;
         first = at + 1;
     }
-    if (first == 0) return PMPI_Startall(count, handles);
-    return first < count ? PMPI_Startall(count - first, handles + first) : MPI_SUCCESS;
+    if (first == 0) return NEXT(Startall)(count, handles);
+    return first < count ? NEXT(Startall)(count - first, handles + first) : MPI_SUCCESS;
 }
 
 int compat_wait(compat_request *request, MPI_Status *status, const char *call) {
+    MPI_Request none = MPI_REQUEST_NULL;
+    if (request->state == COMPAT_INACTIVE) return NEXT(Wait)(&none, status);
     while (compat_poll(request)) continue;
     return report(request, false, status, call);
 }
 
-EXPORT int MPI_Wait(MPI_Request *handle, MPI_Status *status) {
-    compat_request *request = handle ? find_started(*handle) : NULL;
-    return request ? compat_wait(request, status, __func__) : PMPI_Wait(handle, status);
+DEFINE(Wait, MPI_Request *handle, MPI_Status *status) {
+    compat_request *request = handle ? compat_find(*handle) : NULL;
+    return request ? compat_wait(request, status, "MPI_Wait") : NEXT(Wait)(handle, status);
 }
 
-EXPORT int MPI_Test(MPI_Request *handle, int *flag, MPI_Status *status) {
-    compat_request *request = handle && flag ? find_started(*handle) : NULL;
-    if (!request) return PMPI_Test(handle, flag, status);
+static int test(compat_request *request, bool peeks, int *flag, MPI_Status *status, const char *call) {
+    MPI_Request none = MPI_REQUEST_NULL;
+    if (!flag || request->state == COMPAT_INACTIVE) return NEXT(Test)(&none, flag, status);
     *flag = !compat_poll(request);
-    return *flag ? report(request, false, status, __func__) : MPI_SUCCESS;
+    return *flag ? report(request, peeks, status, call) : MPI_SUCCESS;
 }
 
-EXPORT int MPI_Request_get_status(MPI_Request handle, int *flag, MPI_Status *status) {
-    compat_request *request = flag ? find_started(handle) : NULL;
-    if (!request) return PMPI_Request_get_status(handle, flag, status);
-    *flag = !compat_poll(request);
-    return *flag ? report(request, true, status, __func__) : MPI_SUCCESS;
+DEFINE(Test, MPI_Request *handle, int *flag, MPI_Status *status) {
+    compat_request *request = handle ? compat_find(*handle) : NULL;
+    return request ? test(request, false, flag, status, "MPI_Test") : NEXT(Test)(handle, flag, status);
 }
 
-EXPORT int MPI_Waitall(int count, MPI_Request handles[], MPI_Status *statuses) {
-    if (!any_started(count, handles)) return PMPI_Waitall(count, handles, statuses);
+DEFINE(Request_get_status, MPI_Request handle, int *flag, MPI_Status *status) {
+    compat_request *request = compat_find(handle);
+    return request ? test(request, true, flag, status, "MPI_Request_get_status")
+                   : NEXT(Request_get_status)(handle, flag, status);
+}
+
+DEFINE(Waitall, int count, MPI_Request handles[], MPI_Status *statuses) {
+    masked copy;
+    if (!is_mixed(count, handles)) return NEXT(Waitall)(count, handles, statuses);
+    int code = mask(&copy, count, handles, "MPI_Waitall");
+    if (code != MPI_SUCCESS) return code;
     while (!poll_all(count, handles)) continue;
-    int code = PMPI_Waitall(count, handles, statuses);
-    return report_many(code, count, handles, false, NULL, NULL, statuses, __func__);
+    code = NEXT(Waitall)(count, copy.handles, statuses);
+    unmask(&copy, count, handles);
+    return report_many(code, count, handles, false, NULL, NULL, statuses, "MPI_Waitall");
 }
 
 /* MPI's own tests of an array. MPI 4.1 has a form of each that only peeks. */
@@ -163,110 +201,120 @@ typedef int (*test_all_call)(int, MPI_Request[], int *, MPI_Status *);
 typedef int (*test_any_call)(int, MPI_Request[], int *, int *, MPI_Status *);
 typedef int (*test_some_call)(int, MPI_Request[], int *, int[], MPI_Status *);
 
-static int test_all(test_all_call ordinary, const char *call, int count, MPI_Request handles[],
-                    int *flag, MPI_Status *statuses) {
-    if (!flag || !any_started(count, handles)) return ordinary(count, handles, flag, statuses);
+static int test_all(test_all_call ordinary, bool peeks, const char *call, int count,
+                    MPI_Request handles[], int *flag, MPI_Status *statuses) {
+    masked copy;
+    if (!flag || !is_mixed(count, handles)) return ordinary(count, handles, flag, statuses);
     if (!poll_all(count, handles)) return *flag = 0, MPI_SUCCESS;
-    int code = ordinary(count, handles, flag, statuses);
-    if (!*flag) return code;
-    return report_many(code, count, handles, ordinary != PMPI_Testall, NULL, NULL, statuses, call);
+    int code = mask(&copy, count, handles, call);
+    if (code != MPI_SUCCESS) return code;
+    code = ordinary(count, copy.handles, flag, statuses);
+    unmask(&copy, count, handles);
+    return *flag ? report_many(code, count, handles, peeks, NULL, NULL, statuses, call) : code;
 }
 
-static int test_any(test_any_call ordinary, const char *call, int count, MPI_Request handles[],
-                    int *index, int *flag, MPI_Status *status) {
-    if (!index || !flag || !any_started(count, handles))
+static int test_any(test_any_call ordinary, bool peeks, const char *call, int count,
+                    MPI_Request handles[], int *index, int *flag, MPI_Status *status) {
+    masked copy;
+    if (!index || !flag || !is_mixed(count, handles))
         return ordinary(count, handles, index, flag, status);
     compat_request *request = poll_any(count, handles, index);
-    if (request) return *flag = 1, report(request, ordinary != PMPI_Testany, status, call);
-    int code = ordinary(count, handles, index, flag, status);
-    if (*index == MPI_UNDEFINED) *flag = 0;
+    if (request) return *flag = 1, report(request, peeks, status, call);
+    int code = mask(&copy, count, handles, call);
+    if (code != MPI_SUCCESS) return code;
+    code = ordinary(count, copy.handles, index, flag, status);
+    unmask(&copy, count, handles);
+    if (*index == MPI_UNDEFINED && any_started(count, handles)) *flag = 0;
     return code;
 }
 
-static int test_some(test_some_call ordinary, const char *call, int count, MPI_Request handles[],
-                     int *reported, int indices[], MPI_Status *statuses) {
-    bool is_mixed = reported && indices && any_started(count, handles);
-    int code = ordinary(count, handles, reported, indices, statuses);
-    if (!is_mixed) return code;
+static int test_some(test_some_call ordinary, bool peeks, const char *call, int count,
+                     MPI_Request handles[], int *reported, int indices[], MPI_Status *statuses) {
+    masked copy;
+    if (!reported || !indices || !is_mixed(count, handles))
+        return ordinary(count, handles, reported, indices, statuses);
+    int code = mask(&copy, count, handles, call);
+    if (code != MPI_SUCCESS) return code;
+    code = ordinary(count, copy.handles, reported, indices, statuses);
+    unmask(&copy, count, handles);
+    if (!any_started(count, handles)) return code;
     if (*reported == MPI_UNDEFINED) *reported = 0;
     poll_all(count, handles);
-    bool peeks = ordinary != PMPI_Testsome;
     return report_many(code, count, handles, peeks, reported, indices, statuses, call);
 }
 
-EXPORT int MPI_Testall(int count, MPI_Request handles[], int *flag, MPI_Status *statuses) {
-    return test_all(PMPI_Testall, __func__, count, handles, flag, statuses);
+DEFINE(Testall, int count, MPI_Request handles[], int *flag, MPI_Status *statuses) {
+    return test_all(NEXT(Testall), false, "MPI_Testall", count, handles, flag, statuses);
 }
 
-EXPORT int MPI_Testany(int count, MPI_Request handles[], int *index, int *flag, MPI_Status *status) {
-    return test_any(PMPI_Testany, __func__, count, handles, index, flag, status);
+DEFINE(Testany, int count, MPI_Request handles[], int *index, int *flag, MPI_Status *status) {
+    return test_any(NEXT(Testany), false, "MPI_Testany", count, handles, index, flag, status);
 }
 
-EXPORT int MPI_Testsome(int count, MPI_Request handles[], int *reported, int indices[],
-                        MPI_Status *statuses) {
-    return test_some(PMPI_Testsome, __func__, count, handles, reported, indices, statuses);
+DEFINE(Testsome, int count, MPI_Request handles[], int *reported, int indices[], MPI_Status *statuses) {
+    return test_some(NEXT(Testsome), false, "MPI_Testsome", count, handles, reported, indices, statuses);
 }
 
-EXPORT int MPI_Waitany(int count, MPI_Request handles[], int *index, MPI_Status *status) {
+DEFINE(Waitany, int count, MPI_Request handles[], int *index, MPI_Status *status) {
     int flag = 0, code = MPI_SUCCESS;
-    if (!index || !any_started(count, handles)) return PMPI_Waitany(count, handles, index, status);
+    if (!index || !is_mixed(count, handles)) return NEXT(Waitany)(count, handles, index, status);
     while (code == MPI_SUCCESS && !flag)
-        code = test_any(PMPI_Testany, __func__, count, handles, index, &flag, status);
+        code = test_any(NEXT(Testany), false, "MPI_Waitany", count, handles, index, &flag, status);
     return code;
 }
 
-EXPORT int MPI_Waitsome(int count, MPI_Request handles[], int *reported, int indices[],
-                        MPI_Status *statuses) {
+DEFINE(Waitsome, int count, MPI_Request handles[], int *reported, int indices[], MPI_Status *statuses) {
     int code = MPI_SUCCESS;
-    if (!reported || !indices || !any_started(count, handles))
-        return PMPI_Waitsome(count, handles, reported, indices, statuses);
+    if (!reported || !indices || !is_mixed(count, handles))
+        return NEXT(Waitsome)(count, handles, reported, indices, statuses);
     for (*reported = 0; code == MPI_SUCCESS && *reported == 0;)
-        code = test_some(PMPI_Testsome, __func__, count, handles, reported, indices, statuses);
+        code = test_some(NEXT(Testsome), false, "MPI_Waitsome", count, handles, reported, indices, statuses);
     return code;
 }
 
 #if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
 static int peek_all(int count, MPI_Request handles[], int *flag, MPI_Status *statuses) {
-    return PMPI_Request_get_status_all(count, handles, flag, statuses);
+    return NEXT(Request_get_status_all)(count, handles, flag, statuses);
 }
 
 static int peek_any(int count, MPI_Request handles[], int *index, int *flag, MPI_Status *status) {
-    return PMPI_Request_get_status_any(count, handles, index, flag, status);
+    return NEXT(Request_get_status_any)(count, handles, index, flag, status);
 }
 
 static int peek_some(int count, MPI_Request handles[], int *reported, int indices[],
                      MPI_Status *statuses) {
-    return PMPI_Request_get_status_some(count, handles, reported, indices, statuses);
+    return NEXT(Request_get_status_some)(count, handles, reported, indices, statuses);
 }
 
-DEFINE(MPI_Request_get_status_all, int count, MPI_Request handles[], int *flag,
+DEFINE(Request_get_status_all, int count, MPI_Request handles[], int *flag,
        MPI_Status *statuses) {
-    return test_all(peek_all, "MPI_Request_get_status_all", count, handles, flag, statuses);
+    return test_all(peek_all, true, "MPI_Request_get_status_all", count, handles, flag, statuses);
 }
 
-DEFINE(MPI_Request_get_status_any, int count, MPI_Request handles[], int *index, int *flag,
+DEFINE(Request_get_status_any, int count, MPI_Request handles[], int *index, int *flag,
        MPI_Status *status) {
-    return test_any(peek_any, "MPI_Request_get_status_any", count, handles, index, flag, status);
+    return test_any(peek_any, true, "MPI_Request_get_status_any", count, handles, index, flag, status);
 }
 
-DEFINE(MPI_Request_get_status_some, int count, MPI_Request handles[], int *reported, int indices[],
+DEFINE(Request_get_status_some, int count, MPI_Request handles[], int *reported, int indices[],
        MPI_Status *statuses) {
     const char *call = "MPI_Request_get_status_some";
-    return test_some(peek_some, call, count, handles, reported, indices, statuses);
+    return test_some(peek_some, true, call, count, handles, reported, indices, statuses);
 }
 #endif
 
-EXPORT int MPI_Request_free(MPI_Request *handle) {
+DEFINE(Request_free, MPI_Request *handle) {
     compat_request *request = handle ? compat_find(*handle) : NULL;
-    if (!request) return PMPI_Request_free(handle);
-    if (request->state == COMPAT_INACTIVE) return compat_free(request, handle);
+    if (!request) return NEXT(Request_free)(handle);
+    /* MPI_Request_get_status leaves a request complete, and it may then be freed with no wait. */
+    if (request->state != COMPAT_ACTIVE) return compat_free(request, handle);
     const char *why = "a partitioned request must be completed before it is freed";
-    return compat_scope_raise(request->scope, MPI_ERR_REQUEST, __func__, why);
+    return compat_scope_raise(request->scope, MPI_ERR_REQUEST, "MPI_Request_free", why);
 }
 
-EXPORT int MPI_Cancel(MPI_Request *handle) {
+DEFINE(Cancel, MPI_Request *handle) {
     compat_request *request = handle ? compat_find(*handle) : NULL;
-    if (!request) return PMPI_Cancel(handle);
+    if (!request) return NEXT(Cancel)(handle);
     const char *why = "a partitioned request cannot be cancelled";
-    return compat_scope_raise(request->scope, MPI_ERR_REQUEST, __func__, why);
+    return compat_scope_raise(request->scope, MPI_ERR_REQUEST, "MPI_Cancel", why);
 }

@@ -1,9 +1,8 @@
 /* Partitioned requests, and the table that tells them from ordinary ones.
  *
- * A request's handle is a persistent receive that is never started. MPI passes over such a request in
- * any array, and gives it a Fortran handle like any other. */
-#include <pthread.h>
-
+ * A request's handle is a generalized request that is already complete, and has a Fortran handle like
+ * any other. This library never shows it to MPI. If a wait or test reaches MPI by another way, MPI asks
+ * us for the request's status, and the program gets an error instead of a round that never happened. */
 #include "compat.h"
 
 atomic_long compat_request_count;
@@ -91,11 +90,50 @@ static void destroy_finished_orphans(void) {
     }
 }
 
+/* With the mutex held. The request is destroyed once it has no round in flight. */
+static void disown(compat_request *request) {
+    unlink_request(request);
+    link_into(&orphans, request);
+}
+
+/* With the mutex held. MPI may give the handle out again as soon as it is freed. */
+static MPI_Request take_handle(compat_request *request) {
+    MPI_Request handle = request->handle;
+    put(handles, (uintptr_t)handle, NULL);
+    compat_request_count--;
+    request->handle = MPI_REQUEST_NULL;
+    return handle;
+}
+
+static int query_behind_our_back(void *state, MPI_Status *status) {
+    compat_request *request = state;
+    PMPI_Status_set_elements_x(status, MPI_BYTE, 0);
+    PMPI_Status_set_cancelled(status, 0);
+    MPI_Comm comm = request->scope->comm;
+    return compat_raise_bypass(comm == MPI_COMM_NULL ? request->scope->world->comm : comm,
+                               "a wait or test on a partitioned request");
+}
+
+static int forget_handle(void *state) {
+    compat_request *request = state;
+    if (request->handle == MPI_REQUEST_NULL) return MPI_SUCCESS; /* this library is freeing it */
+    pthread_mutex_lock(&mutex);
+    take_handle(request);
+    disown(request);
+    pthread_mutex_unlock(&mutex);
+    return MPI_SUCCESS;
+}
+
+static int ignore_cancel(void *state, int is_complete) {
+    (void)state, (void)is_complete;
+    return MPI_SUCCESS;
+}
+
 /* The class of the first argument that is wrong, as MPI's own checks would give it. */
-static int check_arguments(const compat_init *init, const char **why) {
+static int check_arguments(const compat_init *init, const compat_world *world, const char **why) {
     int size, *tag_bound, has_bound;
     PMPI_Comm_size(init->comm, &size);
-    PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &tag_bound, &has_bound);
+    PMPI_Comm_get_attr(world->comm, MPI_TAG_UB, &tag_bound, &has_bound);
     if (init->partitions < 1) return *why = "there must be at least 1 partition", MPI_ERR_ARG;
     if (init->count < 0) return *why = "the count is negative", MPI_ERR_COUNT;
     if (init->datatype == MPI_DATATYPE_NULL) return *why = "the datatype is null", MPI_ERR_TYPE;
@@ -106,14 +144,14 @@ static int check_arguments(const compat_init *init, const char **why) {
     return MPI_SUCCESS;
 }
 
-static int world_rank(MPI_Comm comm, int rank) {
-    MPI_Group group, world;
+static int world_rank(const compat_world *world, MPI_Comm comm, int rank) {
+    MPI_Group group, all;
     int found;
-    if (comm == MPI_COMM_WORLD || rank == MPI_PROC_NULL) return rank;
+    if (comm == world->comm || rank == MPI_PROC_NULL) return rank;
     PMPI_Comm_group(comm, &group);
-    PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    PMPI_Group_translate_ranks(group, 1, &rank, world, &found);
-    PMPI_Group_free(&world);
+    PMPI_Comm_group(world->comm, &all);
+    PMPI_Group_translate_ranks(group, 1, &rank, all, &found);
+    PMPI_Group_free(&all);
     PMPI_Group_free(&group);
     return found;
 }
@@ -122,93 +160,104 @@ static int world_rank(MPI_Comm comm, int rank) {
 static int enter(const compat_init *init, compat_request *request, MPI_Request handle,
                  const char **why) {
     pst_channel_options options = {request->scope->id, init->total_count};
-    int peer = world_rank(init->comm, init->peer);
+    pst_context *context = request->scope->world->context;
+    int peer = world_rank(request->scope->world, init->comm, init->peer);
     destroy_finished_orphans();
     if (!make_room()) return *why = "out of memory", MPI_ERR_NO_MEM;
     pst_status status =
-        init->sends ? pst_psend_init_with(compat_context, init->buffer, init->partitions,
+        init->sends ? pst_psend_init_with(context, init->buffer, init->partitions,
                                           init->count, init->datatype, peer, init->tag, &options,
                                           sizeof options, &request->channel)
-                    : pst_precv_init_with(compat_context, (void *)init->buffer, init->partitions,
+                    : pst_precv_init_with(context, (void *)init->buffer, init->partitions,
                                           init->count, init->datatype, peer, init->tag, &options,
                                           sizeof options, &request->channel);
     if (status != PST_OK) return *why = pst_last_error(), compat_class(status, MPI_ERR_BUFFER);
     PMPI_Type_size_x(init->datatype, &request->bytes);
     request->bytes *= init->total_count ? init->total_count : init->count * init->partitions;
     request->scope->holders++;
+    request->handle = handle;
     link_into(&held, request);
     put(handles, (uintptr_t)handle, request);
     compat_request_count++;
     return MPI_SUCCESS;
 }
 
+static int refuse_communicator(MPI_Comm comm, const char *call) {
+    int is_initialized;
+    PMPI_Initialized(&is_initialized);
+    if (is_initialized && !compat_initial_world) return compat_raise_bypass(comm, call);
+    return compat_raise(comm, MPI_ERR_COMM, call,
+                        "it takes an intracommunicator of this job, made after postillion_compat was loaded");
+}
+
 int compat_create(const compat_init *init, MPI_Request *handle) {
     const char *call = init->call, *why = "out of memory";
-    if (!compat_context) {
-        fprintf(stderr, "postillion: %s needs this library's MPI_Init: call that first, and link "
-                        "postillion_compat before MPI\n", call);
-        return MPI_ERR_OTHER;
-    }
     if (init->comm == MPI_COMM_NULL)
-        return compat_raise(MPI_COMM_WORLD, MPI_ERR_COMM, call, "the communicator is null");
+        return compat_raise_anywhere(MPI_ERR_COMM, call, "the communicator is null");
     if (!handle) return compat_raise(init->comm, MPI_ERR_ARG, call, "the request is NULL");
     *handle = MPI_REQUEST_NULL;
     compat_scope *scope = compat_scope_of(init->comm);
-    if (!scope)
-        return compat_raise(init->comm, MPI_ERR_COMM, call,
-                            "it takes an intracommunicator of this job, made through MPI's C calls");
+    if (!scope) return refuse_communicator(init->comm, call);
     compat_request *request = malloc(sizeof *request);
-    int code = request ? check_arguments(init, &why) : MPI_ERR_NO_MEM;
-    if (code == MPI_SUCCESS) code = PMPI_Recv_init(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, handle);
+    int code = request ? check_arguments(init, scope->world, &why) : MPI_ERR_NO_MEM;
     if (code == MPI_SUCCESS) {
-        *request = (compat_request){
-            .sends = init->sends, .peer = init->peer, .tag = init->tag, .scope = scope};
+        *request = (compat_request){.handle = MPI_REQUEST_NULL, .sends = init->sends,
+                                    .peer = init->peer, .tag = init->tag, .scope = scope};
+        code = PMPI_Grequest_start(query_behind_our_back, forget_handle, ignore_cancel, request, handle);
+    }
+    if (code == MPI_SUCCESS) {
+        PMPI_Grequest_complete(*handle);
         pthread_mutex_lock(&mutex);
         code = enter(init, request, *handle, &why);
         pthread_mutex_unlock(&mutex);
         if (code == MPI_SUCCESS) return code;
-        PMPI_Request_free(handle);
+        NEXT(Request_free)(handle);
     }
     free(request);
     return compat_raise(init->comm, code, call, why);
 }
 
-pst_status compat_poll_context(void) {
+pst_status compat_poll_world(compat_world *world) {
     pthread_mutex_lock(&mutex);
-    pst_status status = pst_poll(compat_context);
+    pst_status status = pst_poll(world->context);
     pthread_mutex_unlock(&mutex);
     return status;
 }
 
 int compat_free(compat_request *request, MPI_Request *handle) {
     pthread_mutex_lock(&mutex);
-    put(handles, (uintptr_t)*handle, NULL);
-    compat_request_count--;
-    unlink_request(request);
-    link_into(&orphans, request);
+    take_handle(request);
+    int code = NEXT(Request_free)(handle);
+    disown(request);
     destroy_finished_orphans();
     pthread_mutex_unlock(&mutex);
-    return PMPI_Request_free(handle);
+    return code;
 }
 
-bool compat_free_all(void) {
-    for (table *in = atomic_exchange(&handles, NULL), *next; in; in = next) {
-        for (size_t at = 0; compat_request_count > 0 && at <= in->mask; at++) {
-            MPI_Request handle = (MPI_Request)in->entries[at].handle;
-            if (in->entries[at].request) PMPI_Request_free(&handle), compat_request_count--;
-        }
-        next = in->outgrown;
-        free(in);
-    }
-    while (held) {
-        compat_request *request = held;
-        unlink_request(request);
-        link_into(&orphans, request);
+static compat_request *first_in(compat_request *list, const compat_world *world) {
+    while (list && list->scope->world != world) list = list->next;
+    return list;
+}
+
+bool compat_free_all(compat_world *world) {
+    pthread_mutex_lock(&mutex);
+    for (compat_request *request = first_in(held, world), *next; request; request = next) {
+        MPI_Request handle = take_handle(request);
+        next = first_in(request->next, world);
+        NEXT(Request_free)(&handle);
+        disown(request);
     }
     destroy_finished_orphans();
-    return orphans != NULL;
+    bool any = first_in(orphans, world) != NULL;
+    pthread_mutex_unlock(&mutex);
+    return any;
 }
 
-void compat_forget_all(void) {
-    while (orphans) destroy(orphans);
+void compat_forget_all(compat_world *world) {
+    pthread_mutex_lock(&mutex);
+    for (compat_request *request = first_in(orphans, world), *next; request; request = next) {
+        next = first_in(request->next, world);
+        destroy(request);
+    }
+    pthread_mutex_unlock(&mutex);
 }
