@@ -181,6 +181,15 @@ impl Comm {
         Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
     }
 
+    /// `free`, for one that others still hold.
+    ///
+    /// # Safety
+    /// They make no more calls with it.
+    #[allow(dead_code)]
+    pub unsafe fn free_shared(&self) -> Result<()> {
+        Self { ..*self }.free()
+    }
+
     /// Collective. Later calls with this communicator are errors.
     pub fn free(mut self) -> Result<()> {
         check_running()?;
