@@ -30,10 +30,22 @@ fn parent(place: usize) -> usize {
 }
 
 impl Context {
-    /// Starts recording if the settings ask for it. Collective.
+    /// Starts recording if any rank's settings ask for it, since a launcher may pass a variable
+    /// to the ranks of its own host alone. The lowest such rank names the file. Collective.
     pub fn start_trace(&self) -> Result<()> {
-        let Some(setting) = &self.settings.trace else { return Ok(()) };
         self.collective("pst_context_create", |all| {
+            let own = self.settings.trace.iter().flat_map(|setting| {
+                [self.rank.0.into()].into_iter().chain(setting.chars().map(u64::from))
+            });
+            let asked = all.allreduce(self, own.collect(), |lowest, other| {
+                if !other.is_empty() && (lowest.is_empty() || other < &lowest[..]) {
+                    other.clone_into(lowest);
+                }
+            })?;
+            let Some((_, letters)) = asked.split_first() else { return Ok(()) };
+            let setting: &String =
+                &letters.iter().filter_map(|&it| char::from_u32(it as u32)).collect();
+
             let first = vec![launcher::job_rank().into(), clock::host_time()];
             let first = self.broadcast_words(all, Rank(0), first)?;
             let (founder, epoch) = (first[0], first[1]);

@@ -126,7 +126,7 @@ pub static TABLE: &[Definition] = &[
         "Prints a postmaster's traffic and imbalance when it is destroyed."
     ),
     field!(
-        trace, agreed: true, value::path, value::show_path,
+        trace, agreed: false, value::path, value::show_path,
         "Records a timeline and the traffic in this file, for `postillion report` and Perfetto."
     ),
     field!(

@@ -19,7 +19,7 @@ pub fn of(trace: &Trace, findings: &Findings) -> Vec<String> {
     let mut offer = |holds: bool, text: &str| advice.extend(holds.then(|| text.to_owned()));
 
     offer(
-        findings.crowded && late + moving >= WORTHWHILE,
+        findings.crowded && findings.slowest_rank.is_none() && late + moving >= WORTHWHILE,
         "Run fewer ranks on each host, or check their binding: they outnumber the cores, so they \
          also wait for one.",
     );

@@ -48,8 +48,9 @@ impl Blame {
         let mut step_shares = vec![0.0; totals.len()];
         let samples = trace.by_step().filter(is_sample).count();
         for late in trace.by_step().filter(is_sample).filter_map(culprit) {
-            step_shares[trace.place_of(late.rank)] += 1.0 / samples as f64;
+            step_shares[trace.place_of(late.rank)] += 1.0;
         }
+        step_shares.iter_mut().for_each(|share| *share /= samples.max(1) as f64);
 
         // To have been busy for longer is not enough: the others must have waited for longer, too.
         let busy = typical(totals.iter().map(|it| it.time.busy()));

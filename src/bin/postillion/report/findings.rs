@@ -147,7 +147,7 @@ impl Findings {
             slowest_rank,
             slowest_host: (totals.iter().find(|it| Some(it.rank) == slowest_rank))
                 .map(|it| it.host.clone()),
-            slowest_share: late.map(|place| blame.step_shares[place].min(1.0)),
+            slowest_share: late.map(|place| blame.step_shares[place]),
             late_share,
             slowest_seconds: late.map(|place| blame.excess[place] / 1e6),
             moves: match late {

@@ -64,7 +64,7 @@ impl Rows {
         let mut chart = ChartBuilder::on(area)
             .caption(caption, (FONT, 19))
             .margin(14)
-            .margin_right(24)
+            .margin_right(32)
             .x_label_area_size(44)
             .y_label_area_size(62)
             .build_cartesian_2d(x, 0.5 - self.ranks as f64..0.5)?;
@@ -83,11 +83,11 @@ impl Rows {
     }
 
     fn mark_blamed(&self, chart: &mut Chart<'_, '_>) -> Outcome<()> {
-        let x = chart.x_range();
-        let frame = self.blamed.map(|rank| self.band(rank, 0.05)).map(|(top, bottom)| {
-            Rectangle::new([(x.start, -top), (x.end, -bottom)], VERMILION.stroke_width(2))
+        let arrow = self.blamed.map(|rank| self.band(rank, 1.0).0).map(|middle| {
+            EmptyElement::at((chart.x_range().end, -middle))
+                + Polygon::new([(3, 0), (19, -8), (19, 8)], VERMILION.filled())
         });
-        Ok(chart.draw_series(frame).map(drop)?)
+        Ok(chart.draw_series(arrow).map(drop)?)
     }
 }
 
