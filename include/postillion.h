@@ -130,13 +130,6 @@ typedef struct pst_values pst_values;
 // The version of this header. `pst_version` gives the library's.
 #define PST_VERSION (((PST_VERSION_MAJOR * 10000) + (PST_VERSION_MINOR * 100)) + PST_VERSION_PATCH)
 
-#define DEFAULT_TESTS 1000
-
-#define MOST_SIZES 4096
-
-// Rank 0 keeps every sample of one size, for the median.
-#define MOST_TESTS 100000000
-
 // One end of a partitioned transfer, used for any number of rounds.
 typedef struct pst_channel pst_channel;
 
@@ -157,8 +150,6 @@ typedef struct pst_selector pst_selector;
 
 // Items of one size, sent with no header and received as arrays.
 typedef struct pst_stream pst_stream;
-
-typedef struct Via Via;
 
 // `PST_OK`, or one of the `PST_ERROR_` values, which `pst_last_error` explains.
 typedef int32_t pst_status;
@@ -319,15 +310,6 @@ typedef struct pst_batch {
 
 // A fault in Postillion itself.
 #define PST_ERROR_INTERNAL 10
-
-// 0, 500 and 1,000 floats.
-#define DEFAULT_SIZES { 0, 2000, 4000, }
-
-// The sizes at which every hop is timed, whatever the circuits' sizes: small ones pass a narrow
-// link in its burst allowance.
-#define HOP_SIZES { 0, (64 << 10), (1 << 20), }
-
-
 
 #ifdef __cplusplus
 extern "C" {
@@ -750,6 +732,9 @@ pst_status pst_release(struct pst_postmaster *postmaster);
 // A payload that arrives damaged gives `PST_ERROR_MPI`.
 //
 // Collective, with the same arguments on every rank. Every rank gets the same result.
+//
+// `PST_ERROR_LIMIT`: too many sizes or tests, or a size that memory cannot hold.
+// `PST_ERROR_MISMATCH`: the ranks differ in their arguments.
 pst_status pst_ring_time(struct pst_context *context,
                          uint32_t via,
                          const size_t *sizes,
@@ -774,12 +759,16 @@ void pst_ring_destroy(struct pst_ring *ring);
 // no context. `settings`, which may be NULL, takes `mapper=a,b`, `mapper=^a`,
 // `mapper_a_priority=N` and `verbose=5`. The variables `PST_SELECT_MAPPER`,
 // `PST_SELECT_MAPPER_A_PRIORITY` and `PST_VERBOSE` override them.
+//
+// `PST_ERROR_ARGUMENT`: settings cannot spell the name. `PST_ERROR_SETTING`: a bad setting.
 pst_status pst_selector_create(const char *framework,
                                const char *settings,
                                struct pst_selector **out);
 
 // Adds a component, before `pst_select`. Its name has letters, digits, `_`, `-` and `.`, and
 // their case is ignored. One whose `query` is NULL is skipped.
+//
+// `PST_ERROR_ARGUMENT`: the name is bad or taken. `PST_ERROR_STATE`: `pst_select` has been called.
 pst_status pst_selector_register(struct pst_selector *selector,
                                  const char *name,
                                  pst_query_fn query,
@@ -790,6 +779,9 @@ pst_status pst_selector_register(struct pst_selector *selector,
 //
 // With a NULL `context` it is local. Otherwise it is collective, and every rank gets the same
 // ranking: a component must offer on all ranks, and has the lowest priority that it offered.
+//
+// `PST_ERROR_SETTING`: a setting names no component. `PST_ERROR_MISMATCH`: the ranks differ in
+// their components or settings.
 pst_status pst_select(struct pst_selector *selector, struct pst_context *context);
 
 // The component at `index` in the ranking, or NULL past the last and before `pst_select`. It

@@ -118,6 +118,9 @@ fn plan(via: u32, sizes: &[usize], tests: u64, flags: u32) -> Result<Plan> {
 /// A payload that arrives damaged gives `PST_ERROR_MPI`.
 ///
 /// Collective, with the same arguments on every rank. Every rank gets the same result.
+///
+/// `PST_ERROR_LIMIT`: too many sizes or tests, or a size that memory cannot hold.
+/// `PST_ERROR_MISMATCH`: the ranks differ in their arguments.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_ring_time(
     context: *mut ContextHandle,

@@ -57,6 +57,8 @@ unsafe fn required(name: *const c_char) -> Result<String> {
 /// no context. `settings`, which may be NULL, takes `mapper=a,b`, `mapper=^a`,
 /// `mapper_a_priority=N` and `verbose=5`. The variables `PST_SELECT_MAPPER`,
 /// `PST_SELECT_MAPPER_A_PRIORITY` and `PST_VERBOSE` override them.
+///
+/// `PST_ERROR_ARGUMENT`: settings cannot spell the name. `PST_ERROR_SETTING`: a bad setting.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_selector_create(
     framework: *const c_char,
@@ -75,6 +77,8 @@ pub unsafe extern "C" fn pst_selector_create(
 
 /// Adds a component, before `pst_select`. Its name has letters, digits, `_`, `-` and `.`, and
 /// their case is ignored. One whose `query` is NULL is skipped.
+///
+/// `PST_ERROR_ARGUMENT`: the name is bad or taken. `PST_ERROR_STATE`: `pst_select` has been called.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_selector_register(
     selector: *mut SelectorHandle,
@@ -108,6 +112,9 @@ pub unsafe extern "C" fn pst_selector_register(
 ///
 /// With a NULL `context` it is local. Otherwise it is collective, and every rank gets the same
 /// ranking: a component must offer on all ranks, and has the lowest priority that it offered.
+///
+/// `PST_ERROR_SETTING`: a setting names no component. `PST_ERROR_MISMATCH`: the ranks differ in
+/// their components or settings.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_select(
     selector: *mut SelectorHandle,

@@ -14,6 +14,7 @@ mod setup;
 pub mod stall;
 mod topology;
 mod tracing;
+mod voting;
 mod wait;
 
 pub use allreduce::Allreduce;

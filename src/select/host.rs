@@ -2,13 +2,23 @@
 
 use super::settings::SelectorSettings;
 use super::{Answer, Component, Selection};
-use crate::context::Context;
 use crate::error::{Error, Result, bail};
-use crate::output;
+use crate::ids::Rank;
 use crate::settings::Filter;
 
-const CALL: &str = "pst_select";
-const TERMS: &str = "the components and their settings";
+/// The ranks that select together.
+pub trait Voters {
+    fn own(&self) -> Rank;
+
+    /// Whether this rank prints for all.
+    fn speaks(&self) -> bool;
+
+    /// Fails on every rank unless all have the same terms. Collective.
+    fn agree(&self, terms: Result<String>) -> Result<()>;
+
+    /// The least of all ranks' numbers, place by place. Collective.
+    fn least(&self, numbers: Vec<i64>) -> Result<Vec<i64>>;
+}
 
 pub type Query<T> = Box<dyn Fn() -> Answer<T>>;
 
@@ -37,13 +47,13 @@ impl<T> HostSelection<T> {
         Ok(())
     }
 
-    /// Asks the components. With a context it is collective, and gives all ranks the same ranking.
-    pub fn select(&self, context: Option<&Context>) -> Result<Selection<T>> {
+    /// Asks the components. With voters it is collective, and gives all ranks the same ranking.
+    pub fn select(&self, voters: Option<&impl Voters>) -> Result<Selection<T>> {
         let names: Vec<_> = self.components.iter().map(|(name, _)| name.as_str()).collect();
         let filter = &self.settings.filter_for(&names);
         let terms = filter.check(&self.framework, &names).map(|()| self.terms(filter));
-        match context {
-            Some(context) => agree(context, terms)?,
+        match voters {
+            Some(voters) => voters.agree(terms)?,
             None => drop(terms?),
         }
 
@@ -52,8 +62,8 @@ impl<T> HostSelection<T> {
             query.as_ref().filter(|_| filter.allows(name)).map(|query| query())
         };
         let mut answers: Vec<_> = self.components.iter().map(ask).collect();
-        if let Some(context) = context {
-            merge(context, &mut answers)?;
+        if let Some(voters) = voters {
+            merge(voters, &mut answers)?;
         }
 
         let components = names.iter().zip(answers).map(|(&name, answer)| match answer {
@@ -61,15 +71,15 @@ impl<T> HostSelection<T> {
             None => Component { name: name.into(), query: None },
         });
         let selection = Selection::new(&self.framework, filter, components)?;
-        if self.settings.verbose >= 5 && context.is_none_or(Context::is_io_rank) {
+        if self.settings.verbose >= 5 && voters.is_none_or(Voters::speaks) {
             crate::sys::stderr::note(&selection.account());
         }
         Ok(selection)
     }
 
     /// Takes the part of a rank that has no selector, so that the others fail too and do not hang.
-    pub fn refuse(context: Option<&Context>, error: Error) -> Error {
-        context.and_then(|context| agree(context, Err(error.clone())).err()).unwrap_or(error)
+    pub fn refuse(voters: Option<&impl Voters>, error: Error) -> Error {
+        voters.and_then(|voters| voters.agree(Err(error.clone())).err()).unwrap_or(error)
     }
 
     /// What must be the same on all ranks, such as `mapper: a, ^b, c=5`.
@@ -84,27 +94,17 @@ impl<T> HostSelection<T> {
     }
 }
 
-fn agree(context: &Context, terms: Result<String>) -> Result<()> {
-    context.collective(CALL, |collective| output::agree(context, collective, TERMS, terms))
-}
-
 /// Leaves an offer only where every rank has one, at the lowest priority of any.
-fn merge<T>(context: &Context, answers: &mut [Option<Answer<T>>]) -> Result<()> {
-    // As signed words: a rank that has no offer gives its number, far below any priority.
+fn merge<T>(voters: &impl Voters, answers: &mut [Option<Answer<T>>]) -> Result<()> {
+    // A rank that has no offer gives its number, far below any priority.
     let word = |answer: &Option<Answer<T>>| match answer {
-        Some(Answer::Offer { priority, .. }) => i64::from(*priority) as u64,
-        _ => (i64::MIN + i64::from(context.rank().0)) as u64,
+        Some(Answer::Offer { priority, .. }) => i64::from(*priority),
+        _ => i64::MIN + i64::from(voters.own().0),
     };
-    let least = context.collective(CALL, |collective| {
-        collective.allreduce(context, answers.iter().map(word).collect(), |least, other| {
-            for (least, &other) in least.iter_mut().zip(other) {
-                *least = (*least as i64).min(other as i64) as u64;
-            }
-        })
-    })?;
+    let least = voters.least(answers.iter().map(word).collect())?;
     for (answer, least) in answers.iter_mut().zip(least) {
         if let Some(Answer::Offer { priority, .. }) = answer {
-            match i32::try_from(least as i64) {
+            match i32::try_from(least) {
                 Ok(lowest) => *priority = lowest,
                 Err(_) => *answer = Some(Answer::Decline(format!("on rank {}", least as u32))),
             }
