@@ -12,6 +12,15 @@ use super::pool::Pool;
 /// The cache line at the start of a shared block, which holds its count of returned loans.
 pub(super) const SHARED_PREFIX: usize = 64;
 
+/// A large private block has this much more memory before its base, for a message's head.
+pub(super) const FRONT: usize = 128;
+
+/// The size of the front of a private block of `size` bytes.
+#[inline]
+pub(super) fn front(size: usize) -> usize {
+    if size > 4 << 10 { FRONT } else { 0 }
+}
+
 pub(super) enum Origin {
     Private,
     Shared,
@@ -23,6 +32,8 @@ pub(super) enum Origin {
 pub(super) struct Header {
     pub references: Cell<usize>,
     pub lent: Cell<u32>,
+    /// How much of the front has been written since the block was last unused.
+    pub fronted: Cell<u8>,
     pub base: NonNull<u8>,
     pub size: usize,
     pub origin: Origin,
@@ -37,8 +48,8 @@ unsafe impl Send for Header {}
 
 impl Header {
     pub fn new(base: NonNull<u8>, size: usize, origin: Origin) -> Self {
-        let (references, lent) = Default::default();
-        Self { references, lent, base, size, origin, pool: None, used: 0 }
+        let (references, lent, fronted) = Default::default();
+        Self { references, lent, fronted, base, size, origin, pool: None, used: 0 }
     }
 
     pub fn returns(&self) -> Option<&AtomicU32> {
@@ -60,6 +71,7 @@ pub(super) struct Block(NonNull<Header>);
 impl Block {
     pub fn new(mut header: Box<Header>, pool: &Arc<Pool>) -> Self {
         header.references.set(1);
+        header.fronted.set(0);
         header.pool = Some(Arc::clone(pool));
         Self(NonNull::from(Box::leak(header)))
     }
@@ -76,6 +88,11 @@ impl Block {
         let header = self.header();
         let prefix = if matches!(header.origin, Origin::Private) { 0 } else { SHARED_PREFIX };
         header.base.as_ptr().wrapping_add(prefix)
+    }
+
+    #[inline]
+    pub fn has_front(&self) -> bool {
+        matches!(self.header().origin, Origin::Private) && front(self.header().size) > 0
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::block::{Block, Origin};
+use super::block::{self, Block, Origin};
 use super::pool::Pool;
 
 /// Read-only bytes at an address that is a multiple of 8 and never changes.
@@ -25,6 +25,9 @@ pub struct Loan {
 }
 
 impl Piece {
+    /// The most that `with_front` takes.
+    pub const FRONT: usize = block::FRONT;
+
     /// # Safety
     /// The range lies in `block`, is aligned to 8, and is written only through a `Draft` of this
     /// piece, or atomically, while the piece lives.
@@ -57,6 +60,30 @@ impl Piece {
         let header = self.block.as_ref().filter(|_| self.can_lend())?.header();
         header.lent.update(|lent| lent.wrapping_add(1));
         Some(Loan { block: header.base, start: self.start, len: self.len })
+    }
+
+    /// Whether the piece starts its block, and the block has room before that.
+    pub fn has_front(&self) -> bool {
+        let starts = |block: &Block| block.has_front() && block.start() == self.start.as_ptr();
+        self.block.as_ref().is_some_and(starts)
+    }
+
+    /// The whole words `front` and then this piece, which is not copied. It fails if there is no room
+    /// before the piece, or other bytes have taken it.
+    pub fn with_front(&self, front: &[u8]) -> Option<Self> {
+        assert!((8..=Self::FRONT).contains(&front.len()) && front.len().is_multiple_of(8));
+        let block = self.block.clone().filter(|_| self.has_front())?;
+        let (start, taken) =
+            (self.start.as_ptr().wrapping_sub(front.len()), &block.header().fronted);
+        if taken.get() == 0 {
+            // SAFETY: the range lies in the block's front, which no piece covers while none is taken.
+            unsafe { start.copy_from_nonoverlapping(front.as_ptr(), front.len()) };
+            taken.set(front.len() as u8);
+        }
+        let fits = usize::from(taken.get()) == front.len();
+        // SAFETY: the front is aligned, and is not written again until the block is unused.
+        let whole = unsafe { Self::new(block, start, front.len() + self.len) };
+        (fits && whole[..front.len()] == *front).then_some(whole)
     }
 
     /// Panics unless the range lies within the piece and starts at a multiple of 8.

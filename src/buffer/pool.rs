@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::block::{Block, Header, Origin, SHARED_PREFIX};
+use super::block::{Block, Header, Origin, SHARED_PREFIX, front};
 use super::loan::Returns;
 use super::piece::{Draft, Piece};
 use crate::error::{Error, Result, error};
@@ -287,7 +287,8 @@ impl Pool {
                 self.tight.store(true, Relaxed);
             }
         }
-        memory::allocate(size)
+        // SAFETY: the front lies within the memory.
+        memory::allocate(front(size) + size).map(|memory| unsafe { memory.add(front(size)) })
     }
 
     #[cold]
@@ -310,7 +311,7 @@ impl Pool {
             match (&header.origin, &mut *store) {
                 (Origin::Shared, Some(store)) => store.free(header.base, header.size),
                 // SAFETY: a private block came from `allocate`, and an idle one has no reference.
-                _ => unsafe { memory::free(header.base, header.size) },
+                _ => unsafe { free_private(header) },
             }
             false
         };
@@ -337,9 +338,17 @@ impl Drop for Pool {
     fn drop(&mut self) {
         for header in self.stock().private.iter().flat_map(|shelf| &shelf.free) {
             // SAFETY: a private block came from `allocate`, and an idle one has no reference.
-            unsafe { memory::free(header.base, header.size) };
+            unsafe { free_private(header) };
         }
     }
+}
+
+/// # Safety
+/// The block came from `Pool::allocate`, and nothing uses it any more.
+unsafe fn free_private(header: &Header) {
+    let front = front(header.size);
+    // SAFETY: the caller's promise.
+    unsafe { memory::free(header.base.sub(front), front + header.size) }
 }
 
 #[cold]

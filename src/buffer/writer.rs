@@ -103,8 +103,9 @@ impl Writer {
         self.seal_draft().finish()
     }
 
+    /// As `seal`, for a run that will still be changed.
     #[inline(always)]
-    fn seal_draft(&mut self) -> Draft {
+    pub fn seal_draft(&mut self) -> Draft {
         let Some(block) = &self.block else { return Draft::default() };
         let (start, len) = (self.start, self.run().len());
         // A block's size is a multiple of 8, so this stays within it.
@@ -135,6 +136,7 @@ impl Writer {
             return false;
         };
         let start = block.start();
+        block.header().fronted.set(0);
         (self.start, self.next, self.end) = (start, start, start);
         true
     }

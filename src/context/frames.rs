@@ -38,7 +38,7 @@ impl Context {
         if far || rare || self.router.borrow().is_busy() {
             moved = self.poll_network()?;
         }
-        let next = self.router.borrow_mut().peek();
+        let next = self.peek();
         match next {
             None => return Ok(moved),
             Some(Next::Small(port, kind)) if expected == Some((port, kind)) => take()?,
@@ -57,6 +57,11 @@ impl Context {
         polled.map_err(|error| self.note_failure(error))
     }
 
+    #[inline(always)]
+    fn peek(&self) -> Option<Next> {
+        self.router.borrow_mut().peek(|source| self.topology.shares_memory(source))
+    }
+
     #[inline(never)]
     fn hand_over(&self, mut next: Next, serving: Serving) -> Result<()> {
         for burst in 1.. {
@@ -67,7 +72,7 @@ impl Context {
                 },
                 Next::Other => self.route()?,
             }
-            match (burst < BURSTS).then(|| self.router.borrow_mut().peek()).flatten() {
+            match (burst < BURSTS).then(|| self.peek()).flatten() {
                 Some(more) => next = more,
                 None => break,
             }

@@ -3,6 +3,7 @@
 mod comm;
 pub mod datatype;
 pub mod launcher;
+mod network;
 mod proc_null;
 pub mod relay;
 mod request;
@@ -10,8 +11,9 @@ pub mod runtime;
 
 pub use comm::{Comm, HostComm, Idle};
 pub use mpi_sys::{MPI_Comm, MPI_Datatype, RSMPI_Fint as MPI_Fint};
+pub use network::Network;
 pub use proc_null::rank_or_null;
-pub use request::{Listener, Receiving, Sending};
+pub use request::{Envelope, Fate, Finished, Request};
 pub use runtime::check;
 
 /// The functions of `shim.c`.

@@ -1,270 +1,196 @@
-//! Sends and receives in flight. Each owns its memory, so MPI never touches what has been freed.
+//! The one wrapper for MPI's requests.
 
 use std::ffi::c_int;
-use std::mem::{self, MaybeUninit};
+use std::{mem, ptr};
 
-use mpi_sys::{self as sys, MPI_Request};
+use mpi_sys::{self as sys, MPI_Request, MPI_Status};
 
-use super::comm::Comm;
 use super::runtime::{check, is_finalized};
-use super::shim::postillion_mpi_byte as byte;
-use crate::buffer::{Draft, Piece};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 
-/// MPI counts in `int`s, so longer data goes as several messages of at most this size.
-const FRAGMENT: usize = 1 << 30;
+/// An operation in progress, or null once it is over. It owns no memory: whoever starts one keeps
+/// the memory until the request is null, and for ever if it is detached.
+#[repr(transparent)]
+pub struct Request(MPI_Request);
 
-struct Request(MPI_Request);
+// SAFETY: the handle is only a name; the host's thread level governs who may call MPI with it.
+unsafe impl Send for Request {}
 
-impl Request {
-    fn null() -> Self {
-        // SAFETY: a constant.
-        Self(unsafe { sys::RSMPI_REQUEST_NULL })
-    }
-
-    fn is_null(&self) -> bool {
-        self.0 == Self::null().0
-    }
-
-    fn test(&mut self, call: &str) -> Result<bool> {
-        if !self.is_null() {
-            // SAFETY: the request is active. MPI sets it to null when it completes.
-            check(unsafe { sys::MPI_Test(&mut self.0, &mut 0, sys::RSMPI_STATUS_IGNORE) }, call)?;
-        }
-        Ok(self.is_null())
-    }
-
-    /// Lets an unfinished operation go on by itself, and says whether there was one.
-    fn detach(&mut self) -> bool {
-        let active = !self.is_null();
-        if active && !is_finalized() {
-            // SAFETY: MPI is running, and the request is active.
-            unsafe { sys::MPI_Request_free(&mut self.0) };
-        }
-        active
-    }
+/// The source and size of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Envelope {
+    pub source: Rank,
+    pub size: usize,
 }
 
-/// The requests for one stretch of memory. Only one beyond `FRAGMENT` allocates.
-struct Fragments {
-    first: Request,
-    rest: Vec<Request>,
+/// How a receive ended after a cancel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Cancelled,
+    Arrived(Envelope),
 }
 
-impl Fragments {
-    fn new() -> Self {
-        Self { first: Request::null(), rest: Vec::new() }
-    }
+/// What one test of many receives found, and the room that MPI needs to say so.
+#[derive(Default)]
+pub struct Finished {
+    /// Each receive's place in the list, and its message.
+    pub receives: Vec<(usize, Envelope)>,
+    places: Vec<c_int>,
+    statuses: Vec<MPI_Status>,
+}
 
-    /// Calls `post` with each fragment's offset and length.
+impl Finished {
+    /// Empties it, and makes room for the outcome of `count` receives.
     #[inline(always)]
-    fn post(
-        &mut self,
-        len: usize,
-        call: &str,
-        mut post: impl FnMut(usize, c_int, &mut MPI_Request) -> c_int,
-    ) -> Result<()> {
-        check(post(0, FRAGMENT.min(len) as c_int, &mut self.first.0), call)?;
-        while let offset = FRAGMENT * (1 + self.rest.len())
-            && offset < len
-        {
-            let mut request = Request::null();
-            check(post(offset, FRAGMENT.min(len - offset) as c_int, &mut request.0), call)?;
-            self.rest.push(request);
-        }
+    pub fn prepare(&mut self, count: usize) -> Result<()> {
+        self.receives.clear();
+        if count > self.places.len() { self.grow(count) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn grow(&mut self, count: usize) -> Result<()> {
+        let more = count - self.places.len();
+        let room = self.places.try_reserve(more).and(self.statuses.try_reserve(more));
+        room.and(self.receives.try_reserve(count))
+            .map_err(|_| error!(Limit, "there is no memory to test {count} receives"))?;
+        self.places.resize(count, 0);
+        self.statuses.resize_with(count, blank_status);
         Ok(())
     }
-
-    fn test(&mut self, call: &str) -> Result<bool> {
-        for request in std::iter::once(&mut self.first).chain(&mut self.rest) {
-            if !request.test(call)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    fn detach(&mut self) -> bool {
-        self.rest.iter_mut().fold(self.first.detach(), |any, request| request.detach() | any)
-    }
 }
 
-/// A send of any size. Dropping an unfinished one leaks its piece.
-pub struct Sending {
-    requests: Fragments,
-    piece: Piece,
+#[inline(always)]
+pub(super) fn blank_status() -> MPI_Status {
+    // SAFETY: a status holds only integers.
+    unsafe { mem::zeroed() }
 }
 
-impl Sending {
-    /// A `synchronous` one finishes only once the receiver has begun to take it.
+impl Envelope {
+    /// Reads the status of a receive or probe of bytes.
     #[inline(always)]
-    pub fn start(
-        comm: &Comm,
-        to: Rank,
-        tag: c_int,
-        piece: &Piece,
-        synchronous: bool,
-    ) -> Result<Self> {
-        let mut sending = Self { requests: Fragments::new(), piece: piece.clone() };
-        let send = if synchronous { sys::MPI_Issend } else { sys::MPI_Isend };
-        let bytes = &sending.piece;
-        // SAFETY: the range lies in the piece, which stays unchanged until MPI has finished.
-        sending.requests.post(bytes.len(), "MPI_Isend", |offset, len, request| unsafe {
-            let start = bytes.as_ptr().add(offset).cast();
-            send(start, len, byte(), to.0 as c_int, tag, comm.raw(), request)
-        })?;
-        Ok(sending)
-    }
-
-    pub fn test(&mut self) -> Result<bool> {
-        self.requests.test("MPI_Test of a send")
-    }
-}
-
-impl Drop for Sending {
-    fn drop(&mut self) {
-        if self.requests.detach() {
-            mem::forget(mem::take(&mut self.piece));
-        }
-    }
-}
-
-/// A receive of a known size, to match a `Sending`. Dropping an unfinished one leaks its draft.
-pub struct Receiving {
-    requests: Fragments,
-    draft: Draft,
-}
-
-impl Receiving {
-    pub fn start(comm: &Comm, from: Rank, tag: c_int, draft: Draft) -> Result<Self> {
-        let (base, size) = (draft.address().as_ptr(), draft.size());
-        let mut receiving = Self { requests: Fragments::new(), draft };
-        // SAFETY: the range lies in the draft, which nobody sees until MPI has finished.
-        receiving.requests.post(size, "MPI_Irecv", |offset, len, request| unsafe {
-            let start = base.add(offset).cast();
-            sys::MPI_Irecv(start, len, byte(), from.0 as c_int, tag, comm.raw(), request)
-        })?;
-        Ok(receiving)
-    }
-
-    /// The data, once it is all here.
-    pub fn test(&mut self) -> Result<Option<Piece>> {
-        let done = self.requests.test("MPI_Test of a receive")?;
-        Ok(done.then(|| mem::take(&mut self.draft).finish()))
-    }
-}
-
-impl Drop for Receiving {
-    fn drop(&mut self) {
-        if self.requests.detach() {
-            mem::forget(mem::take(&mut self.draft));
-        }
-    }
-}
-
-/// Receives that stay posted for any source, so that a message lands without a handshake.
-///
-/// There are several, so that one message that waits for its sender holds up no other.
-pub struct Listener {
-    requests: [MPI_Request; Self::POSTED],
-    buffers: [Draft; Self::POSTED],
-    tag: c_int,
-    /// The slots in the order of posting, which is the order in which messages match them.
-    order: [usize; Self::POSTED],
-    polls: u32,
-    /// The slot, source and size of the message that `peek` found.
-    arrived: Option<(usize, Rank, usize)>,
-}
-
-impl Listener {
-    pub const POSTED: usize = 4;
-
-    /// The first `peek` posts the receives.
-    pub fn new(tag: c_int, buffers: [Draft; Self::POSTED]) -> Self {
-        assert!(buffers.iter().all(|buffer| buffer.size() <= FRAGMENT));
-        let (requests, order) =
-            ([Request::null().0; Self::POSTED], std::array::from_fn(|slot| slot));
-        Self { requests, buffers, tag, order, polls: 0, arrived: None }
-    }
-
-    /// A message that has arrived: the same one until `consume`. Two from one source may come in
-    /// either order.
-    pub fn peek(&mut self, comm: &Comm) -> Result<Option<(Rank, &[u8])>> {
-        if self.arrived.is_none() {
-            self.post(comm)?;
-            self.arrived = self.test()?;
-        }
-        Ok(self.arrived.map(|(slot, source, size)| (source, &self.buffers[slot][..size])))
-    }
-
-    pub fn consume(&mut self) {
-        if let Some(place) =
-            self.arrived.take().and_then(|(slot, ..)| self.order.iter().position(|&at| at == slot))
-        {
-            for place in place..Self::POSTED - 1 {
-                self.order.swap(place, place + 1);
-            }
-        }
-    }
-
-    fn post(&mut self, comm: &Comm) -> Result<()> {
-        let null = Request::null().0;
-        for (request, buffer) in self.requests.iter_mut().zip(&self.buffers) {
-            if *request == null {
-                let (start, len) = (buffer.address().as_ptr().cast(), buffer.size() as c_int);
-                // SAFETY: nobody looks at the buffer, or frees it, until the request has completed.
-                let code = unsafe {
-                    let any = sys::RSMPI_ANY_SOURCE;
-                    sys::MPI_Irecv(start, len, byte(), any, self.tag, comm.raw(), request)
-                };
-                check(code, "MPI_Irecv")?;
-            }
-        }
-        Ok(())
-    }
-
-    fn test(&mut self) -> Result<Option<(usize, Rank, usize)>> {
-        let (mut slot, mut done, mut size) = (0, 0, 0);
-        let mut status = MaybeUninit::<sys::MPI_Status>::zeroed();
-        let (count, requests) = (Self::POSTED as c_int, self.requests.as_mut_ptr());
-        self.polls = self.polls.wrapping_add(1);
-        // SAFETY: the requests are active, and zeros are a valid status until MPI fills it.
-        let source = unsafe {
-            // Testing one request is quicker, and the oldest is nearly always the first to finish.
-            let code = if self.polls.is_multiple_of(16) {
-                sys::MPI_Testany(count, requests, &mut slot, &mut done, status.as_mut_ptr())
-            } else {
-                slot = self.order[0] as c_int;
-                sys::MPI_Test(requests.add(self.order[0]), &mut done, status.as_mut_ptr())
-            };
-            check(code, "MPI_Test of a receive")?;
-            if done == 0 {
-                return Ok(None);
-            }
-            check(sys::MPI_Get_count(status.as_ptr(), byte(), &mut size), "MPI_Get_count")?;
-            status.assume_init_ref().MPI_SOURCE
-        };
-        match (usize::try_from(slot), u32::try_from(source), usize::try_from(size)) {
-            (Ok(slot), Ok(source), Ok(size)) => Ok(Some((slot, Rank(source), size))),
+    pub(super) fn of(status: &MPI_Status) -> Result<Self> {
+        let mut size = 0;
+        // SAFETY: the call only reads the status, and writes the count.
+        check(unsafe { sys::MPI_Get_count(status, sys::RSMPI_BYTE, &mut size) }, "MPI_Get_count")?;
+        match (u32::try_from(status.MPI_SOURCE), usize::try_from(size)) {
+            (Ok(source), Ok(size)) => Ok(Self { source: Rank(source), size }),
             _ => Err(error!(Mpi, "MPI gave a status that describes no message")),
         }
     }
 }
 
-impl Drop for Listener {
-    fn drop(&mut self) {
-        for (&request, buffer) in self.requests.iter().zip(&mut self.buffers) {
-            let mut request = Request(request);
-            if !request.is_null() && !is_finalized() {
-                // SAFETY: MPI is running, and the request is an active receive.
-                unsafe { sys::MPI_Cancel(&mut request.0) };
-                // A receive that has matched waits for its sender, which may be gone.
-                let _ = (0..100).find(|_| request.test("MPI_Cancel").unwrap_or(true));
-            }
-            if request.detach() {
-                mem::forget(mem::take(buffer));
-            }
+impl Default for Request {
+    #[inline(always)]
+    fn default() -> Self {
+        // SAFETY: a constant.
+        Self(unsafe { sys::RSMPI_REQUEST_NULL })
+    }
+}
+
+impl Request {
+    #[inline(always)]
+    pub fn is_null(&self) -> bool {
+        self.0 == Self::default().0
+    }
+
+    /// # Safety
+    /// `start` calls MPI to store a new request where it is told, and returns MPI's code.
+    #[inline(always)]
+    pub(super) unsafe fn start(
+        call: &str,
+        start: impl FnOnce(*mut MPI_Request) -> c_int,
+    ) -> Result<Self> {
+        let mut request = Self::default();
+        check(start(&mut request.0), call).map(|()| request)
+    }
+
+    /// Says whether the operation is over.
+    #[inline(always)]
+    pub(super) fn test(&mut self, call: &str, status: Option<&mut MPI_Status>) -> Result<bool> {
+        let mut done = 0;
+        // SAFETY: the request is active or null, and the status is writable or to be ignored.
+        let code = unsafe {
+            let status = status.map_or(sys::RSMPI_STATUS_IGNORE, ptr::from_mut);
+            sys::MPI_Test(&mut self.0, &mut done, status)
+        };
+        check(code, call).map(|()| done != 0)
+    }
+
+    pub(super) fn test_any(requests: &mut [Self]) -> Result<Option<(usize, Envelope)>> {
+        let (count, handles) = (requests.len() as c_int, requests.as_mut_ptr().cast());
+        let (mut place, mut done, mut status) = (0, 0, blank_status());
+        // SAFETY: a request is its handle, and each is active or null.
+        let code = unsafe { sys::MPI_Testany(count, handles, &mut place, &mut done, &mut status) };
+        check(code, "MPI_Testany")?;
+        // If all are null, the place is MPI_UNDEFINED.
+        let found = done != 0 && (0..count).contains(&place);
+        found.then(|| Ok((place as usize, Envelope::of(&status)?))).transpose()
+    }
+
+    pub(super) fn test_some(requests: &mut [Self], finished: &mut Finished) -> Result<()> {
+        finished.prepare(requests.len())?;
+        let Finished { receives, places, statuses } = finished;
+        let (count, handles, mut done) = (requests.len() as c_int, requests.as_mut_ptr().cast(), 0);
+        // SAFETY: as in `test_any`, and both lists have a place for each request.
+        let code = unsafe {
+            sys::MPI_Testsome(count, handles, &mut done, places.as_mut_ptr(), statuses.as_mut_ptr())
+        };
+        check(code, "MPI_Testsome")?;
+        let done = if (0..=count).contains(&done) { done as usize } else { 0 };
+        for (&place, status) in places[..done].iter().zip(statuses) {
+            receives.push((place as usize, Envelope::of(status)?));
         }
+        Ok(())
+    }
+
+    pub(super) fn cancel(&mut self) -> Result<()> {
+        if self.is_null() || is_finalized() {
+            return Ok(());
+        }
+        // SAFETY: MPI is running, and the request is active.
+        check(unsafe { sys::MPI_Cancel(&mut self.0) }, "MPI_Cancel")
+    }
+
+    pub(super) fn test_cancel(&mut self) -> Result<Option<Fate>> {
+        let (mut status, mut cancelled) = (blank_status(), 0);
+        if self.is_null() {
+            return Ok(Some(Fate::Cancelled));
+        }
+        if is_finalized() || !self.test("MPI_Test of a cancelled receive", Some(&mut status))? {
+            return Ok(None);
+        }
+        // SAFETY: MPI has just filled the status.
+        check(unsafe { sys::MPI_Test_cancelled(&status, &mut cancelled) }, "MPI_Test_cancelled")?;
+        let fate =
+            if cancelled != 0 { Fate::Cancelled } else { Fate::Arrived(Envelope::of(&status)?) };
+        Ok(Some(fate))
+    }
+
+    /// Makes the request null, and says whether its operation goes on by itself.
+    pub(super) fn detach(&mut self) -> bool {
+        if !self.is_null() && !is_finalized() && !self.test("MPI_Test", None).unwrap_or(true) {
+            // SAFETY: MPI is running, and the request is active.
+            unsafe { sys::MPI_Request_free(&mut self.0) };
+            return true;
+        }
+        !mem::take(self).is_null()
+    }
+
+    /// A request of the simulated network, which MPI must never see.
+    #[cfg(test)]
+    pub fn simulated(number: u32) -> Self {
+        // SAFETY: a handle is an integer or a pointer, so it has four bytes, and any bits are valid.
+        unsafe {
+            let mut request = Self(mem::zeroed());
+            ptr::from_mut(&mut request).cast::<u32>().write(number);
+            request
+        }
+    }
+
+    #[cfg(test)]
+    pub fn number(&self) -> u32 {
+        // SAFETY: as in `simulated`.
+        unsafe { ptr::from_ref(self).cast::<u32>().read() }
     }
 }

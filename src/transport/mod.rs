@@ -1,17 +1,18 @@
 //! Moves frames between ranks: whole, once, and in order from each sender. Nothing here blocks.
 //!
 //! The [`Router`] picks the way for each peer: shared memory within a node, and otherwise a
-//! [`Transport`], which is MPI in a job and a simulated network in tests.
+//! [`Transport`], which is MPI.
 
+mod arrivals;
+mod batch;
 pub mod mpi;
 mod router;
 pub mod shm;
 #[cfg(test)]
 pub mod sim;
 
+pub use arrivals::Arrivals;
 pub use router::{Next, Router};
-
-use std::collections::VecDeque;
 
 use crate::buffer::{self, Need, Piece, Scratch};
 use crate::error::Result;
@@ -30,6 +31,15 @@ pub struct Head {
 }
 
 impl Head {
+    /// A bit of the kind: the receiver will pass the body on to its node, so it should land in shared
+    /// memory.
+    pub const FORWARDED: u8 = 0x80;
+
+    #[inline(always)]
+    fn is_forwarded(&self) -> bool {
+        self.kind & Self::FORWARDED != 0
+    }
+
     /// The port and kind, in 24 bits.
     #[inline(always)]
     fn label(&self) -> u64 {
@@ -169,7 +179,7 @@ pub trait Transport {
 
     /// Moves sends and receives along, adds to the frames that have `arrived`, and says whether
     /// anything happened.
-    fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool>;
+    fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool>;
 
     /// Whether `to` can get these frames with no more help from this rank.
     fn has_sent(&self, to: Rank, receipt: Receipt) -> bool;
@@ -179,4 +189,7 @@ pub trait Transport {
 
     /// Messages sent less messages received. Over all ranks it sums to 0 when none is in flight.
     fn balance(&self) -> i64;
+
+    /// Lets go of what has been idle since the last call. That may queue messages.
+    fn trim(&mut self) {}
 }

@@ -1,17 +1,16 @@
 //! Picks the way to each rank.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::shm::Shm;
-use super::{Body, Frame, Head, Port, Receipt, Transport, View};
+use super::{Arrivals, Body, Frame, Head, Port, Receipt, Transport, View};
 use crate::buffer::{Piece, Pool, Scratch};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 
 /// What has arrived.
 pub enum Next {
-    /// A small frame in shared memory, for this port and of this kind. `receive_small` gives it fastest.
+    /// A frame in shared memory or in a batch, for this port and of this kind. `receive_small` gives it fastest.
     Small(Port, u8),
     Other,
 }
@@ -22,7 +21,7 @@ pub struct Router {
     /// Gone once MPI may no longer be called.
     far: Option<Box<dyn Transport>>,
     /// Frames from `far`, and from this rank itself.
-    arrived: VecDeque<Frame>,
+    arrived: Arrivals,
     /// A frame that its part could not take, which comes again before all others.
     refused: Option<Frame>,
     /// Whether `far` has frames to start, and transfers under way. They are kept here so that a job
@@ -38,7 +37,7 @@ impl Router {
             own,
             near,
             far: Some(far),
-            arrived: VecDeque::new(),
+            arrived: Arrivals::default(),
             refused: None,
             unflushed: false,
             busy: false,
@@ -69,10 +68,8 @@ impl Router {
         }
         if to == self.own {
             let body = body.keep(&mut self.scratch)?;
-            self.arrived
-                .try_reserve(1)
-                .map_err(|_| error!(Limit, "there is no memory to queue this"))?;
-            self.arrived.push_back(Frame { source: to, head: *head, body });
+            self.arrived.reserve(1)?;
+            self.arrived.add_frame(Frame { source: to, head: *head, body });
             return Ok(Receipt::SENT);
         }
         let far = self.far.as_mut().ok_or_else(|| error!(State, "the context is closed"))?;
@@ -105,6 +102,7 @@ impl Router {
     /// Moves the network along, and says whether anything happened.
     pub fn poll(&mut self) -> Result<bool> {
         self.flush()?;
+        self.arrived.check()?;
         let Some(far) = &mut self.far else { return Ok(false) };
         let moved = far.poll(&mut self.arrived);
         self.busy = far.is_busy();
@@ -112,13 +110,23 @@ impl Router {
     }
 
     /// Looks for the next frame. The rare sources come first, so that a flood in shared memory cannot
-    /// starve them.
+    /// starve them. A frame from a rank that `is_near` must take its turn among those there.
     #[inline(always)]
-    pub fn peek(&mut self) -> Option<Next> {
+    pub fn peek(&mut self, is_near: impl Fn(Rank) -> bool) -> Option<Next> {
         if self.refused.is_some() || !self.arrived.is_empty() {
-            return Some(Next::Other);
+            return Some(self.peek_arrived(is_near));
         }
         self.near.peek()
+    }
+
+    #[inline(always)]
+    fn peek_arrived(&self, is_near: impl Fn(Rank) -> bool) -> Next {
+        match self.arrived.peek() {
+            Some((source, head, _)) if self.refused.is_none() && !is_near(source) => {
+                Next::Small(head.port, head.kind)
+            }
+            _ => Next::Other,
+        }
     }
 
     /// The next frame, whatever it is.
@@ -126,10 +134,8 @@ impl Router {
         if self.refused.is_some() {
             return self.refused.take();
         }
-        match self.arrived.front() {
-            Some(frame) => {
-                self.near.receive_before_detour(frame.source).or_else(|| self.arrived.pop_front())
-            }
+        match self.arrived.source() {
+            Some(source) => self.near.receive_before_detour(source).or_else(|| self.arrived.take()),
             None => self.near.receive(),
         }
     }
@@ -137,13 +143,16 @@ impl Router {
     /// The memory that holds the frames which `peek` has just found to be small.
     #[inline(always)]
     pub fn small_frames(&mut self) -> Piece {
-        self.near.chunk()
+        match self.arrived.peek() {
+            Some((.., batch)) => batch.clone(),
+            None => self.near.chunk(),
+        }
     }
 
     /// The rank that sent them.
     #[inline(always)]
     pub fn small_source(&self) -> Rank {
-        self.near.source()
+        self.arrived.source().unwrap_or_else(|| self.near.source())
     }
 
     /// The same rank's next frame, if it is small, for `port`, of `kind`, and in `memory` too.
@@ -154,7 +163,13 @@ impl Router {
         kind: u8,
         memory: &'a Piece,
     ) -> Option<View<'a>> {
-        if self.refused.is_some() { None } else { self.near.receive_small(port, kind, memory) }
+        if self.refused.is_some() {
+            None
+        } else if self.arrived.is_empty() {
+            self.near.receive_small(port, kind, memory)
+        } else {
+            self.arrived.take_from(memory, port, kind)
+        }
     }
 
     /// Takes back the frame that was received last.
@@ -178,7 +193,11 @@ impl Router {
 
     /// Lets go of what a burst left.
     pub fn trim(&mut self) {
-        self.arrived.shrink_to(1024.max(2 * self.arrived.len()));
+        self.arrived.trim();
+        if let Some(far) = &mut self.far {
+            far.trim();
+            self.busy = far.is_busy();
+        }
     }
 
     /// Makes `try_send` fail from now on.

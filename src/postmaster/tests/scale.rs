@@ -46,7 +46,7 @@ fn measure(algorithm: &str, side: usize) -> Cost {
         postmaster.declare_neighbors(Ok(&peers)).unwrap();
         // All begin at one moment.
         endpoint.sleep(1000 * LATENCY - endpoint.now());
-        let (start, before) = (endpoint.now(), endpoint.messages_sent());
+        let (start, before) = (endpoint.now(), endpoint.traffic().messages);
         for &peer in &peers {
             let to = Recipient::One(Rank(peer as u32));
             postmaster
@@ -59,7 +59,7 @@ fn measure(algorithm: &str, side: usize) -> Cost {
         postmaster.exchange().unwrap();
         assert_eq!(received.get(), 26 * 1024);
         Cost {
-            messages: endpoint.messages_sent() - before,
+            messages: endpoint.traffic().messages - before,
             rounds: (endpoint.now() - start).div_duration_f64(LATENCY).round() as u64,
             // Small blocks are on the heap too, so this errs on the high side.
             bytes: endpoint.peak_heap() + member.context.pool().memory().1,

@@ -1,154 +1,356 @@
-//! The receiving half of the MPI transport.
+//! Keeps the listener and the standing receives posted, and follows each rank's chain of batches.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::batch::{self, Carried};
-use super::{BATCH_TAG, BODY_TAG};
-use crate::buffer::{Draft, Need, Piece, Place, Pool, Scratch};
-use crate::error::{Result, error};
+use super::room::{LISTENER, Room};
+use super::{FRAGMENT, LISTENER_TAG, STANDING_TAG};
+use crate::buffer::{Draft, Need, Piece, Place, Pool, Scratch, Writer};
+use crate::error::{Error, Result, error};
 use crate::ids::Rank;
-use crate::mpi::{Comm, Listener, Receiving};
+use crate::mpi::{Envelope, Finished, Network, Request};
 use crate::rank_map::RankMap;
-use crate::transport::{Frame, Head};
+use crate::transport::batch::{self, Base};
+use crate::transport::{Arrivals, Frame, Head};
 
-enum Arrival {
-    Here(Piece),
-    /// A body of this size, for which no receive is posted yet.
-    Announced(usize),
-    Coming(Receiving),
+/// A batch up to this size is copied out of a room that is far too large for it.
+const COPIED: usize = 4 << 10;
+/// Every so many polls test all receives, although the likeliest has brought something.
+const FAIR_EVERY: u32 = 8;
+
+/// A body that travels apart.
+struct Apart {
+    head: Head,
+    size: usize,
+    received: usize,
 }
 
-/// What has come from one rank and cannot be handed over yet.
+/// A rank whose next message does not go to the listener.
 #[derive(Default)]
-struct Link {
-    /// Batches that overtook an earlier one.
-    early: Vec<(u64, Piece)>,
-    /// Frames whose first waits for its body.
-    frames: VecDeque<(Head, Arrival)>,
-    /// How many frames at the back have not been checked for an announced body.
-    unposted: usize,
+struct Receiver {
+    /// Its place among the receivers.
+    place: usize,
+    room: Room,
+    apart: Option<Apart>,
+    base: Base,
+    /// The memory that is being received into.
+    draft: Draft,
+    /// The block that batches land in, and the one before it, if that was still being read.
+    blocks: [Writer; 2],
+    /// Batches that the listener has taken, and that come after those awaited here.
+    early: VecDeque<Piece>,
 }
 
 pub struct Inbound {
-    listener: Listener,
-    comm: Rc<Comm>,
+    network: Rc<dyn Network>,
     pool: Arc<Pool>,
     scratch: Scratch,
-    /// The sequence number of each rank's next batch.
-    expected: Vec<u64>,
-    links: RankMap<Link>,
-
+    listener: Draft,
+    /// The size and source of a batch that the listener holds, if there was no memory to take it.
+    heard: Option<Envelope>,
+    receivers: RankMap<Receiver>,
+    /// The listener's receive, and then one for each receiver, in their order.
+    requests: Vec<Request>,
+    /// The receivers with no receive posted. It has room for all.
+    unposted: Vec<Rank>,
+    finished: Finished,
+    /// The place of the receive that finished last.
+    likeliest: usize,
+    polls: u32,
+    bodies_awaited: usize,
     /// Messages received whole, from all ranks.
     pub messages: u64,
 }
 
+#[cold]
+fn no_memory(size: usize, source: Rank) -> Error {
+    error!(
+        Limit,
+        "there is no memory to receive {size} bytes from rank {source}; free some and call again"
+    )
+}
+
 impl Inbound {
-    pub fn new(comm: &Rc<Comm>, pool: &Arc<Pool>) -> Result<Self> {
-        let mut buffers: [Draft; Listener::POSTED] = Default::default();
-        for buffer in &mut buffers {
-            *buffer = pool.draft(batch::LIMIT, Place::Private, Need::Essential)?;
-        }
+    /// The first poll posts the listener.
+    pub fn new(network: Rc<dyn Network>, pool: &Arc<Pool>) -> Result<Self> {
+        let size = network.ranks();
         Ok(Self {
-            listener: Listener::new(BATCH_TAG, buffers),
-            comm: Rc::clone(comm),
+            network,
             pool: Arc::clone(pool),
             scratch: Scratch::new(pool),
-            expected: vec![0; comm.size()],
-            links: RankMap::new(comm.size()),
-
+            listener: pool.draft(LISTENER, Place::Private, Need::Essential)?,
+            heard: None,
+            receivers: RankMap::new(size),
+            requests: vec![Request::default()],
+            unposted: Vec::new(),
+            finished: Finished::default(),
+            likeliest: 0,
+            polls: 0,
+            bodies_awaited: 0,
             messages: 0,
         })
     }
 
-    pub fn poll(&mut self, ready: &mut VecDeque<Frame>) -> Result<bool> {
-        if ready.is_empty() {
-            self.listen(ready)?;
-        }
-        // Backwards, since a link that is removed gives its place to the last one.
-        for place in (0..self.links.len()).rev() {
-            self.advance(place, ready)?;
-        }
-        Ok(!ready.is_empty())
-    }
-
+    #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        !self.links.is_empty()
+        self.bodies_awaited > 0
     }
 
-    fn listen(&mut self, ready: &mut VecDeque<Frame>) -> Result<()> {
-        let Some((source, bytes)) = self.listener.peek(&self.comm)? else { return Ok(()) };
-        let batch = self.scratch.copy(bytes, Need::Essential)?;
-        self.listener.consume();
+    /// Posts the receives that have finished anew. That waits until now, when a batch has usually
+    /// been read, so that the next lands in the same memory.
+    #[inline(always)]
+    pub fn post(&mut self) -> Result<()> {
+        if self.requests[0].is_null() && self.heard.is_none() {
+            let start = self.listener.address().as_ptr();
+            // SAFETY: the draft is read only while the request is null, and `drop` may leak it.
+            self.requests[0] =
+                unsafe { self.network.receive(None, LISTENER_TAG, start, LISTENER) }?;
+        }
+        for turn in (0..self.unposted.len()).rev() {
+            let source = self.unposted[turn];
+            let Some(receiver) = self.receivers.get_mut(source) else { continue };
+            let Some((start, room)) = receiver.prepare(source, &self.pool, &*self.network)? else {
+                continue;
+            };
+            // SAFETY: as for the listener.
+            self.requests[1 + receiver.place] =
+                unsafe { self.network.receive(Some(source), STANDING_TAG, start, room) }?;
+            self.unposted.swap_remove(turn);
+        }
+        Ok(())
+    }
+
+    /// Adds what has come to `arrived`, tells `heard_from` the sources, and says whether there were any.
+    #[inline(always)]
+    pub fn poll(
+        &mut self,
+        arrived: &mut Arrivals,
+        mut heard_from: impl FnMut(Rank),
+    ) -> Result<bool> {
+        // A rank for which there is no memory must not keep the others' messages from arriving.
+        let posted = self.post();
+        arrived.reserve(self.requests.len())?;
+        let before = self.messages;
+        self.polls = self.polls.wrapping_add(1);
+        // Testing one request is quickest, and finds what arrives during that very call.
+        let likeliest = self.requests.get_mut(self.likeliest).filter(|it| !it.is_null());
+        if let Some(request) = likeliest
+            && let Some(envelope) = self.network.test_receive(request)?
+        {
+            heard_from(envelope.source);
+            self.take(self.likeliest, envelope, arrived)?;
+        }
+        let alone = self.requests.len() == 1 && self.likeliest == 0;
+        if !alone && (self.messages == before || self.polls.is_multiple_of(FAIR_EVERY)) {
+            self.network.test_some(&mut self.requests, &mut self.finished)?;
+            while let Some((place, envelope)) = self.finished.receives.pop() {
+                heard_from(envelope.source);
+                self.take(place, envelope, arrived)?;
+            }
+        }
+        if let Some(envelope) = self.heard {
+            self.empty_listener(envelope, arrived)?;
+        }
+        posted.map(|()| self.messages != before)
+    }
+
+    /// Takes the message of the receive that was at `place`. It fails only for damage.
+    #[inline(always)]
+    fn take(&mut self, place: usize, envelope: Envelope, arrived: &mut Arrivals) -> Result<()> {
+        let Envelope { source, size } = envelope;
         self.messages += 1;
-        let sequence = batch::sequence(&batch)?;
-        if sequence != self.expected[source.index()] {
-            self.links.entry(source).early.push((sequence, batch));
+        if place == 0 {
+            (self.heard, self.likeliest) = (Some(envelope), 0);
             return Ok(());
         }
-        let mut next = Some(batch);
-        while let Some(batch) = next {
-            self.unpack(source, &batch, ready)?;
-            let expected = &mut self.expected[source.index()];
-            *expected += 1;
-            next = self.links.get_mut(source).and_then(|link| {
-                let place = link.early.iter().position(|(sequence, _)| sequence == expected)?;
-                Some(link.early.swap_remove(place).1)
-            });
-        }
-        Ok(())
-    }
-
-    fn unpack(&mut self, source: Rank, batch: &Piece, ready: &mut VecDeque<Frame>) -> Result<()> {
-        let behind = self.links.get(source).is_some();
-        for frame in batch::decode(batch) {
-            let (head, arrival) = match frame? {
-                (head, Carried::Within(body)) if !behind => {
-                    ready.push_back(Frame { source, head, body });
-                    continue;
-                }
-                (head, Carried::Within(body)) => (head, Arrival::Here(body)),
-                (head, Carried::Apart(size)) => (head, Arrival::Announced(size)),
-            };
-            let link = self.links.entry(source);
-            link.frames.push_back((head, arrival));
-            link.unposted += 1;
-        }
-        Ok(())
-    }
-
-    /// Posts a link's receives in order, and hands over the frames that are whole. A body for which
-    /// there is no memory stays with its sender, and the next poll tries again.
-    fn advance(&mut self, place: usize, ready: &mut VecDeque<Frame>) -> Result<()> {
-        let (source, link) = self.links.at(place);
-        while link.unposted > 0 {
-            let first = link.frames.len() - link.unposted;
-            let arrival = &mut link.frames[first].1;
-            if let Arrival::Announced(size) = *arrival {
-                let draft = self.pool.draft(size, Place::Private, Need::Essential).map_err(|_| {
-                    error!(Limit, "there is no memory to receive {size} bytes from rank {source}; free some and call again")
-                })?;
-                *arrival = Arrival::Coming(Receiving::start(&self.comm, source, BODY_TAG, draft)?);
+        // Receivers may have changed places since the test.
+        let receiver = self.receivers.get_mut(source).ok_or_else(batch::damaged)?;
+        let place = receiver.place;
+        self.likeliest = 1 + place;
+        if let Some(apart) = &mut receiver.apart {
+            apart.received += size;
+            if let Some(Apart { head, .. }) = receiver.apart.take_if(|it| it.received >= it.size) {
+                let body = mem::take(&mut receiver.draft).finish();
+                arrived.add_frame(Frame { source, head, body });
+                self.bodies_awaited -= 1;
             }
-            link.unposted -= 1;
+        } else {
+            let batch = receiver.keep(size, &mut self.scratch);
+            self.bodies_awaited += receiver.read(source, &batch, arrived)?;
         }
-        while let Some((head, arrival)) = link.frames.front_mut() {
-            let body = match arrival {
-                Arrival::Here(body) => std::mem::take(body),
-                Arrival::Coming(receiving) => {
-                    let Some(body) = receiving.test()? else { break };
-                    self.messages += 1;
-                    body
-                }
-                Arrival::Announced(_) => break,
-            };
-            ready.push_back(Frame { source, head: *head, body });
-            link.frames.pop_front();
+        if receiver.is_awaited() {
+            self.unposted.push(source);
+            return Ok(());
         }
-        if link.frames.is_empty() && link.early.is_empty() {
-            self.links.remove(source);
+        self.catch_up(place, arrived)
+    }
+
+    /// Copies the listener's batch out. On failure it stays, and the next poll tries again.
+    #[inline(never)]
+    fn empty_listener(&mut self, envelope: Envelope, arrived: &mut Arrivals) -> Result<()> {
+        let Envelope { source, size } = envelope;
+        let batch = self.scratch.copy(&self.listener[..size], Need::Essential);
+        let batch = batch.map_err(|_| no_memory(size, source))?;
+        if let Some(receiver) = self.receivers.get_mut(source) {
+            receiver.early.try_reserve(1).map_err(|_| no_memory(size, source))?;
+            receiver.early.push_back(batch);
+            self.heard = None;
+            return Ok(());
+        }
+        let all = self.requests.len();
+        let room = self.unposted.try_reserve(all - self.unposted.len());
+        let room = room.and(self.requests.try_reserve(1));
+        room.map_err(|_| no_memory(size, source))?;
+        self.heard = None;
+        self.requests.push(Request::default());
+        let receiver = self.receivers.entry(source);
+        receiver.place = all - 1;
+        self.bodies_awaited += receiver.read(source, &batch, arrived)?;
+        self.catch_up(all - 1, arrived)
+    }
+
+    /// Goes on with a rank's early batches while its chain leads to the listener, and forgets the
+    /// rank if it still does after those.
+    #[inline(never)]
+    fn catch_up(&mut self, place: usize, arrived: &mut Arrivals) -> Result<()> {
+        let (source, receiver) = self.receivers.at(place);
+        while !receiver.is_awaited()
+            && let Some(batch) = receiver.early.pop_front()
+        {
+            self.bodies_awaited += receiver.read(source, &batch, arrived)?;
+        }
+        if receiver.is_awaited() {
+            self.unposted.push(source);
+        } else {
+            *receiver = Receiver::default();
+            self.receivers.remove(source);
+            self.requests.swap_remove(1 + place);
+            if place < self.receivers.len() {
+                self.receivers.at(place).1.place = place;
+            }
         }
         Ok(())
+    }
+
+    pub fn trim(&mut self) {
+        (0..self.receivers.len()).for_each(|place| self.receivers.at(place).1.blocks[1].clear());
+    }
+}
+
+impl Receiver {
+    #[inline(always)]
+    fn is_awaited(&self) -> bool {
+        self.room != Room::NONE || self.apart.is_some()
+    }
+
+    /// The memory for the next message, or `None` if it is to be found only once that has come.
+    #[inline(always)]
+    fn prepare(
+        &mut self,
+        source: Rank,
+        pool: &Arc<Pool>,
+        network: &dyn Network,
+    ) -> Result<Option<(*mut u8, usize)>> {
+        let size = self.room.size();
+        if self.apart.is_some() || !reuse(&mut self.blocks[0], size) {
+            return self.prepare_otherwise(source, pool, network);
+        }
+        Ok(Some(self.cut(size)))
+    }
+
+    #[inline(always)]
+    fn cut(&mut self, size: usize) -> (*mut u8, usize) {
+        self.blocks[0].allow(size);
+        self.blocks[0].claim(size);
+        self.draft = self.blocks[0].seal_draft();
+        (self.draft.address().as_ptr(), self.draft.size())
+    }
+
+    #[inline(never)]
+    fn prepare_otherwise(
+        &mut self,
+        source: Rank,
+        pool: &Arc<Pool>,
+        network: &dyn Network,
+    ) -> Result<Option<(*mut u8, usize)>> {
+        if let Some(Apart { head, size, received }) = self.apart {
+            if received == 0 {
+                let place = if head.is_forwarded() { Place::PreferShared } else { Place::Private };
+                let draft = pool.draft(size, place, Need::Essential);
+                self.draft = draft.map_err(|_| no_memory(size, source))?;
+            }
+            let start = self.draft.address().as_ptr().wrapping_add(received);
+            return Ok(Some((start, FRAGMENT.min(size - received))));
+        }
+        let (size, place) = (self.room.size(), self.room.place());
+        self.blocks.swap(0, 1);
+        if reuse(&mut self.blocks[0], size) {
+            return Ok(Some(self.cut(size)));
+        }
+        self.blocks[0].clear();
+        if !suits(&self.blocks[1], size) {
+            self.blocks[1].clear();
+        }
+        if self.blocks[0].move_to(pool, size, place, Need::Refusable).is_ok() {
+            return Ok(Some(self.cut(size)));
+        }
+        // The room is only a guess, so it is no error to lack it.
+        let Some(Envelope { size, .. }) = network.probe(Some(source), STANDING_TAG)? else {
+            return Ok(None);
+        };
+        let moved = self.blocks[0].move_to(pool, size, place, Need::Essential);
+        moved.map(|()| Some(self.cut(size))).map_err(|_| no_memory(size, source))
+    }
+
+    /// The batch of `size` bytes that has landed. One that would hold on to far more memory than it
+    /// needs is copied, unless it is large and the only such.
+    #[inline(always)]
+    fn keep(&mut self, size: usize, scratch: &mut Scratch) -> Piece {
+        let room = mem::take(&mut self.draft).finish();
+        let mut other_is_held = || self.blocks[1].capacity() > 0 && !self.blocks[1].rewind();
+        let copied = size < room.len() / 4 && (size <= COPIED || other_is_held());
+        let copy = copied.then(|| scratch.copy(&room[..size], Need::Refusable).ok()).flatten();
+        copy.unwrap_or_else(|| room.slice(0..size))
+    }
+
+    /// Passes on a batch's frames, and counts the bodies that it announces.
+    #[inline(always)]
+    fn read(&mut self, source: Rank, batch: &Piece, arrived: &mut Arrivals) -> Result<usize> {
+        let contents = batch::contents(batch)?;
+        if contents.frames > 0 {
+            arrived.add_batch(source, batch.slice(0..contents.frames), &mut self.base)?;
+        }
+        self.room = Room(contents.next_room);
+        if self.room == Room::NONE {
+            self.base = Base::default();
+        }
+        let Some((head, size)) = contents.apart else { return Ok(0) };
+        self.apart = Some(Apart { head, size, received: 0 });
+        Ok(1)
+    }
+}
+
+#[inline(always)]
+fn suits(block: &Writer, size: usize) -> bool {
+    (size..=2 * size.max(COPIED)).contains(&block.capacity())
+}
+
+#[inline(always)]
+fn reuse(block: &mut Writer, size: usize) -> bool {
+    suits(block, size) && block.rewind()
+}
+
+impl Drop for Inbound {
+    fn drop(&mut self) {
+        for (place, request) in self.requests.iter_mut().enumerate() {
+            if self.network.withdraw(request) {
+                mem::forget(mem::take(match place {
+                    0 => &mut self.listener,
+                    _ => &mut self.receivers.at(place - 1).1.draft,
+                }));
+            }
+        }
     }
 }

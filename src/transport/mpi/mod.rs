@@ -1,28 +1,37 @@
 //! Frames over MPI's point-to-point calls.
 //!
-//! Frames to one rank are packed into *batches*, each one MPI message that lands in a receive which
-//! is always posted. A large body follows its batch as a message of its own, straight from where it
-//! lies into memory of the right size. Two tags are all it uses.
+//! The frames to one rank between two flushes are one message, a [batch](super::batch). Each batch
+//! says where the next will go: to a *standing receive* for this sender alone, of a size that it
+//! names, or to the *listener*, the one receive for any source. So both ends agree without an
+//! answer, a pair's batches form one chain in MPI's own order, and ranks that do not talk share
+//! nothing.
+//!
+//! - A large body is not copied: its batch's other bytes are written in front of it.
+//! - A batch that outgrows its receive follows a blank one that asks for more room.
+//! - A large body that fits no receive travels *apart*, behind its batch, into memory of its size.
+//! - A standing receive that has been idle for a while is released by a blank batch.
 
-pub(super) mod batch;
 mod inbound;
 mod outbound;
+mod packer;
+mod room;
 
-use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Body, Frame, Head, Receipt, Transport};
+use super::{Arrivals, Body, Head, Receipt, Transport};
 use crate::buffer::Pool;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::ids::Rank;
-use crate::mpi::Comm;
+use crate::mpi::Network;
 use inbound::Inbound;
 use outbound::Outbound;
 
-const BATCH_TAG: c_int = 0;
-const BODY_TAG: c_int = 1;
+const LISTENER_TAG: c_int = 0;
+const STANDING_TAG: c_int = 1;
+/// MPI counts in `int`s, so a longer body goes as several messages. Tests have it happen sooner.
+const FRAGMENT: usize = if cfg!(test) { 96 << 10 } else { 1 << 30 };
 
 pub struct MpiTransport {
     outbound: Outbound,
@@ -30,8 +39,18 @@ pub struct MpiTransport {
 }
 
 impl MpiTransport {
-    pub fn new(comm: &Rc<Comm>, pool: &Arc<Pool>) -> Result<Self> {
-        Ok(Self { outbound: Outbound::new(comm, pool), inbound: Inbound::new(comm, pool)? })
+    pub fn new(network: &Rc<impl Network + 'static>, pool: &Arc<Pool>) -> Result<Self> {
+        let outbound = Outbound::new(network.clone(), pool);
+        Ok(Self { outbound, inbound: Inbound::new(network.clone(), pool)? })
+    }
+
+    /// Posts receives while the sends are on their way. A lack of memory is for `poll` to report.
+    #[inline(always)]
+    fn post_receives(&mut self) -> Result<()> {
+        self.inbound.post().or_else(|error| match error.kind() {
+            ErrorKind::Limit => Ok(()),
+            _ => Err(error),
+        })
     }
 }
 
@@ -41,19 +60,22 @@ impl Transport for MpiTransport {
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.outbound.flush()
+        self.outbound.flush()?;
+        self.post_receives()
     }
 
     fn flush_all(&mut self) -> Result<()> {
-        self.outbound.flush_all()
+        self.outbound.flush_all()?;
+        self.post_receives()
     }
 
-    fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool> {
-        let moved = self.outbound.poll()? | self.inbound.poll(arrived)?;
-        if let Some(frame) = arrived.back() {
-            self.outbound.note_answer(frame.source);
+    fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool> {
+        let moved = self.outbound.poll()?;
+        // What has come is taken before more is, so a flood waits in MPI, which holds its sender up.
+        if !arrived.is_empty() {
+            return Ok(true);
         }
-        Ok(moved)
+        Ok(self.inbound.poll(arrived, |source| self.outbound.note_answer(source))? | moved)
     }
 
     fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {
@@ -65,6 +87,11 @@ impl Transport for MpiTransport {
     }
 
     fn balance(&self) -> i64 {
-        self.outbound.messages.wrapping_sub(self.inbound.messages) as i64
+        self.outbound.messages().wrapping_sub(self.inbound.messages) as i64
+    }
+
+    fn trim(&mut self) {
+        self.outbound.trim();
+        self.inbound.trim();
     }
 }

@@ -1,217 +1,219 @@
-//! The sending half of the MPI transport.
+//! Starts the messages to each rank, a window of them at a time, and sees them finish.
 
-use std::collections::VecDeque;
-use std::ffi::c_int;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::batch::{self, Carried};
-use super::{BATCH_TAG, BODY_TAG};
-use crate::buffer::{Need, Piece, Place, Pool, Writer};
+use super::packer::{Outgoing, Packer, Supplies};
+use crate::buffer::Pool;
 use crate::error::{Result, error};
 use crate::ids::Rank;
-use crate::mpi::{Comm, Sending};
+use crate::mpi::Network;
 use crate::rank_map::RankMap;
 use crate::transport::{Body, Head, Receipt};
 
 /// Sends in flight to one rank. Behind them frames pile up in batches, which MPIs bear far better
 /// than a long list of requests.
 const WINDOW: usize = 64;
-/// Once this much has been copied for one flush, pieces go by reference instead, so that a broadcast
-/// is not copied for each of many ranks.
 const COPY_BUDGET: usize = 1 << 20;
-/// A body this small is always copied.
-const TINY: usize = 256;
-/// A link keeps a block of up to this size for its next batch.
-const KEPT: usize = 512;
 
 /// What is on its way to one rank.
 #[derive(Default)]
-struct Link {
-    open: Writer,
-    waiting: VecDeque<(Piece, c_int)>,
-    in_flight: VecDeque<Sending>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    batches: u64,
-    /// Messages that have left, in order. A receipt is a message's place in that order.
-    finished: u64,
+struct Sender {
+    packer: Packer,
+    /// How many of the queued messages are in flight.
+    started: usize,
     /// Messages since the rank last sent one itself. MPI finishes small sends at once, and keeps them
     /// for a receiver that does not poll, so in a long run some are synchronous and close the window.
-    unanswered: u64,
+    unanswered: usize,
+    /// Whether the rank is in the lists of these names.
+    unflushed: bool,
+    busy: bool,
 }
 
 pub struct Outbound {
-    comm: Rc<Comm>,
-    pool: Arc<Pool>,
-    links: RankMap<Link>,
-    counts: Vec<Counts>,
+    network: Rc<dyn Network>,
+    supplies: Supplies,
+    /// The ranks that were sent something lately.
+    senders: RankMap<Sender>,
+    /// Both have room for all of those.
     unflushed: Vec<Rank>,
-    copied: usize,
+    busy: Vec<Rank>,
     turn: usize,
-    /// Messages begun, to all ranks.
-    pub messages: u64,
+    finished: u64,
 }
 
 impl Outbound {
-    pub fn new(comm: &Rc<Comm>, pool: &Arc<Pool>) -> Self {
-        Self {
-            comm: Rc::clone(comm),
-            pool: Arc::clone(pool),
-            links: RankMap::new(comm.size()),
-            counts: vec![Counts::default(); comm.size()],
-            unflushed: Vec::new(),
-            copied: 0,
-            turn: 0,
-            messages: 0,
-        }
+    pub fn new(network: Rc<dyn Network>, pool: &Arc<Pool>) -> Self {
+        let size = network.ranks();
+        let supplies = Supplies { pool: Arc::clone(pool), budget: COPY_BUDGET, frames: 0 };
+        let (senders, unflushed, busy) = (RankMap::new(size), Vec::new(), Vec::new());
+        Self { network, supplies, senders, unflushed, busy, turn: 0, finished: 0 }
     }
 
+    #[inline(always)]
     pub fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
-        let apart = self.keep_apart(body)?;
-        let carried = match &apart {
-            Some(piece) => Carried::Apart(piece.len()),
-            None => Carried::Within(body.bytes()),
+        let sender = match self.senders.get_mut(to) {
+            Some(sender) => sender,
+            None => {
+                self.make_room()?;
+                self.senders.entry(to)
+            }
         };
-        let (link, counts) = (self.links.entry(to), &mut self.counts[to.index()]);
-        link.waiting
-            .try_reserve(3)
-            .map_err(|_| error!(Limit, "there is no memory to queue this"))?;
-        let size = batch::size(&carried);
-        if link.open.run().len() + size > batch::LIMIT {
-            link.close();
-        }
-        let prefix = if link.open.run().is_empty() { batch::PREFIX } else { 0 };
-        if prefix > 0 {
-            link.open.rewind();
-        }
-        link.open.grow(&self.pool, prefix + size, Place::Private, Need::Essential)?;
-        link.open.allow(prefix + size);
-        let room = link.open.claim(prefix + size).expect("the batch has just grown");
-        if prefix > 0 {
-            room[..prefix].copy_from_slice(&counts.batches.to_ne_bytes());
-            counts.batches += 1;
-            self.messages += 1;
-        }
-        batch::encode(&mut room[prefix..], head, &carried);
-        self.copied += size;
-        if let Some(piece) = apart {
-            link.close();
-            link.waiting.push_back((piece, BODY_TAG));
-            self.messages += 1;
-        }
-        if self.unflushed.last() != Some(&to) {
-            self.unflushed.push(to);
-        }
-        Ok(Receipt(counts.finished + link.len() as u64))
+        sender.list(to, &mut self.unflushed, &mut self.busy);
+        sender.packer.add(&mut self.supplies, head, body)?;
+        Ok(Receipt(self.supplies.frames))
     }
 
-    /// The body as a piece, if it should be a message of its own.
-    fn keep_apart(&self, body: Body<'_>) -> Result<Option<Piece>> {
-        let size = body.bytes().len();
-        let too_large = size > batch::LARGEST_BODY;
-        Ok(match body {
-            Body::Piece(piece) if too_large || (size > TINY && self.copied > COPY_BUDGET) => {
-                Some(piece.clone())
-            }
-            Body::Bytes(bytes) if too_large => {
-                let mut draft = self.pool.draft(size, Place::Private, Need::Essential)?;
-                draft.copy_from_slice(bytes);
-                Some(draft.finish())
-            }
-            _ => None,
-        })
+    #[cold]
+    fn make_room(&mut self) -> Result<()> {
+        let all = self.senders.len() + 1;
+        let lists = [&mut self.unflushed, &mut self.busy];
+        let room = lists.into_iter().try_for_each(|list| list.try_reserve(all - list.len()));
+        room.map_err(|_| error!(Limit, "there is no memory to send to another rank"))
     }
 
+    #[inline(always)]
     pub fn flush(&mut self) -> Result<()> {
-        self.copied = 0;
-        for to in self.unflushed.drain(..) {
-            let Some(link) = self.links.get_mut(to) else { continue };
-            if link.in_flight.len() >= WINDOW {
-                self.counts[to.index()].finished += link.reap()?;
+        for place in 0..self.unflushed.len() {
+            let to = self.unflushed[place];
+            let Some(sender) = self.senders.get_mut(to) else { continue };
+            sender.unflushed = false;
+            if sender.started >= WINDOW {
+                self.finished += sender.reap(&*self.network)?;
             }
-            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered, WINDOW)?;
+            sender.start(&*self.network, &mut self.supplies, to, WINDOW)?;
         }
+        self.unflushed.clear();
+        self.supplies.budget = COPY_BUDGET;
         Ok(())
     }
 
     pub fn flush_all(&mut self) -> Result<()> {
-        (0..self.links.len()).try_for_each(|place| {
-            let (to, link) = self.links.at(place);
-            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered, usize::MAX)
-        })
-    }
-
-    pub fn poll(&mut self) -> Result<bool> {
-        // Each test of an unfinished send runs MPI's whole progress engine, so a few are enough.
-        let (mut moved, mut stuck) = (false, 0);
-        while stuck < self.links.len().min(2) {
-            self.turn = if self.turn + 1 < self.links.len() { self.turn + 1 } else { 0 };
-            let (to, link) = self.links.at(self.turn);
-            let finished = link.reap()?;
-            self.counts[to.index()].finished += finished;
-            moved |= finished > 0;
-            link.post(&self.comm, to, &mut self.counts[to.index()].unanswered, WINDOW)?;
-            if link.len() == 0 { self.links.remove(to) } else { stuck += 1 }
+        self.flush()?;
+        for &to in &self.busy {
+            let Some(sender) = self.senders.get_mut(to) else { continue };
+            sender.start(&*self.network, &mut self.supplies, to, usize::MAX)?;
         }
-        Ok(moved)
-    }
-
-    pub fn note_answer(&mut self, from: Rank) {
-        self.counts[from.index()].unanswered = 0;
-    }
-
-    pub fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {
-        self.counts[to.index()].finished >= receipt.0
-    }
-
-    pub fn is_busy(&self) -> bool {
-        !self.links.is_empty()
-    }
-}
-
-impl Link {
-    /// The messages that have not left yet, counting the open batch.
-    fn len(&self) -> usize {
-        self.in_flight.len() + self.waiting.len() + usize::from(!self.open.run().is_empty())
+        Ok(())
     }
 
     #[inline(always)]
-    fn close(&mut self) {
-        if !self.open.run().is_empty() {
-            self.waiting.push_back((self.open.seal(), BATCH_TAG));
-            if self.open.capacity() > KEPT {
-                self.open.clear();
+    pub fn poll(&mut self) -> Result<bool> {
+        // Each test of an unfinished send runs MPI's whole progress engine, so a few are enough.
+        let (before, mut stuck) = (self.finished, 0);
+        while stuck < self.busy.len().min(2) {
+            self.turn = if self.turn + 1 < self.busy.len() { self.turn + 1 } else { 0 };
+            let to = self.busy[self.turn];
+            let sender = self.senders.entry(to);
+            self.finished += sender.reap(&*self.network)?;
+            if sender.packer.oldest().is_none() {
+                sender.busy = false;
+                self.busy.swap_remove(self.turn);
+            } else {
+                sender.start(&*self.network, &mut self.supplies, to, WINDOW)?;
+                stuck += 1;
             }
+        }
+        Ok(self.finished != before)
+    }
+
+    #[inline(always)]
+    pub fn note_answer(&mut self, from: Rank) {
+        if let Some(sender) = self.senders.get_mut(from) {
+            sender.unanswered = 0;
         }
     }
 
-    fn post(&mut self, comm: &Comm, to: Rank, unanswered: &mut u64, window: usize) -> Result<()> {
-        while self.in_flight.len() < window {
-            if self.waiting.is_empty() {
-                self.close();
+    #[inline(always)]
+    pub fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {
+        let oldest = self.senders.get(to).and_then(|sender| sender.packer.oldest());
+        oldest.is_none_or(|oldest| oldest > receipt.0)
+    }
+
+    #[inline(always)]
+    pub fn is_busy(&self) -> bool {
+        !self.busy.is_empty()
+    }
+
+    /// The messages so far. An open batch counts as one, though it may become several.
+    pub fn messages(&self) -> u64 {
+        let packers = self.senders.iter().map(|(_, sender)| &sender.packer);
+        let unfinished = packers.map(|packer| packer.queue.len() + usize::from(packer.is_open()));
+        self.finished + unfinished.sum::<usize>() as u64
+    }
+
+    pub fn trim(&mut self) {
+        // Backwards, since a sender that is removed gives its place to the last one.
+        for place in (0..self.senders.len()).rev() {
+            let (to, sender) = self.senders.at(place);
+            if sender.packer.trim(&mut self.supplies) && !sender.busy && !sender.unflushed {
+                sender.unanswered = 0;
+                self.senders.remove(to);
+            } else if sender.started < sender.packer.queue.len() {
+                sender.list(to, &mut self.unflushed, &mut self.busy);
+            }
+        }
+    }
+}
+
+impl Sender {
+    #[inline(always)]
+    fn list(&mut self, rank: Rank, unflushed: &mut Vec<Rank>, busy: &mut Vec<Rank>) {
+        if !std::mem::replace(&mut self.unflushed, true) {
+            unflushed.push(rank);
+        }
+        if !std::mem::replace(&mut self.busy, true) {
+            busy.push(rank);
+        }
+    }
+
+    #[inline(always)]
+    fn start(
+        &mut self,
+        network: &dyn Network,
+        supplies: &mut Supplies,
+        to: Rank,
+        window: usize,
+    ) -> Result<()> {
+        while self.started < window {
+            if self.started == self.packer.queue.len() && self.packer.is_open() {
+                self.packer.close(supplies);
             }
             // It stays queued if MPI fails, or the receiver would wait at the gap for ever.
-            let Some((piece, tag)) = self.waiting.front() else { break };
-            *unanswered += 1;
-            let synchronous = unanswered.is_multiple_of(WINDOW as u64);
-            self.in_flight.push_back(Sending::start(comm, to, *tag, piece, synchronous)?);
-            self.waiting.pop_front();
+            let Some(message) = self.packer.queue.get_mut(self.started) else { break };
+            let Outgoing { bytes, tag, request, .. } = message;
+            self.unanswered = self.unanswered.wrapping_add(1);
+            let synchronous = self.unanswered.is_multiple_of(WINDOW);
+            // SAFETY: the queue keeps the piece until the request is null, and `drop` leaks it.
+            *request = unsafe { network.send(to, *tag, bytes.as_ptr(), bytes.len(), synchronous) }?;
+            self.started += 1;
         }
         Ok(())
     }
 
     /// Forgets the sends that have finished, in order, and counts them.
-    fn reap(&mut self) -> Result<u64> {
+    #[inline(always)]
+    fn reap(&mut self, network: &dyn Network) -> Result<u64> {
         let mut finished = 0;
-        while let Some(oldest) = self.in_flight.front_mut()
-            && oldest.test()?
+        while self.started > 0
+            && let Some(oldest) = self.packer.queue.front_mut()
+            && network.test(&mut oldest.request)?
         {
-            self.in_flight.pop_front();
-            finished += 1;
+            self.packer.queue.pop_front();
+            (self.started, finished) = (self.started - 1, finished + 1);
         }
         Ok(finished)
+    }
+}
+
+impl Drop for Outbound {
+    fn drop(&mut self) {
+        for place in 0..self.senders.len() {
+            for mut message in self.senders.at(place).1.packer.queue.drain(..) {
+                if self.network.detach(&mut message.request) {
+                    std::mem::forget(message.bytes);
+                }
+            }
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::*;
 use crate::buffer::Scratch;
 use crate::error::Result;
-use crate::transport::{Router, Transport};
+use crate::transport::{Arrivals, Router, Transport};
 
 type Wire = VecDeque<(Head, Vec<u8>)>;
 
@@ -28,10 +28,10 @@ impl Transport for Detour {
         Ok(())
     }
 
-    fn poll(&mut self, arrived: &mut VecDeque<Frame>) -> Result<bool> {
+    fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool> {
         let Some((head, bytes)) = self.wire.borrow_mut().pop_front() else { return Ok(false) };
         let body = self.scratch.copy(&bytes, Need::Essential)?;
-        arrived.push_back(Frame { source: Rank(0), head, body });
+        arrived.add_frame(Frame { source: Rank(0), head, body });
         Ok(true)
     }
 

@@ -3,8 +3,12 @@
 //! Each rank is a coroutine that runs the library's real, blocking calls, and gives way wherever
 //! those would yield the core. A run depends on nothing but its seed.
 
+mod fabric;
 mod heap;
-mod link;
+mod tamper;
+
+pub use fabric::{Fabric, Traffic};
+pub use tamper::Tamper;
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -16,7 +20,8 @@ use std::time::Duration;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, Yielder};
 
-use super::{Head, Transport};
+use super::Transport;
+use super::mpi::MpiTransport;
 use crate::buffer::Pool;
 use crate::ids::Rank;
 use crate::sys::clock::Clock;
@@ -26,14 +31,10 @@ pub const LATENCY: Duration = Duration::from_micros(1);
 /// A rank that waits is run this often even if nothing happens, so that its timers work.
 const NAP: Duration = Duration::from_millis(20);
 
-/// Changes a message's frames on their way, to plant a fault.
-pub type Tamper = fn(&mut Vec<(Head, Vec<u8>)>);
-
 #[derive(Clone, Copy, Default)]
 pub struct Weather {
     pub seed: u64,
-    /// Delays vary widely, flushes are put off, and many messages move only as a rendezvous: once
-    /// the receiver has polled, and the sender after that.
+    /// Delays vary widely, sends are held back, and large messages move only as a rendezvous.
     pub rough: bool,
     pub tamper: Option<Tamper>,
     /// A planted fault: senders are told at once that their messages have left.
@@ -42,14 +43,12 @@ pub struct Weather {
 
 struct World {
     weather: Weather,
-    random: fastrand::Rng,
-    now: Duration,
     /// When each rank is to run. An entry that is not in `due` as well is stale.
     agenda: BinaryHeap<Reverse<(Duration, Rank)>>,
     due: Vec<Duration>,
     /// Whether a rank would notice the network before it is due.
     attentive: Vec<bool>,
-    links: link::Links,
+    fabric: Fabric,
 }
 
 impl World {
@@ -76,12 +75,20 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn transport(&self, pool: &Arc<Pool>) -> Box<dyn Transport> {
-        Box::new(link::SimTransport::new(self.clone(), pool))
+        let network = Rc::new(self.fabric().network(self.rank, 0));
+        let transport = MpiTransport::new(&network, pool).unwrap();
+        match self.world.borrow().weather.tamper {
+            Some(tamper) => Box::new(tamper::Tampered { transport, tamper }),
+            None => Box::new(transport),
+        }
     }
 
-    /// The messages that this rank has sent: one for all frames to a rank between two flushes.
-    pub fn messages_sent(&self) -> u64 {
-        self.world.borrow().links.sent[self.rank.index()]
+    pub fn fabric(&self) -> Fabric {
+        self.world.borrow().fabric.clone()
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.fabric().traffic(self.rank)
     }
 
     /// The most that this rank has had on the heap.
@@ -92,10 +99,10 @@ impl Endpoint {
     fn pause(&self, time: Duration, attentive: bool) {
         let account = heap::switch(heap::Account::default());
         let mut world = self.world.borrow_mut();
-        let due = world.now + time;
+        let due = world.fabric.now() + time;
         world.attentive[self.rank.index()] = attentive;
         world.plan(self.rank, due);
-        if let Some(next) = world.links.next_event(self.rank, world.now) {
+        if let Some(next) = world.fabric.next_event(self.rank) {
             world.alert(self.rank, next);
         }
         drop(world);
@@ -107,7 +114,7 @@ impl Endpoint {
 
 impl Clock for Endpoint {
     fn now(&self) -> Duration {
-        self.world.borrow().now
+        self.world.borrow().fabric.now()
     }
 
     fn yield_now(&self) {
@@ -128,12 +135,10 @@ pub fn run<T: 'static>(
 ) -> Vec<T> {
     let world = Rc::new(RefCell::new(World {
         weather,
-        random: fastrand::Rng::with_seed(weather.seed),
-        now: Duration::ZERO,
         agenda: Rank::all(size).map(|rank| Reverse((Duration::ZERO, rank))).collect(),
         due: vec![Duration::ZERO; size],
         attentive: vec![false; size],
-        links: link::Links::new(size),
+        fabric: Fabric::new(size, weather),
     }));
     let body = Rc::new(body);
     let start = |rank| {
@@ -148,10 +153,12 @@ pub fn run<T: 'static>(
     let mut results: Vec<Option<T>> = Rank::all(size).map(|_| None).collect();
     loop {
         let mut state = world.borrow_mut();
+        state.fabric.clone().take_alerts(|rank, time| state.alert(rank, time));
         let Some(Reverse((time, rank))) = state.agenda.pop() else { break };
         if state.due[rank.index()] == time {
             assert!(time < Duration::from_secs(600), "the simulated job hangs");
-            (state.now, state.due[rank.index()]) = (time, Duration::MAX);
+            state.fabric.advance(time - state.fabric.now());
+            state.due[rank.index()] = Duration::MAX;
             state.attentive[rank.index()] = false;
             drop(state);
             results[rank.index()] = ranks[rank.index()].resume(()).as_return();

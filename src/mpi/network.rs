@@ -1,0 +1,184 @@
+//! MPI's point-to-point calls as a trait. Steps and channels run their protocols on it, so the
+//! simulated network, which is its other implementation, drives the code that ships.
+
+use std::ffi::c_int;
+
+use mpi_sys as sys;
+
+use super::comm::Comm;
+use super::request::{Envelope, Fate, Finished, Request, blank_status};
+use super::runtime::check;
+use crate::error::{Result, error};
+use crate::ids::Rank;
+
+/// One rank's end of a communicator. No call waits. A request goes only to the network that made it.
+///
+/// As in MPI, one rank's messages with one tag match receives in the order of sending and of
+/// posting, but may finish in any order. A message that exceeds its receive is an error.
+pub trait Network: Send + Sync {
+    fn ranks(&self) -> usize;
+
+    /// Starts a send of under 2 GiB. A `synchronous` one finishes only once it has been matched.
+    ///
+    /// # Safety
+    /// The memory stays as it is until the request is null, and for ever if `detach` says so.
+    unsafe fn send(
+        &self,
+        to: Rank,
+        tag: c_int,
+        data: *const u8,
+        size: usize,
+        synchronous: bool,
+    ) -> Result<Request>;
+
+    /// Posts a receive of under 2 GiB, for any rank if `from` is `None`.
+    ///
+    /// # Safety
+    /// Nothing else uses the memory until the request is null, or ever if `detach` says so.
+    unsafe fn receive(
+        &self,
+        from: Option<Rank>,
+        tag: c_int,
+        data: *mut u8,
+        room: usize,
+    ) -> Result<Request>;
+
+    /// Says whether a send or receive is over. A null one is.
+    fn test(&self, request: &mut Request) -> Result<bool>;
+
+    /// The message of a receive that is not null, if it is all here.
+    fn test_receive(&self, request: &mut Request) -> Result<Option<Envelope>>;
+
+    /// Finds one of `receives` that has finished. Null ones are skipped.
+    fn test_any(&self, receives: &mut [Request]) -> Result<Option<(usize, Envelope)>>;
+
+    /// Finds all that have. One that finishes during the call may be left for the next.
+    fn test_some(&self, receives: &mut [Request], finished: &mut Finished) -> Result<()>;
+
+    /// The message that a receive posted now would match.
+    fn probe(&self, from: Option<Rank>, tag: c_int) -> Result<Option<Envelope>>;
+
+    /// Takes back a receive, unless it has matched. `test_cancel` tells which.
+    fn cancel(&self, request: &mut Request) -> Result<()>;
+
+    fn test_cancel(&self, request: &mut Request) -> Result<Option<Fate>>;
+
+    /// Makes a request null, also after `MPI_Finalize`. Says whether its memory is still in use.
+    #[must_use]
+    fn detach(&self, request: &mut Request) -> bool;
+
+    /// As `detach` for a receive, which is cancelled if it can be.
+    #[must_use]
+    fn withdraw(&self, request: &mut Request) -> bool {
+        if self.cancel(request).is_ok() {
+            // One that has matched waits for its sender, which may be gone.
+            let _ = (0..100).find(|_| !matches!(self.test_cancel(request), Ok(None)));
+        }
+        self.detach(request)
+    }
+
+    fn largest_tag(&self) -> c_int;
+}
+
+/// The least bound on tags that MPI allows.
+const LEAST_TAG_BOUND: c_int = 32767;
+
+#[inline(always)]
+fn count(size: usize) -> Result<c_int> {
+    c_int::try_from(size).map_err(|_| error!(Internal, "MPI cannot move {size} bytes at once"))
+}
+
+#[inline(always)]
+fn source(from: Option<Rank>) -> c_int {
+    // SAFETY: a constant.
+    from.map_or(unsafe { sys::RSMPI_ANY_SOURCE }, |rank| rank.0 as c_int)
+}
+
+impl Network for Comm {
+    fn ranks(&self) -> usize {
+        self.size()
+    }
+
+    unsafe fn send(
+        &self,
+        to: Rank,
+        tag: c_int,
+        data: *const u8,
+        size: usize,
+        synchronous: bool,
+    ) -> Result<Request> {
+        let (size, send) =
+            (count(size)?, if synchronous { sys::MPI_Issend } else { sys::MPI_Isend });
+        // SAFETY: the caller answers for the memory.
+        unsafe {
+            Request::start("MPI_Isend", |request| {
+                send(data.cast(), size, sys::RSMPI_BYTE, to.0 as c_int, tag, self.raw(), request)
+            })
+        }
+    }
+
+    unsafe fn receive(
+        &self,
+        from: Option<Rank>,
+        tag: c_int,
+        data: *mut u8,
+        room: usize,
+    ) -> Result<Request> {
+        let (room, from) = (count(room)?, source(from));
+        // SAFETY: the caller answers for the memory.
+        unsafe {
+            Request::start("MPI_Irecv", |request| {
+                sys::MPI_Irecv(data.cast(), room, sys::RSMPI_BYTE, from, tag, self.raw(), request)
+            })
+        }
+    }
+
+    fn test(&self, request: &mut Request) -> Result<bool> {
+        request.test("MPI_Test", None)
+    }
+
+    fn test_receive(&self, request: &mut Request) -> Result<Option<Envelope>> {
+        let mut status = blank_status();
+        let done = request.test("MPI_Test of a receive", Some(&mut status))?;
+        done.then(|| Envelope::of(&status)).transpose()
+    }
+
+    fn test_any(&self, receives: &mut [Request]) -> Result<Option<(usize, Envelope)>> {
+        Request::test_any(receives)
+    }
+
+    fn test_some(&self, receives: &mut [Request], finished: &mut Finished) -> Result<()> {
+        Request::test_some(receives, finished)
+    }
+
+    fn probe(&self, from: Option<Rank>, tag: c_int) -> Result<Option<Envelope>> {
+        let (mut found, mut status) = (0, blank_status());
+        // SAFETY: the communicator is live, and the call writes only the flag and the status.
+        let code =
+            unsafe { sys::MPI_Iprobe(source(from), tag, self.raw(), &mut found, &mut status) };
+        check(code, "MPI_Iprobe")?;
+        (found != 0).then(|| Envelope::of(&status)).transpose()
+    }
+
+    fn cancel(&self, request: &mut Request) -> Result<()> {
+        request.cancel()
+    }
+
+    fn test_cancel(&self, request: &mut Request) -> Result<Option<Fate>> {
+        request.test_cancel()
+    }
+
+    fn detach(&self, request: &mut Request) -> bool {
+        request.detach()
+    }
+
+    fn largest_tag(&self) -> c_int {
+        let (mut bound, mut found) = (std::ptr::null::<c_int>(), 0);
+        // SAFETY: the communicator is live, and this attribute is the address of an integer.
+        unsafe {
+            let place = (&raw mut bound).cast();
+            let code = sys::MPI_Comm_get_attr(self.raw(), sys::RSMPI_TAG_UB, place, &mut found);
+            if code == 0 && found != 0 { *bound } else { LEAST_TAG_BOUND }
+        }
+    }
+}

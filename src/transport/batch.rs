@@ -1,0 +1,208 @@
+//! The layout of a *batch*: the frames to one rank that travel as one MPI message.
+//!
+//! | a frame's first word, from the lowest bit | then |
+//! |---|---|
+//! | port and kind (24), changed words (3), body size (27), aligned (1) | those words; the body, padded to a word |
+//!
+//! A head's words are sent only where they differ from the frame before, or for a batch's first
+//! frame from the first of the batch before. So a steady step's head is 16 bytes.
+//!
+//! The top nine bits of a batch's first word are its own: whether a body travels apart, and the
+//! room of the receive for the next batch. Such a body's whole head and its size end the batch.
+
+use super::Head;
+use crate::buffer::{self, padded};
+use crate::error::{Error, Result, error};
+
+/// The most that a head takes in front of its body, and the note about a body that travels apart.
+pub const LARGEST_HEAD: usize = 32;
+pub const NOTE: usize = 40;
+/// An aligned body starts at a multiple of this, so that MPI copies between addresses that agree.
+pub const ALIGNMENT: usize = 64;
+
+const CHANGED_SHIFT: u32 = 24;
+const SIZE_SHIFT: u32 = 27;
+/// In place of a size: the batch has this word and no frame.
+const NO_FRAME: u64 = (1 << 27) - 1;
+const ALIGNED: u64 = 1 << 54;
+const APART: u64 = 1 << 55;
+const ROOM_SHIFT: u32 = 56;
+
+pub const BLANK: [u8; 8] = (NO_FRAME << SIZE_SHIFT).to_ne_bytes();
+
+/// The words of the head that the next is compared with.
+pub type Base = [u64; 3];
+
+/// A head as it is sent.
+#[derive(Clone, Copy)]
+pub struct Coded<'a> {
+    first: u64,
+    words: &'a [u64; 3],
+}
+
+impl<'a> Coded<'a> {
+    #[inline(always)]
+    pub fn new(head: &'a Head, size: usize, base: &Base) -> Self {
+        debug_assert!((size as u64) < NO_FRAME);
+        let differs = |place: usize| u64::from(head.words[place] != base[place]) << place;
+        let changed = differs(0) | differs(1) | differs(2);
+        let first = head.label() | changed << CHANGED_SHIFT | (size as u64) << SIZE_SHIFT;
+        Self { first, words: &head.words }
+    }
+
+    pub fn aligned(self) -> Self {
+        Self { first: self.first | ALIGNED, ..self }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        let changed = (self.first >> CHANGED_SHIFT) as usize;
+        8 * (1 + (changed & 1) + (changed >> 1 & 1) + (changed >> 2 & 1))
+    }
+
+    /// Writes the head to the start of `to`, and returns the rest.
+    #[inline(always)]
+    pub fn write<'b>(&self, to: &'b mut [u8]) -> &'b mut [u8] {
+        let mut rest = put(to, self.first);
+        for (place, &word) in (0..).zip(self.words) {
+            if self.first >> (CHANGED_SHIFT + place) & 1 != 0 {
+                rest = put(rest, word);
+            }
+        }
+        rest
+    }
+}
+
+#[inline(always)]
+fn put(to: &mut [u8], word: u64) -> &mut [u8] {
+    let (place, rest) = to.split_at_mut(8);
+    place.copy_from_slice(&word.to_ne_bytes());
+    rest
+}
+
+/// The end of a batch whose last frame has a body of `size` bytes that travels apart.
+pub fn note(head: &Head, size: usize) -> [u64; NOTE / 8] {
+    [head.label(), head.words[0], head.words[1], head.words[2], size as u64]
+}
+
+/// Finishes `batch`.
+#[inline(always)]
+pub fn stamp(batch: &mut [u8], next_room: u8, has_note: bool) {
+    let first = buffer::as_words(batch)[0] | u64::from(next_room) << ROOM_SHIFT;
+    put(batch, if has_note { first | APART } else { first });
+}
+
+/// What a batch says of itself.
+pub struct Contents {
+    pub next_room: u8,
+    /// The bytes at its start that are frames.
+    pub frames: usize,
+    /// The head and size of the body that follows.
+    pub apart: Option<(Head, usize)>,
+}
+
+#[inline(always)]
+pub fn contents(batch: &[u8]) -> Result<Contents> {
+    let words = buffer::as_words(batch);
+    let &first = words.first().ok_or_else(damaged)?;
+    let (mut frames, mut apart) = (batch.len(), None);
+    if first & APART != 0 {
+        let &[label, words @ .., size] = words[1..].last_chunk::<5>().ok_or_else(damaged)?;
+        (frames, apart) = (frames - NOTE, Some((Head::from_label(label, words), size as usize)));
+    }
+    let frames = if first >> SIZE_SHIFT & NO_FRAME == NO_FRAME { 0 } else { frames };
+    Ok(Contents { next_room: (first >> ROOM_SHIFT) as u8, frames, apart })
+}
+
+/// A frame in a batch.
+#[derive(Clone, Copy, Default)]
+pub struct Cursor {
+    pub head: Head,
+    /// Where its body starts and ends.
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Cursor {
+    /// Stands before a batch's first frame.
+    #[inline(always)]
+    pub fn before(base: Base) -> Self {
+        Self { head: Head { words: base, ..Head::default() }, start: 0, end: 0 }
+    }
+
+    #[inline(always)]
+    pub fn is_last(&self, frames: &[u8]) -> bool {
+        padded(self.end) >= frames.len()
+    }
+
+    /// Moves on to the next frame. `None` is damage.
+    #[inline(always)]
+    pub fn advance(&mut self, frames: &[u8]) -> Option<()> {
+        let (words, mut at) = (buffer::as_words(frames), self.end.div_ceil(8) + 1);
+        let first = *words.get(at - 1)?;
+        for (place, word) in (0..).zip(&mut self.head.words) {
+            if first >> (CHANGED_SHIFT + place) & 1 != 0 {
+                *word = *words.get(at)?;
+                at += 1;
+            }
+        }
+        (self.head.port.0, self.head.kind) = (first as u16, (first >> 16) as u8);
+        self.start =
+            if first & ALIGNED != 0 { (8 * at).next_multiple_of(ALIGNMENT) } else { 8 * at };
+        self.end = self.start + (first >> SIZE_SHIFT & NO_FRAME) as usize;
+        (self.end <= frames.len()).then_some(())
+    }
+}
+
+#[cold]
+pub fn damaged() -> Error {
+    error!(Internal, "a damaged message arrived; do all ranks run the same Postillion?")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::buffer::{Need, Pool, Scratch};
+    use crate::transport::Port;
+
+    fn decode(batch: &[u8], base: Base) -> Option<Vec<(Head, Vec<u8>)>> {
+        let frames = &batch[..contents(batch).ok()?.frames];
+        let (mut cursor, mut found) = (Cursor::before(base), Vec::new());
+        while !cursor.is_last(frames) {
+            cursor.advance(frames)?;
+            found.push((cursor.head, frames[cursor.start..cursor.end].to_vec()));
+        }
+        Some(found)
+    }
+
+    #[test]
+    fn fuzz_batches_decode_whole_and_damaged_ones_never_panic() {
+        let mut scratch = Scratch::new(&Pool::new());
+        let mut refused = 0;
+        for seed in 0..5000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut bytes, mut frames, mut base) = (Vec::new(), Vec::new(), [seed; 3]);
+            for _ in 0..random.usize(1..6) {
+                let words = base.map(|word| if random.bool() { word } else { random.u64(..) });
+                let head = Head { port: Port(random.u16(..)), kind: random.u8(..), words };
+                let body = vec![random.u8(..); random.usize(..40)];
+                let (start, coded) = (bytes.len(), Coded::new(&head, body.len(), &base));
+                bytes.resize(start + coded.size() + padded(body.len()), 0);
+                buffer::copy(coded.write(&mut bytes[start..]), &body);
+                frames.push((head, body));
+                base = words;
+            }
+            let batch = scratch.copy(&bytes, Need::Essential).unwrap();
+            assert_eq!(decode(&batch, [seed; 3]), Some(frames), "seed {seed}");
+
+            for _ in 0..3 {
+                let at = random.usize(..bytes.len());
+                bytes[at] = random.u8(..);
+            }
+            bytes.truncate(bytes.len().saturating_sub(random.usize(..20)));
+            let batch = scratch.copy(&bytes, Need::Essential).unwrap();
+            refused += usize::from(decode(&batch, [seed; 3]).is_none());
+        }
+        assert!(refused > 2500);
+    }
+}
