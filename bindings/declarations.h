@@ -39,6 +39,7 @@ int MPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *handler);
 int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler);
 MPI_Comm RSMPI_Comm_f2c(RSMPI_Fint comm);
 extern const MPI_Comm RSMPI_COMM_WORLD;
+extern const MPI_Comm RSMPI_COMM_SELF;
 extern const MPI_Comm RSMPI_COMM_NULL;
 extern const int RSMPI_TAG_UB;
 

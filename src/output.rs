@@ -54,7 +54,7 @@ pub fn print(
 ) -> Result<()> {
     context.collective(call, |collective| {
         let terms = print.as_ref().map(Print::terms).map_err(Error::clone);
-        agree(context, collective, "the ranks to print and the flags", terms)?;
+        collective.agree_on(context, "the ranks to print and the flags", terms)?;
         let (print, mut sink) = (print?, Sink { out: sink, outcome: Ok(()), at_line_start: true });
         if context.is_io_rank() {
             fetch(context, collective, &print, &mut sink)?;
@@ -77,19 +77,6 @@ pub fn hostinfo(
     let line = host.map(|host| format!("\tHost: {host} \tRank(ID): {rank} \tof Size: {size}\n"));
     let text = line.as_ref().map(String::as_bytes).map_err(Error::clone);
     print(context, call, text.map(|text| Print { text, ranks: None, quiet: true }), sink)
-}
-
-/// Fails on all ranks unless each has the same `terms`, which `what` names.
-pub fn agree(
-    context: &Context,
-    collective: &Collective,
-    what: &str,
-    terms: Result<String>,
-) -> Result<()> {
-    match terms {
-        Ok(terms) => collective.agree(context, Ok(()), what, &terms),
-        Err(error) => collective.agree(context, Err(error), what, ""),
-    }
 }
 
 /// The I/O rank's side. No rank sends until it is asked, so only one piece is ever here.

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mpi_sys as sys;
 
@@ -46,15 +47,34 @@ pub fn is_finalized() -> bool {
     flag != 0
 }
 
-/// Fails before `MPI_Init` and after `MPI_Finalize`, when most other calls would abort the job.
-pub fn check_running() -> Result<()> {
+fn is_initialized() -> bool {
     let mut flag = 0;
     // SAFETY: MPI allows this call at any time, on any thread.
     unsafe { sys::MPI_Initialized(&mut flag) };
-    if flag == 0 {
+    flag != 0
+}
+
+/// Whether the host runs MPI through a session. MPI has no call that tells.
+static IN_SESSION: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the host has a communicator that is not predefined. Without `MPI_Init`, only a session
+/// can have given it one.
+pub fn note_communicator() -> Result<()> {
+    IN_SESSION.fetch_or(!is_initialized(), Ordering::Relaxed);
+    check_running()
+}
+
+/// Fails before `MPI_Init` and after `MPI_Finalize`, when the predefined communicators do not exist.
+pub fn check_initialized() -> Result<()> {
+    if !is_initialized() {
         bail!(State, "MPI is not running; call MPI_Init or MPI_Init_thread first");
     }
     if is_finalized() { Err(finalized()) } else { Ok(()) }
+}
+
+/// Fails while most other calls would abort the job.
+pub fn check_running() -> Result<()> {
+    if IN_SESSION.load(Ordering::Relaxed) && !is_finalized() { Ok(()) } else { check_initialized() }
 }
 
 /// The error for work after `MPI_Finalize`.
@@ -114,7 +134,7 @@ pub fn at_finalize(hook: fn()) -> Result<()> {
         0
     }
     check_running()?;
-    if HOOK.set(hook).is_err() {
+    if !is_initialized() || HOOK.set(hook).is_err() {
         return Ok(());
     }
     // SAFETY: MPI is running, and `run` has the type of a delete callback.

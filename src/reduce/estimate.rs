@@ -6,11 +6,11 @@
 //! Each of several running sums starts at an *anchor*, far above the terms. Adding a product to it
 //! with a fused multiply-add rounds the product to the anchor's last place. While the sum keeps the
 //! anchor's exponent, the part that went in is known exactly, and a second multiply-add gives the part
-//! that did not, which is summed plainly. All here needs [`with_standard_arithmetic`].
-//!
-//! [`with_standard_arithmetic`]: super::arithmetic::with_standard_arithmetic
+//! that did not, which is summed plainly. All here needs the standard floating-point mode.
 
-/// Running sums side by side: four vectors of AVX2, which hides the latency of an addition.
+use super::quad::{Processor, Quad};
+
+/// Running sums side by side: four vectors, which hides the latency of an addition.
 const WIDTH: usize = 16;
 /// The terms that each takes before it is emptied, and how far its anchor is above the largest, in bits.
 const DEPTH: usize = 128;
@@ -74,27 +74,20 @@ impl Estimate {
 /// Sums runs of terms: the products of two slices of one length, or the values of one.
 #[inline(always)]
 pub fn of<'a>(runs: impl Iterator<Item = (&'a [f64], Option<&'a [f64]>)>) -> Estimate {
-    #[cfg(target_arch = "x86_64")]
-    {
-        #[target_feature(enable = "avx2,fma")]
-        fn with_avx2<'a>(runs: impl Iterator<Item = (&'a [f64], Option<&'a [f64]>)>) -> Estimate {
-            sum_runs(runs)
-        }
-        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-            // SAFETY: the processor has both features.
-            unsafe { with_avx2(runs) }
-        } else {
-            // Summing exactly is quicker than emulating the multiply-add.
-            Estimate::UNKNOWN
-        }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    sum_runs(runs)
+    // Without a vector unit, summing exactly is quicker than emulating the multiply-add.
+    Processor::run(
+        #[inline(always)]
+        |processor| sum_runs(processor, runs),
+    )
+    .unwrap_or(Estimate::UNKNOWN)
 }
 
 #[inline(always)]
-fn sum_runs<'a>(runs: impl Iterator<Item = (&'a [f64], Option<&'a [f64]>)>) -> Estimate {
-    let (mut total, mut sums) = (Estimate::default(), Anchored::new(0));
+fn sum_runs<'a>(
+    processor: Processor,
+    runs: impl Iterator<Item = (&'a [f64], Option<&'a [f64]>)>,
+) -> Estimate {
+    let (mut total, mut sums) = (Estimate::default(), Anchored::new(processor, 0));
     for (x, y) in runs {
         let known = match y {
             Some(y) => sums.add_run::<true>(x, y, &mut total),
@@ -120,9 +113,10 @@ fn exponent_for<const PRODUCTS: bool>(x: &[f64], y: &[f64], stride: usize) -> u6
 
 #[derive(Clone, Copy)]
 struct Anchored {
-    sums: [f64; WIDTH],
+    processor: Processor,
+    sums: [Quad; 4],
     /// What rounding has kept out of each.
-    rests: [f64; WIDTH],
+    rests: [Quad; 4],
     /// The anchor's exponent field, or 0 before the first term.
     exponent: u64,
     /// The most terms in any of the sums.
@@ -131,9 +125,9 @@ struct Anchored {
 
 impl Anchored {
     #[inline(always)]
-    fn new(exponent: u64) -> Self {
-        let sums = [f64::from_bits(Self::anchor(exponent)); WIDTH];
-        Self { sums, rests: [0.0; WIDTH], exponent, depth: 0 }
+    fn new(processor: Processor, exponent: u64) -> Self {
+        let sums = [processor.quad([f64::from_bits(Self::anchor(exponent)); 4]); 4];
+        Self { processor, sums, rests: [processor.quad([0.0; 4]); 4], exponent, depth: 0 }
     }
 
     /// One and a half times a power of two, so that a sum has room in both directions.
@@ -152,7 +146,10 @@ impl Anchored {
     ) -> bool {
         if self.exponent == 0 && !x.is_empty() {
             // A guess from a few terms saves a pass over all.
-            *self = Self::new(exponent_for::<PRODUCTS>(x, y, x.len() / 8 | 1).min(HIGHEST));
+            *self = Self::new(
+                self.processor,
+                exponent_for::<PRODUCTS>(x, y, x.len() / 8 | 1).min(HIGHEST),
+            );
         }
         while !x.is_empty() {
             let mut exponent = self.exponent;
@@ -168,7 +165,7 @@ impl Anchored {
                 }
             }
             *total = total.plus(self.estimate());
-            *self = Self::new(exponent);
+            *self = Self::new(self.processor, exponent);
         }
         true
     }
@@ -176,25 +173,26 @@ impl Anchored {
     /// Adds the terms, unless a sum would leave the anchor's exponent on the way.
     #[inline(always)]
     fn try_add<const PRODUCTS: bool>(&mut self, x: &[f64], y: &[f64]) -> bool {
-        let (mut sums, mut rests) = (self.sums, self.rests);
-        let (anchor, mut changed) = (Self::anchor(self.exponent), [0; WIDTH / 4]);
-        let mut add = |x: &[f64; WIDTH], y: &[f64; WIDTH]| {
-            for i in 0..WIDTH {
-                let sum = if PRODUCTS { x[i].mul_add(y[i], sums[i]) } else { x[i] + sums[i] };
-                let taken = sum - sums[i];
-                rests[i] += if PRODUCTS { x[i].mul_add(y[i], -taken) } else { x[i] - taken };
-                sums[i] = sum;
-                changed[i % 4] |= sum.to_bits() ^ anchor;
-            }
-        };
-        let ((x_rows, x_tail), (y_rows, y_tail)) = (x.as_chunks(), y.as_chunks());
+        let Self { processor, mut sums, mut rests, exponent, .. } = *self;
+        let anchor = processor.quad([f64::from_bits(Self::anchor(exponent)); 4]);
+        let mut changed = processor.quad([0.0; 4]);
+        let ((x_rows, x_tail), (y_rows, y_tail)) = (x.as_chunks::<WIDTH>(), y.as_chunks::<WIDTH>());
         for (x, y) in x_rows.iter().zip(y_rows) {
-            add(x, y);
+            for i in 0..4 {
+                let (x, y) =
+                    (processor.quad(x.as_chunks().0[i]), processor.quad(y.as_chunks().0[i]));
+                add::<PRODUCTS>(x, y, &mut sums[i], &mut rests[i]);
+            }
+            changed = changed.or(differences(sums, anchor));
         }
         if !x_tail.is_empty() {
-            add(&padded(x_tail), &padded(y_tail));
+            for i in 0..4 {
+                let (x, y) = (processor.padded(x_tail, 4 * i), processor.padded(y_tail, 4 * i));
+                add::<PRODUCTS>(x, y, &mut sums[i], &mut rests[i]);
+            }
+            changed = changed.or(differences(sums, anchor));
         }
-        let stayed = changed.iter().fold(0, |all, bits| all | bits) >> 52 == 0;
+        let stayed = changed.values().iter().fold(0, |all, bits| all | bits.to_bits()) >> 52 == 0;
         if stayed {
             (self.sums, self.rests, self.depth) =
                 (sums, rests, self.depth + x.len().div_ceil(WIDTH));
@@ -210,11 +208,14 @@ impl Anchored {
         // The sums count whole units of the anchor's last place, which 55 bits hold.
         let (anchor, unit) =
             (Self::anchor(self.exponent), f64::from_bits((self.exponent - 52) << 52));
-        let units: i64 =
-            self.sums.iter().map(|sum| sum.to_bits().wrapping_sub(anchor) as i64).sum();
-        let rests: [f64; 4] = std::array::from_fn(|i| {
-            (self.rests[i] + self.rests[i + 4]) + (self.rests[i + 8] + self.rests[i + 12])
-        });
+        let mut units = 0_i64;
+        for sums in self.sums {
+            for sum in sums.values() {
+                units += sum.to_bits().wrapping_sub(anchor) as i64;
+            }
+        }
+        let rests =
+            self.rests[0].plus(self.rests[1]).plus(self.rests[2].plus(self.rests[3])).values();
         let low = (rests[0] + rests[2]) + (rests[1] + rests[3]) + (units & 7) as f64 * unit;
         // Each rest is at most half a unit, and has been rounded at most this many times.
         let (terms, roundings) = (self.depth * WIDTH, self.depth + 6);
@@ -224,12 +225,16 @@ impl Anchored {
 }
 
 #[inline(always)]
-fn padded(tail: &[f64]) -> [f64; WIDTH] {
-    let mut row = [0.0; WIDTH];
-    for (i, value) in row.iter_mut().enumerate() {
-        *value = tail.get(i).copied().unwrap_or(0.0);
-    }
-    row
+fn add<const PRODUCTS: bool>(x: Quad, y: Quad, sum: &mut Quad, rest: &mut Quad) {
+    let new = if PRODUCTS { x.times_plus(y, *sum) } else { x.plus(*sum) };
+    let taken = new.minus(std::mem::replace(sum, new));
+    *rest = rest.plus(if PRODUCTS { x.times_minus(y, taken) } else { x.minus(taken) });
+}
+
+/// The bits in which any of the sums differs from the anchor.
+#[inline(always)]
+fn differences([a, b, c, d]: [Quad; 4], anchor: Quad) -> Quad {
+    a.xor(anchor).or(b.xor(anchor)).or(c.xor(anchor).or(d.xor(anchor)))
 }
 
 #[cfg(test)]

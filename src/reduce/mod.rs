@@ -10,6 +10,7 @@ mod estimate;
 mod exact_sum;
 mod number;
 mod partial;
+mod quad;
 
 pub use dot::Run;
 pub use exact_sum::{ExactSum, Rounding};

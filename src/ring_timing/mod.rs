@@ -15,12 +15,12 @@ pub use via::Via;
 
 use std::rc::Rc;
 
+use crate::buffer;
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::ids::Rank;
 use crate::mpi::{launcher, runtime};
 use crate::partitioned::Hub;
-use crate::{buffer, output};
 use measure::{Extent, Role, Stopwatch};
 use progress::Progress;
 use via::Route;
@@ -75,7 +75,7 @@ impl Plan {
 /// Collective. If `plan` is a failure on any rank, it fails on all.
 pub fn time(context: &Rc<Context>, hub: &Hub, plan: Result<Plan>) -> Result<Report> {
     let terms = plan.as_ref().map_err(Error::clone).and_then(|plan| plan.terms(context));
-    context.collective(CALL, |all| output::agree(context, all, "what to time", terms))?;
+    context.collective(CALL, |all| all.agree_on(context, "what to time", terms))?;
     let plan = plan?;
     let (hosts, mpi, crowded) = survey(context)?;
 

@@ -1,0 +1,206 @@
+//! A collective call: its letters, what it owes its peers, and its waits.
+
+mod agree;
+mod ledger;
+
+pub(super) use agree::{Ballot, Quorum, agree};
+pub(super) use ledger::Ledger;
+pub use ledger::{Purpose, Tag};
+
+use std::cell::{Cell, RefCell};
+
+use super::control::{self, Letter};
+use super::{Allreduce, Context, Serving, Wait, Waited};
+use crate::buffer::Piece;
+use crate::error::{ErrorKind, Result};
+use crate::ids::{Rank, Step};
+use crate::transport::{Body, Head, Receipt};
+
+/// A collective call in progress. A part that makes many keeps one, so that none allocates.
+pub struct Collective {
+    pub tag: Tag,
+    /// How its waits are reported, and what they serve.
+    pub call: &'static str,
+    pub step: Option<Step>,
+    pub serving: Serving,
+    /// Tells its letters from those of a different collective with the same number.
+    digest: u64,
+    /// The allreduces begun, which tell their letters apart. All ranks count alike.
+    pub(super) waves: Cell<u32>,
+    /// Frames that peers need to finish, and that have not left yet.
+    owed: RefCell<Vec<(Rank, Receipt)>>,
+}
+
+impl Collective {
+    #[inline(always)]
+    pub fn new(purpose: Purpose) -> Self {
+        let (waves, owed) = Default::default();
+        let tag = Tag { number: 0, purpose };
+        Self {
+            tag,
+            call: purpose.call,
+            step: None,
+            serving: Serving::All,
+            digest: purpose.digest(),
+            waves,
+            owed,
+        }
+    }
+
+    /// Sends a frame that `to` needs in order to finish.
+    #[inline(always)]
+    pub fn send_frame(
+        &self,
+        context: &Context,
+        to: Rank,
+        head: &Head,
+        body: Body<'_>,
+    ) -> Result<()> {
+        // Half a collective cannot be taken back.
+        let receipt = context.send(to, head, body).map_err(|error| context.fail(error))?;
+        if receipt != Receipt::SENT {
+            self.owe(to, receipt);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn owe(&self, to: Rank, receipt: Receipt) {
+        let mut owed = self.owed.borrow_mut();
+        owed.pop_if(|(last, _)| *last == to);
+        owed.push((to, receipt));
+    }
+
+    /// Whether no peer needs this rank's help to get what it has sent.
+    #[inline(always)]
+    pub fn is_settled(&self, context: &Context) -> bool {
+        self.owed.borrow().is_empty() || self.settle_some(context)
+    }
+
+    #[inline(never)]
+    fn settle_some(&self, context: &Context) -> bool {
+        let mut owed = self.owed.borrow_mut();
+        while owed
+            .pop_if(|&mut (to, receipt)| context.router.borrow_mut().has_sent(to, receipt))
+            .is_some()
+        {}
+        owed.is_empty()
+    }
+
+    /// The ranks that have yet to take what this one has sent.
+    pub fn creditors(&self, context: &Context) -> Vec<Rank> {
+        let (owed, mut router) = (self.owed.borrow(), context.router.borrow_mut());
+        owed.iter()
+            .filter(|&&(to, receipt)| !router.has_sent(to, receipt))
+            .map(|&(to, _)| to)
+            .collect()
+    }
+
+    /// Sends a letter, which `to` finds by its sender and `subject`. Subjects are below 2³¹.
+    pub fn send(&self, context: &Context, to: Rank, subject: u32, bytes: &[u8]) -> Result<()> {
+        self.send_frame(context, to, &control::letter(self.key(subject)), Body::Bytes(bytes))?;
+        context.flush()
+    }
+
+    /// The oldest letter on `subject` that has come from `from`, or from anyone.
+    pub fn try_receive(
+        &self,
+        context: &Context,
+        from: Option<Rank>,
+        subject: u32,
+    ) -> Option<Letter> {
+        context.take_letter(self.key(subject), from)
+    }
+
+    /// Waits for the next letter on `subject` from `from`.
+    pub fn receive(&self, context: &Context, from: Rank, subject: u32) -> Result<Piece> {
+        let mut letter = None;
+        let arrived = || {
+            letter = self.try_receive(context, Some(from), subject);
+            Ok(letter.is_some())
+        };
+        self.wait(context, arrived, || vec![from])?;
+        Ok(letter.map(|letter| letter.body).unwrap_or_default())
+    }
+
+    fn key(&self, subject: u32) -> [u64; 3] {
+        [self.tag.number, self.digest, subject.into()]
+    }
+
+    /// As [`Context::wait`], and fails if the ranks turn out to be in different collectives.
+    #[inline(always)]
+    pub fn wait(
+        &self,
+        context: &Context,
+        done: impl FnMut() -> Result<bool>,
+        awaited: impl Fn() -> Vec<Rank>,
+    ) -> Result<Option<Waited>> {
+        context.wait(&self.waiting(context), done, awaited)
+    }
+
+    #[inline(always)]
+    pub fn waiting(&self, context: &Context) -> Wait<'static> {
+        let (Self { call, step, serving, .. }, far) = (self, context.topology.has_far_ranks());
+        Wait { step: *step, serving: *serving, collective: Some(self.tag), ..Wait::new(call, far) }
+    }
+
+    /// Waits until no peer needs this rank's help.
+    #[inline(always)]
+    pub fn settle(&self, context: &Context) -> Result<()> {
+        if self.is_settled(context) {
+            return Ok(());
+        }
+        self.wait(context, || Ok(self.is_settled(context)), || self.creditors(context)).map(drop)
+    }
+
+    /// Combines every rank's words. `combine` must be commutative and associative.
+    pub fn allreduce(
+        &self,
+        context: &Context,
+        words: Vec<u64>,
+        combine: impl FnMut(&mut Vec<u64>, &[u64]),
+    ) -> Result<Vec<u64>> {
+        let mut allreduce = Allreduce::from(words);
+        allreduce.run(context, self, combine).map(|()| allreduce.words)
+    }
+
+    pub fn barrier(&self, context: &Context) -> Result<()> {
+        self.allreduce(context, Vec::new(), |_, _| ()).map(drop)
+    }
+}
+
+impl Context {
+    /// Runs `body` as the collective `call`, which serves requests while it waits.
+    ///
+    /// `body` may fail on all ranks, as after `agree`. If one of its waits fails instead, it cannot
+    /// be resumed, so this and every later collective fails on all ranks.
+    #[inline(always)]
+    pub fn collective<T>(
+        &self,
+        call: &'static str,
+        body: impl FnOnce(&Collective) -> Result<T>,
+    ) -> Result<T> {
+        self.run(Collective::new(Purpose::new(call)), body)
+    }
+
+    /// As `collective`, for one that the caller has described.
+    #[inline(always)]
+    pub fn run<T>(
+        &self,
+        mut collective: Collective,
+        body: impl FnOnce(&Collective) -> Result<T>,
+    ) -> Result<T> {
+        self.check_may_begin()?;
+        self.begin(&mut collective);
+        let result = body(&collective);
+        let settled = match &result {
+            Err(error) if error.kind() == ErrorKind::Timeout => Err(error.clone()),
+            _ => self.check_can_finish(&collective).and_then(|()| collective.settle(self)),
+        };
+        if let Err(error) = &settled {
+            self.break_collectives(collective.tag.number, error.clone());
+        }
+        self.end(collective.tag.number);
+        result.and_then(|value| settled.map(|()| value))
+    }
+}
