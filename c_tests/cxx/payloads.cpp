@@ -144,7 +144,10 @@ static void a_reduction_keeps_its_numbers_or_throws(Context &context) {
     postmaster.reduce(3, pst::Op::max, 1e300);
     postmaster.reduce(4, pst::Op::max, 1e-300);
     postmaster.reduce(5, pst::Op::min, std::numeric_limits<float>::infinity());
+    for (int thrice = 0; thrice < 3; ++thrice) postmaster.reduce(6, pst::Op::sum, top + 1);
     postmaster.exchange();
+    CHECK(postmaster.reduced<std::uint64_t>(6) == top + 3);
+    CHECK_THROWS(PST_ERROR_TRUNCATED, "std::uint64_t", postmaster.reduced<std::int64_t>(6));
     // The next step uses two slots the other way round, which says nothing about these results.
     postmaster.reduce(1, pst::Op::bit_or, top);
     postmaster.reduce(2, pst::Op::min, -1);

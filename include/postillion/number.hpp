@@ -15,6 +15,16 @@ template <class T> using Wide = std::conditional_t<std::is_floating_point_v<T>, 
 
 template <class T> inline constexpr int digits = std::numeric_limits<T>::digits;
 
+template <class T> inline constexpr bool is_uint64 = std::is_integral_v<T> && digits<T> == 64;
+
+/// What the highest bit of a reduction's int64_t means to the host.
+enum class TopBit : std::uint8_t { sign, digit, flag };
+
+[[noreturn, gnu::noinline, gnu::cold]] inline void throw_too_large(const std::string &value, const char *type) {
+    throw Error(PST_ERROR_TRUNCATED,
+                "the reduction's result, " + value + ", does not fit the type asked for; read it as " + type);
+}
+
 /// `value` for a reduction. With `is_bits` an unsigned one may take the sign bit.
 template <class T> Wide<T> widen(T value, [[maybe_unused]] bool is_bits) {
     static_assert(std::is_arithmetic_v<T>, "reductions take numbers");
@@ -46,15 +56,13 @@ template <class T> constexpr bool fits([[maybe_unused]] Wide<T> value) noexcept 
 
 /// A reduction's result as a T, or an exception. With `is_bits` a uint64_t takes all 64.
 template <class T> T narrow(Wide<T> value, [[maybe_unused]] bool is_bits) {
-    if (fits<T>(value) || (std::is_integral_v<T> && digits<T> == 64 && is_bits))
+    if (fits<T>(value) || (is_uint64<T> && is_bits))
         return static_cast<T>(value);
     std::string text(32, '\0');
     if constexpr (std::is_floating_point_v<T>)
         text.resize(static_cast<std::size_t>(std::snprintf(text.data(), text.size(), "%g", value)));
     else text = std::to_string(value);
-    throw Error(PST_ERROR_TRUNCATED, "the reduction's result, " + text +
-                                         ", does not fit the type asked for; read it as " +
-                                         (std::is_floating_point_v<T> ? "double" : "std::int64_t"));
+    throw_too_large(text, std::is_floating_point_v<T> ? "double" : "std::int64_t");
 }
 
 } // namespace pst::detail

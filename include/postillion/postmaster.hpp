@@ -119,16 +119,20 @@ class Postmaster
     }
 
     /// Folds `value` into a slot of the next exchange, as a double or as an int64_t. Throws if that
-    /// would change it. For Op::bit_or only its bits count.
+    /// would change it. For Op::bit_or only its bits count, and a sum of uint64_ts wraps as C++'s does.
     template <class T> void reduce(std::uint32_t slot, Op op, T value) {
+        using detail::TopBit;
         const auto code = static_cast<std::uint32_t>(op);
-        const auto wide = detail::widen(value, op == Op::bit_or);
+        const TopBit top = op == Op::bit_or                          ? TopBit::flag
+                           : op == Op::sum && detail::is_uint64<T> ? TopBit::digit
+                                                                     : TopBit::sign;
+        const auto wide = detail::widen(value, top != TopBit::sign);
         if constexpr (std::is_floating_point_v<T>) {
             check(pst_reduce_double(handle_, slot, code, wide));
         } else {
             check(pst_reduce_int64(handle_, slot, code, wide));
             SlotUse &use = state_->slots[slot];
-            if (use.is_bits != (op == Op::bit_or)) use = {!use.is_bits, step()};
+            if (use.top != top) use = {top, use.since == step() ? use.before : use.top, step()};
         }
     }
 
@@ -137,9 +141,13 @@ class Postmaster
         detail::Wide<T> value;
         if constexpr (std::is_floating_point_v<T>) check(pst_reduced_double(handle_, slot, &value));
         else check(pst_reduced_int64(handle_, slot, &value));
-        if (detail::fits<T>(value)) return static_cast<T>(value);
+        if (value >= 0 && detail::fits<T>(value)) return static_cast<T>(value);
         const SlotUse &use = state_->slots[slot];
-        return detail::narrow<T>(value, use.since == step() ? !use.is_bits : use.is_bits);
+        const detail::TopBit top = use.since == step() ? use.before : use.top;
+        if constexpr (std::is_integral_v<T> && !detail::is_uint64<T>)
+            if (top == detail::TopBit::digit && value < 0)
+                detail::throw_too_large(std::to_string(static_cast<std::uint64_t>(value)), "std::uint64_t");
+        return detail::narrow<T>(value, top != detail::TopBit::sign);
     }
 
     // Requests
@@ -272,9 +280,9 @@ class Postmaster
   private:
     using HandlerId = std::optional<std::uint32_t>; // none: the default handler
 
-    /// Whether a slot's integers are bits, whose sign means nothing, and from which step on.
+    /// How a slot's integers are meant from a step on, and how they were before.
     struct SlotUse {
-        bool is_bits = false;
+        detail::TopBit top = detail::TopBit::sign, before = detail::TopBit::sign;
         std::uint64_t since = UINT64_MAX;
     };
 
