@@ -6,30 +6,30 @@
 #define _POSIX_C_SOURCE 200809L
 #include "compat.h"
 
-int compat_start(compat_request *request, const char *call) {
+int pst_compat_start(pst_compat_request *request, const char *call) {
     if (request->state != COMPAT_INACTIVE)
-        return compat_scope_raise(request->scope, MPI_ERR_REQUEST, call, "the request is active");
+        return pst_compat_scope_raise(request->scope, MPI_ERR_REQUEST, call, "the request is active");
     pst_status status = pst_start(request->channel);
     if (status == PST_OK) request->state = COMPAT_ACTIVE;
-    if (status == PST_OK && request->tally) status = compat_tally_restart(request);
+    if (status == PST_OK && request->tally) status = pst_compat_tally_restart(request);
     if (status == PST_OK) return MPI_SUCCESS;
-    int code = compat_class(status, MPI_ERR_REQUEST);
-    return compat_scope_raise(request->scope, code, call, pst_last_error());
+    int code = pst_compat_class(status, MPI_ERR_REQUEST);
+    return pst_compat_scope_raise(request->scope, code, call, pst_last_error());
 }
 
-bool compat_poll(compat_request *request) {
+bool pst_compat_poll(pst_compat_request *request) {
     int done;
     if (request->state != COMPAT_ACTIVE) return false;
     pst_status status = pst_test(request->channel, &done);
     /* MPI's waits have no time limit. */
     if (status == PST_ERROR_TIMEOUT || (status == PST_OK && !done)) return true;
     request->state = COMPAT_COMPLETE;
-    request->error = compat_class(status, MPI_ERR_REQUEST);
+    request->error = pst_compat_class(status, MPI_ERR_REQUEST);
     if (status != PST_OK && !request->why) request->why = strdup(pst_last_error());
     return false;
 }
 
-static void describe(const compat_request *request, MPI_Status *status) {
+static void describe(const pst_compat_request *request, MPI_Status *status) {
     if (status == MPI_STATUS_IGNORE) return;
     bool has_data = !request->sends && request->peer != MPI_PROC_NULL;
     status->MPI_SOURCE = request->peer;
@@ -38,28 +38,28 @@ static void describe(const compat_request *request, MPI_Status *status) {
     PMPI_Status_set_cancelled(status, 0);
 }
 
-static int raise_failure(compat_request *request, int code, const char *call) {
-    return compat_scope_raise(request->scope, code, call, request->why ? request->why : "failed");
+static int raise_failure(pst_compat_request *request, int code, const char *call) {
+    return pst_compat_scope_raise(request->scope, code, call, request->why ? request->why : "failed");
 }
 
 /* Reports one complete request. Unless the call only `peeks`, it becomes inactive. */
-static int report(compat_request *request, bool peeks, MPI_Status *status, const char *call) {
+static int report(pst_compat_request *request, bool peeks, MPI_Status *status, const char *call) {
     describe(request, status);
     if (!peeks) request->state = COMPAT_INACTIVE;
     return request->error ? raise_failure(request, request->error, call) : MPI_SUCCESS;
 }
 
 /* NULL for an ordinary or inactive request. */
-static compat_request *find_started(MPI_Request handle) {
-    compat_request *request = compat_find(handle);
+static pst_compat_request *find_started(MPI_Request handle) {
+    pst_compat_request *request = pst_compat_find(handle);
     return request && request->state != COMPAT_INACTIVE ? request : NULL;
 }
 
 static bool is_mixed(int count, const MPI_Request handles[]) {
-    if (!handles || atomic_load_explicit(&compat_request_count, memory_order_relaxed) == 0)
+    if (!handles || atomic_load_explicit(&pst_compat_request_count, memory_order_relaxed) == 0)
         return false;
     for (int at = 0; at < count; at++)
-        if (compat_look_up(handles[at])) return true;
+        if (pst_compat_look_up(handles[at])) return true;
     return false;
 }
 
@@ -77,9 +77,9 @@ typedef struct masked {
 static int mask(masked *copy, int count, const MPI_Request handles[], const char *call) {
     size_t size = 2 * (size_t)count * sizeof(MPI_Request);
     copy->handles = size <= sizeof copy->few ? copy->few : malloc(size);
-    if (!copy->handles) return compat_raise_anywhere(MPI_ERR_NO_MEM, call, "out of memory");
+    if (!copy->handles) return pst_compat_raise_anywhere(MPI_ERR_NO_MEM, call, "out of memory");
     for (int at = 0; at < count; at++)
-        copy->handles[at] = compat_look_up(handles[at]) ? MPI_REQUEST_NULL : handles[at];
+        copy->handles[at] = pst_compat_look_up(handles[at]) ? MPI_REQUEST_NULL : handles[at];
     memcpy(copy->handles + count, copy->handles, size / 2);
     return MPI_SUCCESS;
 }
@@ -94,8 +94,8 @@ static void unmask(masked *copy, int count, MPI_Request handles[]) {
 static bool poll_all(int count, const MPI_Request handles[]) {
     bool all = true;
     for (int at = 0; at < count; at++) {
-        compat_request *request = find_started(handles[at]);
-        if (request && compat_poll(request)) all = false;
+        pst_compat_request *request = find_started(handles[at]);
+        if (request && pst_compat_poll(request)) all = false;
     }
     return all;
 }
@@ -104,11 +104,11 @@ static bool poll_all(int count, const MPI_Request handles[]) {
  * `indices` they are appended to the `*reported` that MPI listed. Without, each has its own place. */
 static int report_many(int code, int count, const MPI_Request handles[], bool peeks, int *reported,
                        int indices[], MPI_Status statuses[], const char *call) {
-    compat_request *failed = NULL;
+    pst_compat_request *failed = NULL;
     bool has_statuses = statuses != MPI_STATUSES_IGNORE;
     if (code != MPI_SUCCESS && code != MPI_ERR_IN_STATUS) return code;
     for (int at = 0; at < count && !failed; at++) {
-        compat_request *request = find_started(handles[at]);
+        pst_compat_request *request = find_started(handles[at]);
         if (request && request->state == COMPAT_COMPLETE && request->error) failed = request;
     }
     /* The error fields are written only when the call fails, and then all of them. */
@@ -116,7 +116,7 @@ static int report_many(int code, int count, const MPI_Request handles[], bool pe
         for (int at = 0; at < (indices ? *reported : count); at++)
             statuses[at].MPI_ERROR = MPI_SUCCESS;
     for (int at = 0; at < count; at++) {
-        compat_request *request = find_started(handles[at]);
+        pst_compat_request *request = find_started(handles[at]);
         if (!request || request->state != COMPAT_COMPLETE) continue;
         int place = indices ? (*reported)++ : at;
         if (indices) indices[place] = at;
@@ -128,26 +128,26 @@ static int report_many(int code, int count, const MPI_Request handles[], bool pe
 }
 
 /* The first partitioned request that is complete, or NULL. */
-static compat_request *poll_any(int count, const MPI_Request handles[], int *index) {
+static pst_compat_request *poll_any(int count, const MPI_Request handles[], int *index) {
     for (*index = 0; *index < count; ++*index) {
-        compat_request *request = find_started(handles[*index]);
-        if (request && !compat_poll(request)) return request;
+        pst_compat_request *request = find_started(handles[*index]);
+        if (request && !pst_compat_poll(request)) return request;
     }
     return NULL;
 }
 
 DEFINE(Start, MPI_Request *handle) {
-    compat_request *request = handle ? compat_find(*handle) : NULL;
-    return request ? compat_start(request, "MPI_Start") : NEXT(Start)(handle);
+    pst_compat_request *request = handle ? pst_compat_find(*handle) : NULL;
+    return request ? pst_compat_start(request, "MPI_Start") : NEXT(Start)(handle);
 }
 
 DEFINE(Startall, int count, MPI_Request handles[]) {
     int first = 0;
     for (int at = 0; handles && at < count; at++) {
-        compat_request *request = compat_find(handles[at]);
+        pst_compat_request *request = pst_compat_find(handles[at]);
         if (!request) continue;
         int code = at > first ? NEXT(Startall)(at - first, handles + first) : MPI_SUCCESS;
-        if (code == MPI_SUCCESS) code = compat_start(request, "MPI_Startall");
+        if (code == MPI_SUCCESS) code = pst_compat_start(request, "MPI_Startall");
         if (code != MPI_SUCCESS) return code;
         first = at + 1;
     }
@@ -155,32 +155,32 @@ DEFINE(Startall, int count, MPI_Request handles[]) {
     return first < count ? NEXT(Startall)(count - first, handles + first) : MPI_SUCCESS;
 }
 
-int compat_wait(compat_request *request, MPI_Status *status, const char *call) {
+int pst_compat_wait(pst_compat_request *request, MPI_Status *status, const char *call) {
     MPI_Request none = MPI_REQUEST_NULL;
     if (request->state == COMPAT_INACTIVE) return NEXT(Wait)(&none, status);
-    while (compat_poll(request)) continue;
+    while (pst_compat_poll(request)) continue;
     return report(request, false, status, call);
 }
 
 DEFINE(Wait, MPI_Request *handle, MPI_Status *status) {
-    compat_request *request = handle ? compat_find(*handle) : NULL;
-    return request ? compat_wait(request, status, "MPI_Wait") : NEXT(Wait)(handle, status);
+    pst_compat_request *request = handle ? pst_compat_find(*handle) : NULL;
+    return request ? pst_compat_wait(request, status, "MPI_Wait") : NEXT(Wait)(handle, status);
 }
 
-static int test(compat_request *request, bool peeks, int *flag, MPI_Status *status, const char *call) {
+static int test(pst_compat_request *request, bool peeks, int *flag, MPI_Status *status, const char *call) {
     MPI_Request none = MPI_REQUEST_NULL;
     if (!flag || request->state == COMPAT_INACTIVE) return NEXT(Test)(&none, flag, status);
-    *flag = !compat_poll(request);
+    *flag = !pst_compat_poll(request);
     return *flag ? report(request, peeks, status, call) : MPI_SUCCESS;
 }
 
 DEFINE(Test, MPI_Request *handle, int *flag, MPI_Status *status) {
-    compat_request *request = handle ? compat_find(*handle) : NULL;
+    pst_compat_request *request = handle ? pst_compat_find(*handle) : NULL;
     return request ? test(request, false, flag, status, "MPI_Test") : NEXT(Test)(handle, flag, status);
 }
 
 DEFINE(Request_get_status, MPI_Request handle, int *flag, MPI_Status *status) {
-    compat_request *request = compat_find(handle);
+    pst_compat_request *request = pst_compat_find(handle);
     return request ? test(request, true, flag, status, "MPI_Request_get_status")
                    : NEXT(Request_get_status)(handle, flag, status);
 }
@@ -218,7 +218,7 @@ static int test_any(test_any_call ordinary, bool peeks, const char *call, int co
     masked copy;
     if (!index || !flag || !is_mixed(count, handles))
         return ordinary(count, handles, index, flag, status);
-    compat_request *request = poll_any(count, handles, index);
+    pst_compat_request *request = poll_any(count, handles, index);
     if (request) return *flag = 1, report(request, peeks, status, call);
     int code = mask(&copy, count, handles, call);
     if (code != MPI_SUCCESS) return code;
@@ -304,17 +304,17 @@ DEFINE(Request_get_status_some, int count, MPI_Request handles[], int *reported,
 #endif
 
 DEFINE(Request_free, MPI_Request *handle) {
-    compat_request *request = handle ? compat_find(*handle) : NULL;
+    pst_compat_request *request = handle ? pst_compat_find(*handle) : NULL;
     if (!request) return NEXT(Request_free)(handle);
     /* MPI_Request_get_status leaves a request complete, and it may then be freed with no wait. */
-    if (request->state != COMPAT_ACTIVE) return compat_free(request, handle);
+    if (request->state != COMPAT_ACTIVE) return pst_compat_free(request, handle);
     const char *why = "a partitioned request must be completed before it is freed";
-    return compat_scope_raise(request->scope, MPI_ERR_REQUEST, "MPI_Request_free", why);
+    return pst_compat_scope_raise(request->scope, MPI_ERR_REQUEST, "MPI_Request_free", why);
 }
 
 DEFINE(Cancel, MPI_Request *handle) {
-    compat_request *request = handle ? compat_find(*handle) : NULL;
+    pst_compat_request *request = handle ? pst_compat_find(*handle) : NULL;
     if (!request) return NEXT(Cancel)(handle);
     const char *why = "a partitioned request cannot be cancelled";
-    return compat_scope_raise(request->scope, MPI_ERR_REQUEST, "MPI_Cancel", why);
+    return pst_compat_scope_raise(request->scope, MPI_ERR_REQUEST, "MPI_Cancel", why);
 }

@@ -1,7 +1,7 @@
 /* Errors in MPI's manner. */
 #include "compat.h"
 
-int compat_class(pst_status status, int argument) {
+int pst_compat_class(pst_status status, int argument) {
     switch (status) {
     case PST_OK: return MPI_SUCCESS;
     case PST_ERROR_ARGUMENT: return argument;
@@ -15,7 +15,7 @@ int compat_class(pst_status status, int argument) {
 
 static void say(const char *call, const char *why) { fprintf(stderr, "postillion: %s: %s\n", call, why); }
 
-int compat_raise(MPI_Comm comm, int code, const char *call, const char *why) {
+int pst_compat_raise(MPI_Comm comm, int code, const char *call, const char *why) {
     MPI_Errhandler handler;
     if (PMPI_Comm_get_errhandler(comm, &handler) == MPI_SUCCESS) {
         /* MPI's own last words would name neither the call nor the cause. */
@@ -26,18 +26,18 @@ int compat_raise(MPI_Comm comm, int code, const char *call, const char *why) {
     return code;
 }
 
-int compat_raise_anywhere(int code, const char *call, const char *why) {
+int pst_compat_raise_anywhere(int code, const char *call, const char *why) {
     int is_initialized, is_finalized;
     PMPI_Initialized(&is_initialized);
     PMPI_Finalized(&is_finalized);
-    if (is_initialized && !is_finalized) return compat_raise(MPI_COMM_WORLD, code, call, why);
+    if (is_initialized && !is_finalized) return pst_compat_raise(MPI_COMM_WORLD, code, call, why);
     /* With sessions alone there is no handler that we could call. */
     say(call, why);
     return code;
 }
 
-int compat_refuse(const char *call) {
-    return compat_raise_anywhere(MPI_ERR_REQUEST, call, "the request is not partitioned");
+int pst_compat_refuse(const char *call) {
+    return pst_compat_raise_anywhere(MPI_ERR_REQUEST, call, "the request is not partitioned");
 }
 
 static const char bypassed[] =
@@ -46,14 +46,15 @@ static const char bypassed[] =
 static int bypass_code = MPI_ERR_OTHER;
 
 static void add_bypass_code(void) {
-    int code;
-    if (PMPI_Add_error_code(MPI_ERR_OTHER, &code) == MPI_SUCCESS &&
+    /* MPICH loses the string of a code that is added to one of its own classes. */
+    int class, code;
+    if (PMPI_Add_error_class(&class) == MPI_SUCCESS && PMPI_Add_error_code(class, &code) == MPI_SUCCESS &&
         PMPI_Add_error_string(code, bypassed) == MPI_SUCCESS)
         bypass_code = code;
 }
 
-int compat_raise_bypass(MPI_Comm comm, const char *call) {
+int pst_compat_raise_bypass(MPI_Comm comm, const char *call) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, add_bypass_code);
-    return compat_raise(comm, bypass_code, call, bypassed);
+    return pst_compat_raise(comm, bypass_code, call, bypassed);
 }

@@ -13,7 +13,7 @@ static void *find_in_mpi(const char *name) {
     return library ? dlsym(library, name) : NULL;
 }
 
-void *compat_find_next(const char *name) {
+void *pst_compat_find_next(const char *name) {
     void *next = dlsym(RTLD_NEXT, name);
     if (next || (next = find_in_mpi(name))) return next;
     /* No MPI call is possible, so there is no error handler either. */

@@ -5,7 +5,7 @@
  * us for the request's status, and the program gets an error instead of a round that never happened. */
 #include "compat.h"
 
-atomic_long compat_request_count;
+atomic_long pst_compat_request_count;
 
 /* Open addressing, read without a lock. A handle keeps its entry when it is freed, since MPI soon
  * gives it out again, and an outgrown table is kept for the threads that may be reading it. */
@@ -14,12 +14,12 @@ typedef struct table {
     size_t mask, used;
     struct entry {
         atomic_uintptr_t handle;
-        compat_request *_Atomic request;
+        pst_compat_request *_Atomic request;
     } entries[];
 } table;
 
 static table *_Atomic handles;
-static compat_request *held, *orphans;
+static pst_compat_request *held, *orphans;
 /* Guards changes to the above, and the context's list of channels. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -32,16 +32,16 @@ static struct entry *entry_for(table *in, uintptr_t handle) {
     }
 }
 
-compat_request *compat_look_up(MPI_Request handle) {
+pst_compat_request *pst_compat_look_up(MPI_Request handle) {
     table *in = atomic_load_explicit(&handles, memory_order_acquire);
     if (!in) return NULL;
     struct entry *entry = entry_for(in, (uintptr_t)handle);
-    compat_request *request = atomic_load_explicit(&entry->request, memory_order_acquire);
+    pst_compat_request *request = atomic_load_explicit(&entry->request, memory_order_acquire);
     /* Another thread may just have taken the empty entry. */
     return request && entry->handle == (uintptr_t)handle ? request : NULL;
 }
 
-static void put(table *in, uintptr_t handle, compat_request *request) {
+static void put(table *in, uintptr_t handle, pst_compat_request *request) {
     struct entry *entry = entry_for(in, handle);
     in->used += entry->handle == 0;
     entry->handle = handle;
@@ -62,60 +62,60 @@ static bool make_room(void) {
     return true;
 }
 
-static void link_into(compat_request **list, compat_request *request) {
+static void link_into(pst_compat_request **list, pst_compat_request *request) {
     request->next = *list;
     request->link = list;
     if (*list) (*list)->link = &request->next;
     *list = request;
 }
 
-static void unlink_request(compat_request *request) {
+static void unlink_request(pst_compat_request *request) {
     *request->link = request->next;
     if (request->next) request->next->link = request->link;
 }
 
-static void destroy(compat_request *request) {
+static void destroy(pst_compat_request *request) {
     unlink_request(request);
     pst_channel_destroy(request->channel);
-    compat_scope_release(request->scope);
+    pst_compat_scope_release(request->scope);
     free(request->why);
     free(request->tally);
     free(request);
 }
 
 static void destroy_finished_orphans(void) {
-    for (compat_request *request = orphans, *next; request; request = next) {
+    for (pst_compat_request *request = orphans, *next; request; request = next) {
         next = request->next;
-        if (!compat_poll(request)) destroy(request);
+        if (!pst_compat_poll(request)) destroy(request);
     }
 }
 
 /* With the mutex held. The request is destroyed once it has no round in flight. */
-static void disown(compat_request *request) {
+static void disown(pst_compat_request *request) {
     unlink_request(request);
     link_into(&orphans, request);
 }
 
 /* With the mutex held. MPI may give the handle out again as soon as it is freed. */
-static MPI_Request take_handle(compat_request *request) {
+static MPI_Request take_handle(pst_compat_request *request) {
     MPI_Request handle = request->handle;
     put(handles, (uintptr_t)handle, NULL);
-    compat_request_count--;
+    pst_compat_request_count--;
     request->handle = MPI_REQUEST_NULL;
     return handle;
 }
 
 static int query_behind_our_back(void *state, MPI_Status *status) {
-    compat_request *request = state;
+    pst_compat_request *request = state;
     PMPI_Status_set_elements_x(status, MPI_BYTE, 0);
     PMPI_Status_set_cancelled(status, 0);
     MPI_Comm comm = request->scope->comm;
-    return compat_raise_bypass(comm == MPI_COMM_NULL ? request->scope->world->comm : comm,
+    return pst_compat_raise_bypass(comm == MPI_COMM_NULL ? request->scope->world->comm : comm,
                                "a wait or test on a partitioned request");
 }
 
 static int forget_handle(void *state) {
-    compat_request *request = state;
+    pst_compat_request *request = state;
     if (request->handle == MPI_REQUEST_NULL) return MPI_SUCCESS; /* this library is freeing it */
     pthread_mutex_lock(&mutex);
     take_handle(request);
@@ -130,7 +130,7 @@ static int ignore_cancel(void *state, int is_complete) {
 }
 
 /* The class of the first argument that is wrong, as MPI's own checks would give it. */
-static int check_arguments(const compat_init *init, const compat_world *world, const char **why) {
+static int check_arguments(const pst_compat_init *init, const pst_compat_world *world, const char **why) {
     int size, *tag_bound, has_bound;
     PMPI_Comm_size(init->comm, &size);
     PMPI_Comm_get_attr(world->comm, MPI_TAG_UB, &tag_bound, &has_bound);
@@ -144,7 +144,7 @@ static int check_arguments(const compat_init *init, const compat_world *world, c
     return MPI_SUCCESS;
 }
 
-static int world_rank(const compat_world *world, MPI_Comm comm, int rank) {
+static int world_rank(const pst_compat_world *world, MPI_Comm comm, int rank) {
     MPI_Group group, all;
     int found;
     if (comm == world->comm || rank == MPI_PROC_NULL) return rank;
@@ -157,7 +157,7 @@ static int world_rank(const compat_world *world, MPI_Comm comm, int rank) {
 }
 
 /* Makes the channel last, since that cannot be taken back: it has its turn in the matching. */
-static int enter(const compat_init *init, compat_request *request, MPI_Request handle,
+static int enter(const pst_compat_init *init, pst_compat_request *request, MPI_Request handle,
                  const char **why) {
     pst_channel_options options = {request->scope->id, init->total_count};
     pst_context *context = request->scope->world->context;
@@ -171,37 +171,37 @@ static int enter(const compat_init *init, compat_request *request, MPI_Request h
                     : pst_precv_init_with(context, (void *)init->buffer, init->partitions,
                                           init->count, init->datatype, peer, init->tag, &options,
                                           sizeof options, &request->channel);
-    if (status != PST_OK) return *why = pst_last_error(), compat_class(status, MPI_ERR_BUFFER);
+    if (status != PST_OK) return *why = pst_last_error(), pst_compat_class(status, MPI_ERR_BUFFER);
     PMPI_Type_size_x(init->datatype, &request->bytes);
     request->bytes *= init->total_count ? init->total_count : init->count * init->partitions;
     request->scope->holders++;
     request->handle = handle;
     link_into(&held, request);
     put(handles, (uintptr_t)handle, request);
-    compat_request_count++;
+    pst_compat_request_count++;
     return MPI_SUCCESS;
 }
 
 static int refuse_communicator(MPI_Comm comm, const char *call) {
     int is_initialized;
     PMPI_Initialized(&is_initialized);
-    if (is_initialized && !compat_initial_world) return compat_raise_bypass(comm, call);
-    return compat_raise(comm, MPI_ERR_COMM, call,
+    if (is_initialized && !pst_compat_initial_world) return pst_compat_raise_bypass(comm, call);
+    return pst_compat_raise(comm, MPI_ERR_COMM, call,
                         "it takes an intracommunicator of this job, made after postillion_compat was loaded");
 }
 
-int compat_create(const compat_init *init, MPI_Request *handle) {
+int pst_compat_create(const pst_compat_init *init, MPI_Request *handle) {
     const char *call = init->call, *why = "out of memory";
     if (init->comm == MPI_COMM_NULL)
-        return compat_raise_anywhere(MPI_ERR_COMM, call, "the communicator is null");
-    if (!handle) return compat_raise(init->comm, MPI_ERR_ARG, call, "the request is NULL");
+        return pst_compat_raise_anywhere(MPI_ERR_COMM, call, "the communicator is null");
+    if (!handle) return pst_compat_raise(init->comm, MPI_ERR_ARG, call, "the request is NULL");
     *handle = MPI_REQUEST_NULL;
-    compat_scope *scope = compat_scope_of(init->comm);
+    pst_compat_scope *scope = pst_compat_scope_of(init->comm);
     if (!scope) return refuse_communicator(init->comm, call);
-    compat_request *request = malloc(sizeof *request);
+    pst_compat_request *request = malloc(sizeof *request);
     int code = request ? check_arguments(init, scope->world, &why) : MPI_ERR_NO_MEM;
     if (code == MPI_SUCCESS) {
-        *request = (compat_request){.handle = MPI_REQUEST_NULL, .sends = init->sends,
+        *request = (pst_compat_request){.handle = MPI_REQUEST_NULL, .sends = init->sends,
                                     .peer = init->peer, .tag = init->tag, .scope = scope};
         code = PMPI_Grequest_start(query_behind_our_back, forget_handle, ignore_cancel, request, handle);
     }
@@ -214,17 +214,17 @@ int compat_create(const compat_init *init, MPI_Request *handle) {
         NEXT(Request_free)(handle);
     }
     free(request);
-    return compat_raise(init->comm, code, call, why);
+    return pst_compat_raise(init->comm, code, call, why);
 }
 
-pst_status compat_poll_world(compat_world *world) {
+pst_status pst_compat_poll_world(pst_compat_world *world) {
     pthread_mutex_lock(&mutex);
     pst_status status = pst_poll(world->context);
     pthread_mutex_unlock(&mutex);
     return status;
 }
 
-int compat_free(compat_request *request, MPI_Request *handle) {
+int pst_compat_free(pst_compat_request *request, MPI_Request *handle) {
     pthread_mutex_lock(&mutex);
     take_handle(request);
     int code = NEXT(Request_free)(handle);
@@ -234,14 +234,14 @@ int compat_free(compat_request *request, MPI_Request *handle) {
     return code;
 }
 
-static compat_request *first_in(compat_request *list, const compat_world *world) {
+static pst_compat_request *first_in(pst_compat_request *list, const pst_compat_world *world) {
     while (list && list->scope->world != world) list = list->next;
     return list;
 }
 
-bool compat_free_all(compat_world *world) {
+bool pst_compat_free_all(pst_compat_world *world) {
     pthread_mutex_lock(&mutex);
-    for (compat_request *request = first_in(held, world), *next; request; request = next) {
+    for (pst_compat_request *request = first_in(held, world), *next; request; request = next) {
         MPI_Request handle = take_handle(request);
         next = first_in(request->next, world);
         NEXT(Request_free)(&handle);
@@ -253,9 +253,9 @@ bool compat_free_all(compat_world *world) {
     return any;
 }
 
-void compat_forget_all(compat_world *world) {
+void pst_compat_forget_all(pst_compat_world *world) {
     pthread_mutex_lock(&mutex);
-    for (compat_request *request = first_in(orphans, world), *next; request; request = next) {
+    for (pst_compat_request *request = first_in(orphans, world), *next; request; request = next) {
         next = first_in(request->next, world);
         destroy(request);
     }

@@ -15,7 +15,7 @@ typedef struct open_session {
 } open_session;
 
 typedef struct open_world {
-    compat_world *world;
+    pst_compat_world *world;
     /* The same on all of its ranks. */
     int64_t name;
     uint64_t newest_session;
@@ -64,7 +64,7 @@ DEFINE(Session_finalize, MPI_Session *handle) {
     if (session) *link = session->next;
     pthread_mutex_unlock(&mutex);
     free(session);
-    for (open_world *unused; (unused = take_unused_world()); free(unused)) compat_world_close(unused->world);
+    for (open_world *unused; (unused = take_unused_world()); free(unused)) pst_compat_world_close(unused->world);
     return NEXT(Session_finalize)(handle);
 }
 
@@ -92,7 +92,7 @@ static int add_world(MPI_Comm comm, open_world *added, int level, const char *ca
     MPI_Comm own;
     int code = PMPI_Comm_dup(comm, &own);
     if (code != MPI_SUCCESS) return code;
-    code = compat_world_open(own, level, call, &added->world);
+    code = pst_compat_world_open(own, level, call, &added->world);
     if (code != MPI_SUCCESS) return PMPI_Comm_free(&own), code;
     pthread_mutex_lock(&mutex);
     open_world **last = &worlds;
@@ -114,10 +114,10 @@ static int give_scope(MPI_Comm comm, const char *call) {
     int64_t facts[FACTS] = {!sessions, !added, name, -name, ++world_count};
     pthread_mutex_unlock(&mutex);
     int code = PMPI_Allreduce(MPI_IN_PLACE, facts, FACTS, MPI_INT64_T, MPI_MAX, comm);
-    if (code == MPI_SUCCESS && facts[NO_MEMORY]) code = compat_raise(comm, MPI_ERR_NO_MEM, call, "out of memory");
+    if (code == MPI_SUCCESS && facts[NO_MEMORY]) code = pst_compat_raise(comm, MPI_ERR_NO_MEM, call, "out of memory");
     if (code != MPI_SUCCESS || facts[NO_SESSION]) {
         free(added);
-        return code == MPI_SUCCESS ? compat_scope_in_initial_world(comm, call) : code;
+        return code == MPI_SUCCESS ? pst_compat_scope_in_initial_world(comm, call) : code;
     }
     if (!found || facts[HIGHEST] != -facts[LOWEST]) {
         added->name = facts[NEW_NAME];
@@ -125,13 +125,13 @@ static int give_scope(MPI_Comm comm, const char *call) {
         found = added;
     }
     if (code != MPI_SUCCESS || found != added) free(added);
-    return code == MPI_SUCCESS ? compat_scope_agree(comm, found->world, call) : code;
+    return code == MPI_SUCCESS ? pst_compat_scope_agree(comm, found->world, call) : code;
 }
 
 DEFINE(Comm_create_from_group, MPI_Group group, const char *tag, MPI_Info info, MPI_Errhandler handler,
        MPI_Comm *made) {
     int code = NEXT(Comm_create_from_group)(group, tag, info, handler, made);
-    if (code != MPI_SUCCESS || *made == MPI_COMM_NULL || compat_is_opening) return code;
+    if (code != MPI_SUCCESS || *made == MPI_COMM_NULL || pst_compat_is_opening) return code;
     return give_scope(*made, "MPI_Comm_create_from_group");
 }
 
