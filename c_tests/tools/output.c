@@ -3,7 +3,10 @@
 // RUN: ranks=3 env=PST_TRANSPORT=mpi env=PST_IO_RANK=2
 // RUN: ranks=4 env=PST_RANKS_PER_NODE=2 env=PST_IO_RANK=1
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <postillion.h>
+#include <pthread.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -95,7 +98,7 @@ static void hostinfo_has_a_line_for_every_rank(void) {
 }
 
 static void one_ranks_bad_argument_fails_all_and_writes_nothing(void) {
-    int last = rank == size - 1, beyond[] = {last ? size : 0}, negative[] = {-1};
+    int last = rank == size - 1, beyond[] = {last ? size : 0}, negative[] = {-7};
     CHECK_STATUS(pst_print(NULL, "x", NULL, 0, 0), PST_ERROR_ARGUMENT, "NULL");
     CHECK_STATUS(pst_hostinfo(NULL), PST_ERROR_ARGUMENT, "NULL");
     CHECK_EQUAL(pst_io_rank(NULL), -1);
@@ -161,6 +164,43 @@ static void run(const char *name, void (*body)(void)) {
     fclose(expected);
 }
 
+typedef struct slow_reader {
+    int from;
+    pthread_t writer;
+    size_t arrived;
+} slow_reader;
+
+static void ignore_signal(int number) { (void)number; }
+
+/* Signals the writer while it waits for room in the pipe. */
+static void *read_slowly(void *argument) {
+    slow_reader *reader = argument;
+    char part[1 << 14];
+    for (ssize_t count = 1; count != 0; reader->arrived += count > 0 ? (size_t)count : 0) {
+        for (int twice = 0; twice < 2; twice++) usleep(200), pthread_kill(reader->writer, SIGUSR1);
+        count = read(reader->from, part, sizeof part);
+    }
+    return NULL;
+}
+
+static void no_text_is_lost_to_a_signal_or_a_full_pipe(void) {
+    static const char text[300000];
+    int first = 0, ends[2];
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore_signal}, NULL);
+    for (int flags = 0; flags <= O_NONBLOCK; flags += O_NONBLOCK) {
+        pthread_t thread;
+        CHECK(pipe(ends) == 0 && fcntl(ends[1], F_SETFL, flags) == 0);
+        slow_reader reader = {ends[0], pthread_self(), 0};
+        FILE *slow = fdopen(ends[1], "w");
+        CHECK(fputs("own", slow) >= 0);
+        if (is_io_rank) CHECK_EQUAL(pthread_create(&thread, NULL, read_slowly, &reader), 0);
+        CHECK_OK(pst_write(context, slow, text, sizeof text, &first, 1, PST_PRINT_QUIET));
+        fclose(slow);
+        if (is_io_rank) CHECK(pthread_join(thread, NULL) == 0 && reader.arrived == 3 + sizeof text);
+        close(ends[0]);
+    }
+}
+
 #define RUN(name) run(#name, name)
 
 int main(int argc, char **argv) {
@@ -180,6 +220,7 @@ int main(int argc, char **argv) {
     RUN(a_rank_that_is_not_listed_needs_no_text);
     RUN(a_heading_always_starts_a_line);
     RUN(text_stays_text);
+    RUN(no_text_is_lost_to_a_signal_or_a_full_pipe);
     RUN(text_of_any_length_is_whole);
     RUN(hostinfo_has_a_line_for_every_rank);
     RUN(stdout_keeps_the_order_of_the_hosts_own_printf);

@@ -47,3 +47,17 @@ cmp 'a report.csv' kept.csv
 exits 1 1 ring --tests 5 --output /dev/full
 count 1 'cannot write /dev/full' err
 count 1 '^Ring of 1 rank' out
+
+# Nor is the plot, when nobody reads the report.
+! "$postillion" ring --tests 1 --plot unread.svg >/dev/full 2>err || fail "stdout is full"
+count 1 '</svg>' unread.svg
+
+ln -s same.svg link
+refused 1 'both name same.svg' ring --output ./link --plot same.svg
+refused 1 'write 1000000' ring --sizes 1,000,000
+refused 1 "invalid value '1.000'" ring --tests 1.000
+
+# Help needs no MPI, which could not start with these variables.
+PMI_SIZE=2 PMI_RANK=0 PMI_FD=99 SLURM_STEP_NUM_TASKS=2 SLURM_JOBID=1 SLURM_STEP_ID=0 SLURM_NODELIST=none \
+  timeout 60 "$postillion" --help >out 2>err || fail "--help exited with $?"
+count 1 '^Usage: postillion' out

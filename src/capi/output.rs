@@ -1,7 +1,6 @@
 //! Ordered output.
 
 use std::ffi::{c_char, c_int};
-use std::io;
 
 use libc::FILE;
 
@@ -11,58 +10,31 @@ use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::ids::Rank;
 use crate::output::{self, Print};
+use crate::sys::file::HostFile;
 use crate::{memory, mpi};
 
 /// Prints the texts alone, byte for byte, without a `COMM.RANK = r` line above each.
 pub const PST_PRINT_QUIET: u32 = 1;
 
-/// One of the host's streams. Going through C's buffer keeps the order of the host's own output.
-struct Stream(*mut FILE);
-
-impl Stream {
-    fn stdout() -> Self {
-        unsafe extern "C" {
-            static mut stdout: *mut FILE;
-        }
-        // SAFETY: the C library sets it before any of this runs.
-        Self(unsafe { stdout })
+fn check_file(file: &HostFile, context: &Context) -> Result<()> {
+    if file.is_null() && context.is_io_rank() {
+        bail!(Argument, "`file` is NULL on the I/O rank; give stdout or an open file");
     }
-
-    fn check(&self, context: &Context) -> Result<()> {
-        if self.0.is_null() && context.is_io_rank() {
-            bail!(Argument, "`file` is NULL on the I/O rank; give stdout or an open file");
-        }
-        Ok(())
-    }
-}
-
-impl io::Write for Stream {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // SAFETY: only the I/O rank writes, after `check`, and the host answers for the stream.
-        match unsafe { libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), self.0) } {
-            0 if !bytes.is_empty() => Err(io::Error::last_os_error()),
-            written => Ok(written),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        // SAFETY: as for `write`.
-        if unsafe { libc::fflush(self.0) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-    }
+    Ok(())
 }
 
 /// `text` is `None` if it is missing, which matters only on a rank that is listed.
 unsafe fn print(
     call: &'static str,
     context: *mut ContextHandle,
-    mut stream: Stream,
+    mut stream: HostFile,
     text: Result<Option<&[u8]>>,
     (ranks, rank_count): (*const c_int, c_int),
     flags: u32,
 ) -> Result<()> {
     // SAFETY: the header's conventions make the caller answer for the handle.
     let context = &*unsafe { handle(context) }?.core;
-    let checked = stream.check(context).and_then(|()| {
+    let checked = check_file(&stream, context).and_then(|()| {
         if flags & !PST_PRINT_QUIET != 0 {
             bail!(Argument, "`flags` is {flags}; it takes 0 or PST_PRINT_QUIET");
         }
@@ -86,11 +58,15 @@ unsafe fn print(
     output::print(context, call, checked, &mut stream)
 }
 
-unsafe fn hostinfo(call: &'static str, context: *mut ContextHandle, mut stream: Stream) -> Status {
+unsafe fn hostinfo(
+    call: &'static str,
+    context: *mut ContextHandle,
+    mut stream: HostFile,
+) -> Status {
     guard(call, || {
         // SAFETY: the header's conventions make the caller answer for the handle.
         let context = &unsafe { handle(context) }?.core;
-        output::hostinfo(context, call, stream.check(context), &mut stream)
+        output::hostinfo(context, call, check_file(&stream, context), &mut stream)
     })
 }
 
@@ -117,7 +93,7 @@ pub unsafe extern "C" fn pst_print(
     // SAFETY: the header's conventions make the caller answer for the handle and the pointers.
     guard("pst_print", || unsafe {
         let text = Ok(guard::text(text).map(|text| text.to_bytes()));
-        print("pst_print", context, Stream::stdout(), text, (ranks, rank_count), flags)
+        print("pst_print", context, HostFile::stdout(), text, (ranks, rank_count), flags)
     })
 }
 
@@ -136,7 +112,14 @@ pub unsafe extern "C" fn pst_write(
     // SAFETY: the header's conventions make the caller answer for the handle and the pointers.
     guard("pst_write", || unsafe {
         let text = (size == 0 || !text.is_null()).then(|| array(text.cast(), size, "text"));
-        print("pst_write", context, Stream(file), text.transpose(), (ranks, rank_count), flags)
+        print(
+            "pst_write",
+            context,
+            HostFile::new(file),
+            text.transpose(),
+            (ranks, rank_count),
+            flags,
+        )
     })
 }
 
@@ -145,7 +128,7 @@ pub unsafe extern "C" fn pst_write(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_hostinfo(context: *mut ContextHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
-    unsafe { hostinfo("pst_hostinfo", context, Stream::stdout()) }
+    unsafe { hostinfo("pst_hostinfo", context, HostFile::stdout()) }
 }
 
 /// As `pst_hostinfo`, to the I/O rank's `file`. Collective.
@@ -155,5 +138,5 @@ pub unsafe extern "C" fn pst_write_hostinfo(
     file: *mut FILE,
 ) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle and the stream.
-    unsafe { hostinfo("pst_write_hostinfo", context, Stream(file)) }
+    unsafe { hostinfo("pst_write_hostinfo", context, HostFile::new(file)) }
 }

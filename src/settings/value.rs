@@ -31,8 +31,11 @@ pub fn parse_size(text: &str) -> Option<usize> {
         rest => matches!(rest, Some("" | "B" | "BYTE" | "BYTES")),
     })?;
     let bytes = number * (1_u64 << (10 * power)) as f64;
-    // 1.1K is near enough to a whole number of bytes, but a bare 1.5 has lost its unit.
-    (bytes <= LARGEST_SIZE && (power > 0 || bytes.fract() == 0.0)).then_some(bytes.round() as usize)
+    // 1.1K is near enough to a whole number of bytes, but a bare 1.5 has lost its unit, and the
+    // point in 1.000 may be meant to group digits.
+    let is_grouped = text[..text.len() - unit.len()].trim_end().ends_with(".000");
+    let is_whole = power > 0 || (bytes.fract() == 0.0 && !is_grouped);
+    (bytes <= LARGEST_SIZE && is_whole).then_some(bytes.round() as usize)
 }
 
 /// Writes a number of bytes exactly, in the largest unit that divides it.

@@ -122,7 +122,14 @@ fn via_parser() -> impl TypedValueParser<Value = Via> {
 
 fn test_count(text: &str) -> Result<u64, String> {
     let is_count = |count: &f64| count.fract() == 0.0 && (1.0..=MOST_TESTS as f64).contains(count);
-    let count = text.trim().parse().ok().filter(is_count).map(|count| count as u64);
+    // Without an exponent, a point may be meant to group the digits, as in 1.000.
+    let is_plain = !text.contains('.') || text.contains(['e', 'E']);
+    let count = text
+        .trim()
+        .parse()
+        .ok()
+        .filter(|count| is_plain && is_count(count))
+        .map(|count| count as u64);
     count.ok_or_else(|| {
         format!("it takes a whole number from 1 to {MOST_TESTS}, such as 500 or 1e4")
     })

@@ -1,6 +1,7 @@
 //! The `postillion` command.
 
 mod arguments;
+mod files;
 mod formats;
 mod info;
 mod job;
@@ -25,14 +26,20 @@ const USAGE_STATUS: u8 = 2;
 fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
-        // Help must work on a login node, where MPI may not start.
-        Err(message) if !launcher::is_launched() => message.exit(),
+        // Help must work where MPI cannot start, as on a login node or in a shell of Slurm's.
+        Err(message) if !launcher::has_company() => message.exit(),
+        Err(help) if !help.use_stderr() => {
+            if launcher::told_rank().unwrap_or(0) == 0 {
+                let _ = help.print();
+            }
+            return ExitCode::SUCCESS;
+        }
         Err(message) => {
             let job = Job::start(ThreadLevel::Single);
             if job.first_where(true) == Some(job.rank()) {
                 let _ = message.print();
             }
-            return job.end(if message.use_stderr() { USAGE_STATUS } else { 0 });
+            return job.end(USAGE_STATUS);
         }
     };
     let ring = match &arguments.command {

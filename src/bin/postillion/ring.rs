@@ -1,12 +1,12 @@
 //! `postillion ring`.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
 
 use postillion::tool::{DEFAULT_SIZES, Error, ErrorKind, Plan, Result, Session};
 
 use crate::arguments::Ring;
+use crate::files::{is_same_file, refusal, save, show};
 use crate::{Outcome, formats, plot};
 
 pub fn run(session: &Session, ring: &Ring) -> Outcome<()> {
@@ -21,22 +21,18 @@ pub fn run(session: &Session, ring: &Ring) -> Outcome<()> {
     let text = formats::render(&report, ring.format())?;
     let saved = ring.output.as_ref().map(|path| save(path, &text));
     // A report that cannot be saved is shown instead, since the run may have been long.
-    if !matches!(saved, Some(Ok(()))) {
-        let shown = io::stdout().write_all(&text).and_then(|()| io::stdout().flush());
-        shown.map_err(|cause| refusal(Path::new("stdout"), cause))?;
-    }
-    saved.transpose()?;
-    if let Some(path) = &ring.plot {
-        save(path, plot::render(&report)?.as_bytes())?;
-    }
-    Ok(())
+    let shown = if matches!(saved, Some(Ok(()))) { Ok(()) } else { show(&text) };
+    let drawn = ring.plot.as_ref().map(|path| save(path, plot::render(&report)?.as_bytes()));
+    saved.unwrap_or(Ok(())).and(drawn.unwrap_or(Ok(()))).and(shown)
 }
 
 /// Finds a bad path before the run, and changes no file.
 fn check_files(ring: &Ring) -> Result<()> {
-    if let Some(path) = ring.plot.as_ref().filter(|_| ring.plot == ring.output) {
+    let report = ring.output.as_deref().unwrap_or(Path::new("/dev/stdout"));
+    if let Some(path) = ring.plot.as_ref().filter(|plot| is_same_file(plot, report)) {
+        let other = if ring.output.is_some() { "--output" } else { "stdout" };
         let text =
-            format!("--output and --plot both name {}; give each its own file", path.display());
+            format!("{other} and --plot both name {}; give each its own file", path.display());
         return Err(Error::new(ErrorKind::Argument, text));
     }
     ring.output.iter().chain(&ring.plot).try_for_each(|path| {
@@ -51,12 +47,4 @@ fn check_files(ring: &Ring) -> Result<()> {
         };
         probe.map_err(|cause| Error::new(ErrorKind::Argument, refusal(path, cause)))
     })
-}
-
-fn save(path: &Path, contents: &[u8]) -> Outcome<()> {
-    Ok(fs::write(path, contents).map_err(|cause| refusal(path, cause))?)
-}
-
-fn refusal(path: &Path, cause: io::Error) -> String {
-    format!("cannot write {}: {cause}", path.display())
 }

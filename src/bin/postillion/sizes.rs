@@ -8,6 +8,13 @@ pub struct Sizes(pub Vec<usize>);
 
 /// Reads sizes and ranges, separated by commas.
 pub fn parse(text: &str) -> Result<Sizes, String> {
+    if let Some(number) = grouped_number(text) {
+        let plain = number.replace(',', "");
+        return Err(format!(
+            "commas separate sizes, but {number} looks like one number; write {plain}, or for a \
+             list put a blank after each comma"
+        ));
+    }
     let mut sizes = Vec::new();
     for item in text.split(',') {
         sizes.extend(expand(item)?.take(MOST_SIZES + 1));
@@ -16,6 +23,20 @@ pub fn parse(text: &str) -> Result<Sizes, String> {
         }
     }
     Ok(Sizes(sizes))
+}
+
+/// A run such as 1,000,000 or 65,536 in `text`. Others of that shape, such as 64,128,256, are lists.
+fn grouped_number(text: &str) -> Option<&str> {
+    let runs = text.split(|letter: char| !letter.is_ascii_digit() && letter != ',');
+    runs.map(|run| run.trim_matches(',')).find(|run| {
+        let Some((first, rest)) = run.split_once(',') else { return false };
+        let is_round = run.replace(',', "").parse().is_ok_and(u64::is_power_of_two);
+        rest.split(',').any(|group| group.len() == 3 && group.starts_with('0'))
+            || (is_round
+                && first.len() <= 3
+                && first != "0"
+                && rest.split(',').all(|group| group.len() == 3))
+    })
 }
 
 /// The sizes of `SIZE`, `FIRST:LAST`, `FIRST:LAST:STEP` or `FIRST:LAST:xFACTOR`.
@@ -61,6 +82,9 @@ mod tests {
             ("1M", &[1_048_576][..]),
             ("4000, 0,2 KiB", &[4000, 0, 2048]),
             ("0:4000:2000", &[0, 2000, 4000]),
+            ("0,256", &[0, 256]),
+            ("64,128,256", &[64, 128, 256]),
+            ("8, 192", &[8, 192]),
             ("0:4", &[0, 1, 2, 4]),
             ("1k..4K", &[1024, 2048, 4096]),
             ("1K-5K,7", &[1024, 2048, 4096, 7]),
@@ -76,6 +100,9 @@ mod tests {
             ("", "not a size"),
             ("-5", "not a size"),
             ("1,2Q", "\"2q\" is not a size"),
+            ("1,000,000", "write 1000000"),
+            ("1K:65,536", "write 65536"),
+            ("1.000", "not a size"),
             ("8:1", "backwards"),
             ("1:8:0", "never advances"),
             ("1:8:x1", "never advances"),

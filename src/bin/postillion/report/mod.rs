@@ -8,13 +8,12 @@ mod read;
 mod text;
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use crate::Outcome;
 use crate::arguments::svg_path;
+use crate::{Outcome, files};
 use blame::Blame;
 use findings::Findings;
 use read::Trace;
@@ -49,16 +48,14 @@ pub fn run(ReportArguments { file, format, plot }: &ReportArguments) -> Outcome<
     let blame = Blame::of(&trace, trace.run_time());
     let findings = Findings::of(&trace, &blame);
     if let Some(path) = plot {
-        if fs::canonicalize(path).ok() == fs::canonicalize(file).ok() {
+        if files::is_same_file(path, file) {
             Err(format!("--plot would overwrite the trace {}", file.display()))?;
         }
-        (fs::write(path, picture::render(&trace, &blame, &findings)?))
-            .map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
+        files::save(path, picture::render(&trace, &blame, &findings)?.as_bytes())?;
     }
     let text = match format {
         Form::Text => findings.to_string(),
         Form::Json => serde_json::to_string_pretty(&findings)? + "\n",
     };
-    let shown = io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
-    Ok(shown.map_err(|cause| format!("cannot write stdout: {cause}"))?)
+    files::show(text.as_bytes())
 }

@@ -1,5 +1,9 @@
 //! Files that are never left half written.
 
+mod host;
+
+pub use host::HostFile;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
