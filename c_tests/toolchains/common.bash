@@ -5,20 +5,25 @@ source "$SOURCE_DIR/c_tests/package/common.bash"
 # shellcheck source=scripts/lib/common.sh
 source "$SOURCE_DIR/scripts/lib/common.sh"
 
-# Puts the oldest Rust that Cargo.toml names first on the PATH, with libraries for the Arm targets.
-use_oldest_rust() {
-  local version
-  version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$SOURCE_DIR/Cargo.toml")
-  from_conda "rust-$version" rust{,-std-aarch64-{unknown-linux-gnu,apple-darwin}}="$version"
+# use_rust VERSION [TARGET...]: puts that Rust first on the PATH, with those targets' libraries.
+use_rust() {
+  local targets=("${@:2}")
+  targets=("${targets[@]/%/=$1}")
+  from_conda "rust-$1" "rust=$1" "${targets[@]/#/rust-std-}"
   mkdir rust
-  ln -s "$TOOLS_DIR/rust-$version"/bin/{cargo,rustc} rust
+  ln -s "$TOOLS_DIR/rust-$1"/bin/{cargo,rustc} rust
   PATH=$PWD/rust:$PATH
-  prints "rustc $version" rustc --version
+  prints "rustc $1" rustc --version
   # That build of Rust would link with conda's own compiler.
   export CARGO_TARGET_{X86_64,AARCH64}_UNKNOWN_LINUX_GNU_LINKER=cc
 }
 
-# passes_tests CTEST_ARGUMENT...: runs the C and C++ programs of ./build.
+use_arm_rust() { use_rust 1.94.0 aarch64-{unknown-linux-gnu,apple-darwin}; }
+
+# build_with_tests CMAKE_ARGUMENT...: builds everything in ./build.
+build_with_tests() { build_afresh -DPOSTILLION_TESTS=ON -DPOSTILLION_CARGO_PROFILE=quick "$@"; }
+
+# passes_tests CTEST_ARGUMENT...: runs the tests of ./build.
 passes_tests() {
   ctest --test-dir build --output-on-failure --no-tests=error --parallel "$(nproc)" "$@"
 }

@@ -4,5 +4,5 @@
 # shellcheck source=c_tests/toolchains/common.bash
 source "$SOURCE_DIR/c_tests/toolchains/common.bash"
 
-use_oldest_rust
+use_rust "$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$SOURCE_DIR/Cargo.toml")"
 cargo check --locked --manifest-path "$SOURCE_DIR/Cargo.toml" --target-dir target --features cli

@@ -7,7 +7,7 @@ source "$SOURCE_DIR/c_tests/toolchains/common.bash"
 from_conda mpich5 'mpich=5.*=h*'
 export MPICH_CC=$CC MPICH_CXX=$CXX
 MPICC=$TOOLS_DIR/mpich5/bin/mpicc_abi LAUNCH=$PWD/build/launch
-build_afresh -DMPI_C_COMPILER="$MPICC" -DPOSTILLION_TESTS=ON
+build_with_tests -DMPI_C_COMPILER="$MPICC" -DPOSTILLION_COMMAND=OFF
 install_and_move build prefix
 consume c -DCMAKE_PREFIX_PATH="$PREFIX" -DFIND_MPI=after
 consume_with_pkg_config

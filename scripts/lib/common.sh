@@ -35,6 +35,8 @@ need() {
       c++) debian+=(g++) fedora+=(gcc-c++) ;;
       mpicc | mpicc.openmpi) debian+=(libopenmpi-dev openmpi-bin) fedora+=(openmpi-devel) ;;
       mpicc.mpich) debian+=(libmpich-dev mpich) fedora+=(mpich-devel) ;;
+      aarch64-linux-gnu-g++) debian+=(g++-aarch64-linux-gnu) fedora+=(gcc-c++-aarch64-linux-gnu) ;;
+      qemu-aarch64) debian+=(qemu-user) fedora+=(qemu-user) ;;
       abidiff) debian+=(abigail-tools) fedora+=(libabigail) ;;
       ip) debian+=(iproute2) fedora+=(iproute iproute-tc) ;;
       *) debian+=("$thing") fedora+=("$thing") ;;
