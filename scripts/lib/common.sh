@@ -110,6 +110,7 @@ configure() {
   shift
   BUILD_DIR=$SOURCE_DIR/build-$MPI_NAME
   [[ $profile == release ]] || BUILD_DIR+=-$profile
+  BUILD_DIR+=${BUILD_SUFFIX-}
   [[ -e $BUILD_DIR/CMakeCache.txt ]] || ! have ninja || generator=(-G Ninja)
   output=$(cmake -S "$SOURCE_DIR" -B "$BUILD_DIR" "${generator[@]}" -DMPI_C_COMPILER="$MPICC" \
     -DPOSTILLION_CARGO_PROFILE="$profile" -DPOSTILLION_BENCHES=ON "$@" 2>&1) || die "$output"
