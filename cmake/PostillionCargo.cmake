@@ -71,8 +71,8 @@ function(postillion_cargo output)
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${directory}"
     COMMAND "${CMAKE_COMMAND}" -E copy
       "${cargo_dir}/${POSTILLION_RUST_TARGET}/${profile_dir}/${name}" "${output}"
-    DEPENDS ${rust_sources} Cargo.toml Cargo.lock build.rs include/postillion/mpi_abi.h
-      "${PROJECT_BINARY_DIR}/with-mpi"
+    DEPENDS ${rust_sources} Cargo.toml Cargo.lock build.rs
+      include/postillion/mpi_abi.h include/postillion/no_mpi.h "${PROJECT_BINARY_DIR}/with-mpi"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Building ${name} with cargo (${cargo_profile})"
     USES_TERMINAL VERBATIM)

@@ -40,8 +40,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include <mpi.h>
-
 #include "postillion/mpi_abi.h"
 
 // Where a getter puts its items.

@@ -16,13 +16,13 @@ class Channel {
     template <class Items>
     static Channel send(Context &context, Items &&buffer, int partitions, int dest, int tag) {
         std::int64_t size = partition_size<Items>(buffer, partitions);
-        return send(context, std::data(buffer), partitions, size, MPI_BYTE, dest, tag);
+        return send(context, std::data(buffer), partitions, size, PST_BYTE, dest, tag);
     }
 
     template <class Items>
     static Channel receive(Context &context, Items &&buffer, int partitions, int source, int tag) {
         std::int64_t size = partition_size<Items>(buffer, partitions);
-        return receive(context, std::data(buffer), partitions, size, MPI_BYTE, source, tag);
+        return receive(context, std::data(buffer), partitions, size, PST_BYTE, source, tag);
     }
 
     /// The sending end, with `count` elements of an MPI datatype in each partition.

@@ -31,9 +31,11 @@ class Scope {
   public:
     Scope() noexcept { Process::watch_this_thread(); }
 
-    bool ends_alone() const noexcept {
+    bool ends_alone([[maybe_unused]] bool is_serial) const noexcept {
         int finalized = 0;
-        MPI_Finalized(&finalized);
+#if PST_HAS_MPI
+        if (!is_serial) MPI_Finalized(&finalized);
+#endif
         return finalized || Process::is_giving_up() || std::uncaught_exceptions() > exceptions_;
     }
 
@@ -59,7 +61,8 @@ template <class Work> void report_failure(const char *owner, Work work) noexcept
 /// A context. Its children share it, so it ends after them in whatever order the owners go.
 class SharedContext {
   public:
-    template <class Create> explicit SharedContext(Create create) {
+    template <class Create>
+    explicit SharedContext(Create create, bool is_serial = false) : is_serial_(is_serial) {
         check(create(&handle_));
         Process::note_context();
     }
@@ -69,9 +72,11 @@ class SharedContext {
 
     ~SharedContext() {
         if (Process::is_out_of_reach()) return;
-        if (handle_ && !scope_.ends_alone()) report_failure("pst::Context", [&] { close(); });
+        if (handle_ && !scope_.ends_alone(is_serial_)) report_failure("pst::Context", [&] { close(); });
         abandon();
     }
+
+    bool is_serial() const noexcept { return is_serial_; }
 
     pst_context *handle() const {
         if (!handle_)
@@ -140,6 +145,7 @@ class SharedContext {
         if (thrown_ && !*thrown_) *thrown_ = std::current_exception();
     }
 
+    bool is_serial_;
     pst_context *handle_ = nullptr;
     std::exception_ptr *thrown_ = nullptr; // the slot of the innermost run()
     Scope scope_{};

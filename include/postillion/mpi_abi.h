@@ -9,9 +9,19 @@
 #ifndef POSTILLION_MPI_ABI_H
 #define POSTILLION_MPI_ABI_H
 
-#include <mpi.h>
+#include "config.h"
 
-#if defined(OPEN_MPI)
+#if PST_HAS_MPI
+#include <mpi.h>
+// The datatype of bytes, under a name that a build without MPI has too.
+#define PST_BYTE MPI_BYTE
+#else
+#include "no_mpi.h"
+#endif
+
+#if !PST_HAS_MPI
+#define PST_MPI_MARK pst_library_built_for_no_mpi
+#elif defined(OPEN_MPI)
 #define PST_MPI_MARK pst_library_built_for_open_mpi
 #elif defined(MPICH_VERSION)
 #define PST_MPI_MARK pst_library_built_for_mpich

@@ -349,7 +349,7 @@ class Postmaster
             static_cast<void>(state_.release()); // another thread may be running its handlers
             handle_ = nullptr;
         }
-        if (handle_ && !state_->scope.ends_alone())
+        if (handle_ && !state_->scope.ends_alone(state_->context->is_serial()))
             detail::report_failure("pst::Postmaster", [&] { close(); });
         if (!handle_) return;
         state_->context->abandon();

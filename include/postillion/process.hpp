@@ -33,6 +33,7 @@ class Process {
     static bool is_out_of_reach() noexcept {
         if (is_forked()) return true;
         if (thread().is_watched) return false;
+#if PST_HAS_MPI
         int started = 0, finalized = 0, level = MPI_THREAD_MULTIPLE, is_main = 1;
         MPI_Initialized(&started);
         MPI_Finalized(&finalized);
@@ -40,7 +41,9 @@ class Process {
             MPI_Query_thread(&level);
             MPI_Is_thread_main(&is_main);
         }
-        return is_giving_up() || (!is_main && level <= MPI_THREAD_FUNNELED);
+        if (!is_main && level <= MPI_THREAD_FUNNELED) return true;
+#endif
+        return is_giving_up();
     }
 
     static void watch_this_thread() noexcept {

@@ -1,6 +1,7 @@
 /* Datatype queries in one form for every MPI: MPI 4 has large-count types that the older calls
  * refuse, and each mpi.h numbers the constructors its own way. */
 #include <mpi.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* datatype/decode.rs has the same list, as `Constructor::ALL`. */
@@ -46,6 +47,25 @@ static int constructor_of(int combiner) {
 
 int postillion_mpi_type_is_null(MPI_Datatype type) {
     return type == MPI_DATATYPE_NULL || type == (MPI_Datatype)0;
+}
+
+/* The size of a predefined datatype of C, or 0 for any other. It needs no running MPI. */
+int postillion_mpi_plain_size(MPI_Datatype type) {
+#define PLAIN(name, c_type) if (type == name) return sizeof(c_type);
+    if (postillion_mpi_type_is_null(type)) return 0;
+    PLAIN(MPI_BYTE, char) PLAIN(MPI_PACKED, char) PLAIN(MPI_C_BOOL, _Bool)
+    PLAIN(MPI_CHAR, char) PLAIN(MPI_SIGNED_CHAR, char) PLAIN(MPI_UNSIGNED_CHAR, char)
+    PLAIN(MPI_WCHAR, wchar_t) PLAIN(MPI_SHORT, short) PLAIN(MPI_UNSIGNED_SHORT, short)
+    PLAIN(MPI_INT, int) PLAIN(MPI_UNSIGNED, int) PLAIN(MPI_LONG, long) PLAIN(MPI_UNSIGNED_LONG, long)
+    PLAIN(MPI_LONG_LONG, long long) PLAIN(MPI_UNSIGNED_LONG_LONG, long long)
+    PLAIN(MPI_FLOAT, float) PLAIN(MPI_DOUBLE, double) PLAIN(MPI_LONG_DOUBLE, long double)
+    PLAIN(MPI_C_FLOAT_COMPLEX, float[2]) PLAIN(MPI_C_DOUBLE_COMPLEX, double[2])
+    PLAIN(MPI_C_LONG_DOUBLE_COMPLEX, long double[2])
+    PLAIN(MPI_INT8_T, int8_t) PLAIN(MPI_INT16_T, int16_t) PLAIN(MPI_INT32_T, int32_t)
+    PLAIN(MPI_INT64_T, int64_t) PLAIN(MPI_UINT8_T, int8_t) PLAIN(MPI_UINT16_T, int16_t)
+    PLAIN(MPI_UINT32_T, int32_t) PLAIN(MPI_UINT64_T, int64_t)
+    PLAIN(MPI_AINT, MPI_Aint) PLAIN(MPI_OFFSET, MPI_Offset) PLAIN(MPI_COUNT, MPI_Count)
+    return 0;
 }
 
 int postillion_mpi_type_envelope(MPI_Datatype type, envelope *out) {
