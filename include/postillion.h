@@ -181,7 +181,7 @@ typedef struct pst_message {
 // call collectives, unless one is in progress.
 typedef int (*pst_handler_fn)(void *user, const struct pst_message *message);
 
-// Answers a get with `pst_reply_append`. It may send and set, but not wait.
+// Answers a get with `pst_reply_append`. It may send, set and get.
 typedef int (*pst_getter_fn)(void *user, const struct pst_message *message, pst_reply *reply);
 
 // What one rank's postmaster has done since it was made.
@@ -623,8 +623,10 @@ pst_status pst_dots(struct pst_context *context,
 
 // Has `rank` run `handler` on a copy of `data`, when it next waits or polls. It never waits itself.
 // Requests from one rank to another start in the order made. A failure is reported by this rank's
-// next flush of that rank, or its next fence. A long run of sets may need this rank's later calls
-// to leave it, so flush before blocking on their effect.
+// next flush of that rank, or its next fence. A long run of sets, or any under `join=on`, may need
+// this rank's later calls to leave it: call `pst_dispatch` before blocking on their effect.
+//
+// `PST_ERROR_LIMIT`: memory or `max_buffer` is used up.
 pst_status pst_set(struct pst_postmaster *postmaster,
                    int rank,
                    uint32_t handler,
@@ -634,6 +636,8 @@ pst_status pst_set(struct pst_postmaster *postmaster,
 
 // Begins a set without a copy. `*data` is aligned to 8 bytes, and the caller's to fill until
 // `pst_set_commit`. One set can be reserved at a time.
+//
+// `PST_ERROR_STATE`: one is reserved already. `PST_ERROR_LIMIT`: as for `pst_set`.
 pst_status pst_set_reserve(struct pst_postmaster *postmaster,
                            int rank,
                            uint32_t handler,
@@ -642,10 +646,14 @@ pst_status pst_set_reserve(struct pst_postmaster *postmaster,
                            void **data);
 
 // Makes the set that was reserved. It takes its place among the requests now.
+//
+// `PST_ERROR_STATE`: none is reserved.
 pst_status pst_set_commit(struct pst_postmaster *postmaster);
 
 // Cuts `data` into consecutive slices, of one size for each rank. Each rank with a size above 0
 // gets `prefix` and its slice, joined, as one set.
+//
+// `PST_ERROR_LIMIT`: as for `pst_set`.
 pst_status pst_set_vec(struct pst_postmaster *postmaster,
                        uint32_t handler,
                        uint64_t target,
@@ -657,6 +665,9 @@ pst_status pst_set_vec(struct pst_postmaster *postmaster,
 // Has `rank` run the getter `handler`, waits, and copies its items, joined, to `value`. `size`, which
 // may be NULL, gets their size. If that exceeds `capacity`, nothing is copied and the call returns
 // `PST_ERROR_TRUNCATED`. After a timeout the get is abandoned, and `value` is never written.
+//
+// `PST_ERROR_HANDLER`: the getter failed, or is not registered. `PST_ERROR_LIMIT`: handlers nest too
+// deeply. `PST_ERROR_STATE`: `rank` has abandoned the context, or is this rank during a hold.
 pst_status pst_get(struct pst_postmaster *postmaster,
                    int rank,
                    uint32_t handler,
@@ -677,6 +688,8 @@ pst_status pst_get_vec(struct pst_postmaster *postmaster,
                        pst_values **out);
 
 // Begins a get from one rank or several, without waiting. End or cancel each one.
+//
+// `PST_ERROR_LIMIT`: the gets in flight and their replies fill `max_buffer`.
 pst_status pst_get_begin(struct pst_postmaster *postmaster,
                          int rank,
                          uint32_t handler,
@@ -686,8 +699,12 @@ pst_status pst_get_begin(struct pst_postmaster *postmaster,
                          pst_ticket *out);
 
 // Says whether ending a get would have to wait no more. It serves no request, not even this rank's
-// own: a loop around it also calls `pst_poll`.
-pst_status pst_get_test(struct pst_postmaster *postmaster, pst_ticket ticket, int *done);
+// own: a loop around it also calls `pst_poll`. Such a loop counts as a wait.
+//
+// `PST_ERROR_ARGUMENT`: the ticket is spent. `PST_ERROR_TIMEOUT`, `PST_ERROR_STATE`: as for `pst_get`.
+pst_status pst_get_test(struct pst_postmaster *postmaster,
+                        pst_ticket ticket,
+                        int *done);
 
 // Waits for a get, and copies its items as `pst_get` does. `PST_OK` and `PST_ERROR_HANDLER` spend the
 // ticket. After any other status, a truncation or timeout say, it is still good.
@@ -710,11 +727,18 @@ pst_status pst_reply_append(pst_reply *reply, const void *item, size_t size);
 // even if this rank then blocks in MPI. It never waits, and handlers may call it.
 pst_status pst_dispatch(struct pst_postmaster *postmaster);
 
-// Waits until this rank's sets to `rank` have run, and reports those that failed. Not in a handler.
-pst_status pst_flush(struct pst_postmaster *postmaster, int rank);
+// Waits until this rank's sets to `rank` have run, and reports those that failed.
+//
+// `PST_ERROR_HANDLER`: a set failed. `PST_ERROR_TIMEOUT`: call again to go on. `PST_ERROR_STATE`: in a
+// handler, or `rank` has abandoned the context.
+pst_status pst_flush(struct pst_postmaster *postmaster,
+                     int rank);
 
 // Returns when every request made before it on any rank, and every request that those caused, has
-// been served. Collective. It reports this rank's failed sets.
+// been served. Collective.
+//
+// `PST_ERROR_HANDLER`: a set of this rank's failed. `PST_ERROR_TIMEOUT`: call again to go on.
+// `PST_ERROR_MISMATCH`: ranks are in different collectives.
 pst_status pst_fence(struct pst_postmaster *postmaster);
 
 // Serves none of this postmaster's requests until `pst_release`. Holds nest. Meanwhile the calls
@@ -723,6 +747,8 @@ pst_status pst_fence(struct pst_postmaster *postmaster);
 pst_status pst_hold(struct pst_postmaster *postmaster);
 
 // Ends one `pst_hold`. What has queued up is served by the next call that waits or polls.
+//
+// `PST_ERROR_STATE`: nothing is held.
 pst_status pst_release(struct pst_postmaster *postmaster);
 
 // Passes a message of each size around all ranks, `tests` times after a warm-up, and then times

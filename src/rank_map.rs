@@ -1,5 +1,6 @@
 //! State for the few ranks that have traffic, at four bytes for each rank that has none.
 
+use crate::error::Result;
 use crate::ids::Rank;
 
 /// A map from ranks that keeps removed values for reuse, so steady traffic allocates nothing.
@@ -34,6 +35,22 @@ impl<T: Default> RankMap<T> {
     #[inline(always)]
     pub fn get_mut(&mut self, rank: Rank) -> Option<&mut T> {
         Some(&mut self.entries[(self.places[rank.index()] as usize).checked_sub(1)?].1)
+    }
+
+    /// As `get_mut`, for a number that the host gave, which may be no rank.
+    #[inline(always)]
+    pub fn get_named(&mut self, rank: i32) -> Option<&mut T> {
+        let place = *self.places.get(rank as u32 as usize)? as usize;
+        Some(&mut self.entries.get_mut(place.wrapping_sub(1))?.1)
+    }
+
+    /// As `entry`, unless there is no memory to add one.
+    #[inline(always)]
+    pub fn try_entry(&mut self, rank: Rank) -> Result<&mut T> {
+        if self.len == self.entries.capacity() && self.places[rank.index()] == 0 {
+            self.entries.try_reserve(1)?;
+        }
+        Ok(self.entry(rank))
     }
 
     /// The value for `rank`, added if there is none.

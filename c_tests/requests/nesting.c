@@ -1,12 +1,10 @@
 // What the handlers of requests may call, how deep they nest, and how idle ranks serve them.
 // RUN: ranks=1,2,3 timeout=240
+// RUN: ranks=3 timeout=240 env=PST_JOIN=on
 #include "cases.h"
 
 static int getter_that_tries_to_wait(void *user, const pst_message *message, pst_reply *reply) {
-    pst_values *values;
     (void)user;
-    CHECK_STATUS(echo(message->source, 1), PST_ERROR_STATE, "getter");
-    CHECK_STATUS(pst_get_vec(postmaster, rank, ECHO, 0, NULL, 0, &values), PST_ERROR_STATE, "getter");
     CHECK_STATUS(pst_flush(postmaster, message->source), PST_ERROR_STATE, "pst_flush");
     CHECK_STATUS(pst_fence(postmaster), PST_ERROR_STATE, "pst_fence");
     CHECK_STATUS(pst_exchange(postmaster), PST_ERROR_STATE, "pst_exchange");
@@ -15,10 +13,12 @@ static int getter_that_tries_to_wait(void *user, const pst_message *message, pst
     CHECK_OK(pst_reply_append(reply, "ab", 2));
     SET(message->source, 1, 8);
     SEND(message->source, 2, 8);
+    CHECK_OK(echo(message->source, 1));
+    CHECK_OK(echo(rank, 2));
     return pst_reply_append(reply, "c", 2);
 }
 
-CASE(a_getter_may_send_and_set_but_not_wait, 1) {
+CASE(a_getter_may_send_set_and_get_but_wait_for_nothing_else, 1) {
     char value[4];
     size_t size;
     CHECK_OK(pst_on_get(postmaster, OWN, getter_that_tries_to_wait, NULL));

@@ -36,7 +36,7 @@ const _: () = assert!(
 pub type HandlerFn =
     Option<unsafe extern "C" fn(user: *mut c_void, message: *const Message) -> c_int>;
 
-/// Answers a get with `pst_reply_append`. It may send and set, but not wait.
+/// Answers a get with `pst_reply_append`. It may send, set and get.
 pub type GetterFn = Option<
     unsafe extern "C" fn(user: *mut c_void, message: *const Message, reply: *mut Reply) -> c_int,
 >;

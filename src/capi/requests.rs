@@ -16,8 +16,10 @@ const _: () = assert!(PST_MAX_DEPTH == MAX_DEPTH);
 
 /// Has `rank` run `handler` on a copy of `data`, when it next waits or polls. It never waits itself.
 /// Requests from one rank to another start in the order made. A failure is reported by this rank's
-/// next flush of that rank, or its next fence. A long run of sets may need this rank's later calls
-/// to leave it, so flush before blocking on their effect.
+/// next flush of that rank, or its next fence. A long run of sets, or any under `join=on`, may need
+/// this rank's later calls to leave it: call `pst_dispatch` before blocking on their effect.
+///
+/// `PST_ERROR_LIMIT`: memory or `max_buffer` is used up.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_set(
     postmaster: *mut PostmasterHandle,
@@ -39,6 +41,8 @@ pub unsafe extern "C" fn pst_set(
 
 /// Begins a set without a copy. `*data` is aligned to 8 bytes, and the caller's to fill until
 /// `pst_set_commit`. One set can be reserved at a time.
+///
+/// `PST_ERROR_STATE`: one is reserved already. `PST_ERROR_LIMIT`: as for `pst_set`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_set_reserve(
     postmaster: *mut PostmasterHandle,
@@ -59,6 +63,8 @@ pub unsafe extern "C" fn pst_set_reserve(
 }
 
 /// Makes the set that was reserved. It takes its place among the requests now.
+///
+/// `PST_ERROR_STATE`: none is reserved.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_set_commit(postmaster: *mut PostmasterHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
@@ -67,6 +73,8 @@ pub unsafe extern "C" fn pst_set_commit(postmaster: *mut PostmasterHandle) -> St
 
 /// Cuts `data` into consecutive slices, of one size for each rank. Each rank with a size above 0
 /// gets `prefix` and its slice, joined, as one set.
+///
+/// `PST_ERROR_LIMIT`: as for `pst_set`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_set_vec(
     postmaster: *mut PostmasterHandle,
@@ -117,6 +125,9 @@ unsafe fn copier(
 /// Has `rank` run the getter `handler`, waits, and copies its items, joined, to `value`. `size`, which
 /// may be NULL, gets their size. If that exceeds `capacity`, nothing is copied and the call returns
 /// `PST_ERROR_TRUNCATED`. After a timeout the get is abandoned, and `value` is never written.
+///
+/// `PST_ERROR_HANDLER`: the getter failed, or is not registered. `PST_ERROR_LIMIT`: handlers nest too
+/// deeply. `PST_ERROR_STATE`: `rank` has abandoned the context, or is this rank during a hold.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_get(
     postmaster: *mut PostmasterHandle,
@@ -175,6 +186,8 @@ pub unsafe extern "C" fn pst_get_vec(
 }
 
 /// Begins a get from one rank or several, without waiting. End or cancel each one.
+///
+/// `PST_ERROR_LIMIT`: the gets in flight and their replies fill `max_buffer`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_get_begin(
     postmaster: *mut PostmasterHandle,
@@ -189,18 +202,16 @@ pub unsafe extern "C" fn pst_get_begin(
     unsafe {
         with("pst_get_begin", postmaster, |it| {
             let (out, args) = (output(out, "out")?, array(args.cast(), args_size, "args")?);
-            let address = Address::new(handler, target);
-            out.write(match it.try_get_begin(rank, address, args) {
-                Some(ticket) => ticket,
-                None => it.get_begin(it.recipient(rank)?, address, args)?,
-            });
+            out.write(it.get_begin(rank, Address::new(handler, target), args)?);
             Ok(())
         })
     }
 }
 
 /// Says whether ending a get would have to wait no more. It serves no request, not even this rank's
-/// own: a loop around it also calls `pst_poll`.
+/// own: a loop around it also calls `pst_poll`. Such a loop counts as a wait.
+///
+/// `PST_ERROR_ARGUMENT`: the ticket is spent. `PST_ERROR_TIMEOUT`, `PST_ERROR_STATE`: as for `pst_get`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_get_test(
     postmaster: *mut PostmasterHandle,
@@ -289,7 +300,10 @@ pub unsafe extern "C" fn pst_dispatch(postmaster: *mut PostmasterHandle) -> Stat
     unsafe { with("pst_dispatch", postmaster, |it| it.dispatch()) }
 }
 
-/// Waits until this rank's sets to `rank` have run, and reports those that failed. Not in a handler.
+/// Waits until this rank's sets to `rank` have run, and reports those that failed.
+///
+/// `PST_ERROR_HANDLER`: a set failed. `PST_ERROR_TIMEOUT`: call again to go on. `PST_ERROR_STATE`: in a
+/// handler, or `rank` has abandoned the context.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_flush(postmaster: *mut PostmasterHandle, rank: c_int) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
@@ -297,7 +311,10 @@ pub unsafe extern "C" fn pst_flush(postmaster: *mut PostmasterHandle, rank: c_in
 }
 
 /// Returns when every request made before it on any rank, and every request that those caused, has
-/// been served. Collective. It reports this rank's failed sets.
+/// been served. Collective.
+///
+/// `PST_ERROR_HANDLER`: a set of this rank's failed. `PST_ERROR_TIMEOUT`: call again to go on.
+/// `PST_ERROR_MISMATCH`: ranks are in different collectives.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_fence(postmaster: *mut PostmasterHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
@@ -314,6 +331,8 @@ pub unsafe extern "C" fn pst_hold(postmaster: *mut PostmasterHandle) -> Status {
 }
 
 /// Ends one `pst_hold`. What has queued up is served by the next call that waits or polls.
+///
+/// `PST_ERROR_STATE`: nothing is held.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_release(postmaster: *mut PostmasterHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.

@@ -20,7 +20,7 @@ mod wait;
 pub use allreduce::Allreduce;
 pub use collective::{Collective, Purpose};
 pub use parts::{Part, Serving};
-pub use scope::{MAX_DEPTH, Scope};
+pub use scope::{Chain, MAX_DEPTH, Scope};
 pub use topology::Topology;
 pub use wait::{Wait, Waited};
 

@@ -11,8 +11,9 @@ use crate::transport::{Port, View};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Serving {
     None,
-    /// A handler waits in a get: gets, and the sets that a get is queued behind.
-    ForGets,
+    /// A handler waits in a get: the gets of chains with at least this many links, and what such a get is
+    /// queued behind.
+    ForGets(u32),
     All,
 }
 
@@ -37,9 +38,9 @@ pub trait Part {
         Ok(0)
     }
 
-    /// Sends what it has announced with `Context::note_joined`.
-    fn dispatch(&self) -> Result<()> {
-        Ok(())
+    /// Sends what it has announced with `Context::note_joined`, and says whether any was left.
+    fn dispatch(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// Lets go of memory that a burst left.

@@ -1,6 +1,9 @@
 //! The progress loop: takes frames in, and lets the parts advance, serve and trim.
 
 use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use super::{Context, Serving};
@@ -14,8 +17,8 @@ const TRIM_TIME: Duration = Duration::from_millis(100);
 pub(super) struct State {
     requests: Cell<usize>,
     served: Cell<usize>,
-    /// Whether a part holds sets back, to send them together.
-    joined: Cell<bool>,
+    /// Whether a part holds sets or partitions back, to send them together. Any thread may say so.
+    joined: Arc<AtomicBool>,
     pub rounds: Cell<u32>,
     trimmed: Cell<Duration>,
     pub last_source: Cell<Rank>,
@@ -32,23 +35,29 @@ impl Context {
 
     /// Notes that a part holds sets back until the next `dispatch_joined`.
     pub fn note_joined(&self) {
-        self.progress.joined.set(true);
+        self.progress.joined.store(true, Release);
+    }
+
+    /// What another thread sets, with `Release`, in place of `note_joined`.
+    #[allow(dead_code)]
+    pub fn joined_flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.progress.joined)
     }
 
     /// Sends what the parts have held back. Every poll, test and wait does so.
     #[inline(always)]
     pub fn dispatch_joined(&self) -> Result<()> {
-        if self.progress.joined.get() { self.dispatch_parts() } else { Ok(()) }
+        if self.progress.joined.load(Relaxed) { self.dispatch_parts() } else { Ok(()) }
     }
 
     #[inline(never)]
     fn dispatch_parts(&self) -> Result<()> {
-        let mut place = 0;
+        self.progress.joined.swap(false, Acquire);
+        let (mut place, mut sent) = (0, false);
         while let Some(part) = self.part_from(&mut place) {
-            part.dispatch()?;
+            sent |= part.dispatch().inspect_err(|_| self.note_joined())?;
         }
-        self.progress.joined.set(false);
-        self.flush()
+        if sent { self.flush() } else { Ok(()) }
     }
 
     /// Leaves nothing with this rank that MPI's own progress would not move.

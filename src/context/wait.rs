@@ -128,10 +128,11 @@ impl Context {
         let (start, mut vigil) = (self.clock.now(), Vigil::new(&self.settings));
         // Rounds since the clock was last read.
         let mut unwatched = 0;
+        let mut serving = wait.serving;
         // What the clock said when this rank last had something to do.
         let mut active = start;
         loop {
-            let moved = self.advance_on(wait.far, wait.serving)? | self.serve(wait.serving)?;
+            let moved = self.advance_on(wait.far, serving)? | self.serve(serving)?;
             if done()? {
                 let time = self.clock.now() - start;
                 return Ok(Some(Waited { time, rank: self.progress.last_source.get() }));
@@ -149,6 +150,7 @@ impl Context {
                 active = Duration::MAX;
                 self.give_way(now);
             }
+            serving = self.widen(serving, now - start);
             self.look_around(wait, &mut vigil, now - start, awaited)?;
         }
     }

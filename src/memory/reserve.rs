@@ -212,7 +212,7 @@ mod tests {
                 if turn < 3900 {
                     let layout = Layout::from_size_align(size, 1 << random.u32(..9)).unwrap();
                     let block = IT.alloc_zeroed(layout);
-                    assert!(!block.is_null() && block.addr() % layout.align() == 0);
+                    assert!(!block.is_null() && block.addr().is_multiple_of(layout.align()));
                     assert!(std::slice::from_raw_parts(block, size).iter().all(|&byte| byte == 0));
                     assert_eq!(IT.is_short(), !IT.heap.0.load(Relaxed));
                     block.write_bytes(mark, size);

@@ -196,6 +196,10 @@ impl<H: Host> Part for Postmaster<H> {
         self.serve_requests(serving)
     }
 
+    fn dispatch(&self) -> Result<bool> {
+        self.send_all_joined(&mut self.requests.borrow_mut())
+    }
+
     fn trim(&self) {
         self.requests.borrow_mut().trim();
         self.steps.borrow_mut().round.trim();

@@ -221,6 +221,7 @@ impl<H: Host> Postmaster<H> {
         }
         let requests = &mut *self.requests.borrow_mut();
         requests.check_may_serve()?;
+        self.send_all_joined(requests)?;
 
         let _span = context.tracer().enter(Activity::Send);
         let (step, round) = (self.step.get(), &mut steps.round);

@@ -1,15 +1,43 @@
-//! The calling thread's stack.
+//! The calling thread's stack, and stacks of the library's own.
 
 use std::ops::Range;
 
-/// The bytes of stack left to this thread, unless it runs on a stack of the host's own making.
+use corosensei::stack::{DefaultStack, Stack};
+
+/// With no limit on its size, a stack is said to reach down to the heap, which then grows into it.
+const LARGEST: usize = 16 << 30;
+
+/// The bytes left to the caller, if it runs on the stack with these addresses.
+#[inline(always)]
+pub fn left_in(stack: &Range<usize>) -> Option<usize> {
+    let here = 0_u8;
+    let here = std::ptr::from_ref(&here).addr();
+    stack.contains(&here).then(|| here - stack.start)
+}
+
+/// The bytes of stack left to this thread, unless it runs on a stack that somebody else made.
 pub fn left() -> Option<usize> {
     thread_local! {
         static STACK: Range<usize> = stack();
     }
-    let here = 0_u8;
-    let here = std::ptr::from_ref(&here).addr();
-    STACK.with(|stack| stack.contains(&here).then(|| here - stack.start))
+    STACK.with(|stack| left_in(&(stack.start.max(stack.end.saturating_sub(LARGEST))..stack.end)))
+}
+
+/// A stack above a guard page. Its pages cost nothing until they are used.
+pub struct SpareStack(DefaultStack);
+
+impl SpareStack {
+    pub fn new(size: usize) -> Option<Self> {
+        DefaultStack::new(size).ok().map(Self)
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.0.limit().get()..self.0.base().get()
+    }
+
+    pub fn run<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        corosensei::on_stack(&mut self.0, work)
+    }
 }
 
 fn stack() -> Range<usize> {

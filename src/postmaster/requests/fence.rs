@@ -108,6 +108,7 @@ impl<H: Host> Postmaster<H> {
         context.check_open()?;
         context.check_may_meet()?;
         requests.check_released()?;
+        self.send_all_joined(requests)?;
         let (counts, fence) = ([requests.made(), requests.finished()], &mut requests.fence);
         if let Some(collective) =
             fence.collective.as_ref().filter(|collective| collective.call == call)
@@ -120,7 +121,7 @@ impl<H: Host> Postmaster<H> {
         context.check_may_begin()?;
         context.begin(&mut collective);
         let wait = collective.waiting(context);
-        let (newly_excused, running) = requests.inbox.excuse_running();
+        let (newly_excused, running) = requests.running.excuse();
         fence.also_finished += newly_excused as u64;
         (fence.running, fence.quiet, fence.collective) = (running as u64, false, Some(collective));
         fence.start_wave(counts);

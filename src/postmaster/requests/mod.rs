@@ -1,16 +1,20 @@
 //! Sets and gets, which the target serves whenever it waits or polls.
 //!
-//! A request is one frame. It carries the number of collective calls that had returned at its maker,
+//! A request is one frame, or a record in a frame of joined sets. It carries the number of collective calls that had returned at its maker,
 //! and does not start before as many have at its target. That does the work of a barrier.
 
 mod fence;
 mod gets;
+mod inbox;
+mod joined;
 mod reply;
 mod serve;
 mod sets;
+mod tickets;
 mod values;
 
-pub use gets::{Joined, Ticket};
+pub use crate::abi::Ticket;
+pub use gets::Joined;
 pub use reply::Reply;
 pub use values::Values;
 
@@ -20,14 +24,14 @@ use super::handlers::Failures;
 use super::lanes::Rules;
 use super::{Address, Host, Postmaster, Recipient};
 use crate::buffer::{Need, Piece, Scratch};
-use crate::context::Context;
-use crate::error::{Result, bail};
+use crate::context::{Chain, Context};
+use crate::error::{Lossy, Result, bail, format_what_fits};
 use crate::ids::{Rank, Step};
 use crate::memory;
 use crate::rank_map::RankMap;
 use crate::transport::{Body, Frame, Head, View};
 
-/// The kinds of frame. The first three are served in order; the others are answers.
+/// The kinds of frame. The first three and the last two are served in order; the others are answers.
 pub const FIRST_KIND: u8 = SET;
 const SET: u8 = 16;
 const GET: u8 = 17;
@@ -39,10 +43,18 @@ const FLUSHED: u8 = 20;
 const FAILED: u8 = 21;
 /// A set has left its target's queue, and the first word no longer counts against `max_buffer`.
 const CREDIT: u8 = 22;
+/// A reply has reached its get's maker, and the first word no longer counts against `max_buffer`.
+const TAKEN: u8 = 23;
+/// Joined sets. The head has their number for a target, and the body their records.
+const SETS: u8 = 24;
+/// A get that a getter waits for. The body starts with two words: its chain's links and origin.
+const CHAINED_GET: u8 = 25;
 
-/// The rank is in `touched`; and it is known to have sets that no flush has asked about.
+/// The rank is in `touched`; and it is known to have sets that no flush has asked about; and
+/// joined sets may be waiting for it, which nothing may overtake.
 const TOUCHED: u8 = 1;
 const UNFLUSHED: u8 = 2;
+const UNSENT: u8 = 4;
 
 /// A payload up to this size goes straight to the transport, which copies it.
 const SMALL: usize = 2048;
@@ -75,10 +87,21 @@ impl Request {
         self.0[2] as u32
     }
 
+    /// How many sets a frame of joined ones has.
+    fn count(&self) -> usize {
+        self.0[0] as usize
+    }
+
+    /// The chain that a get begins, at a rank where about `returned` collective calls have returned.
+    #[inline(always)]
+    fn chain(&self, returned: u64) -> Chain {
+        Chain { links: 0, origin: widen((self.0[1] >> 32) as u32, returned) }
+    }
+
     /// Whether it may start at a rank where `returned` collective calls have returned.
     #[inline(always)]
     fn is_due(&self, returned: u64) -> bool {
-        widen((self.0[1] >> 32) as u32, returned) <= returned
+        self.chain(returned).origin <= returned
     }
 
     #[inline(always)]
@@ -94,35 +117,37 @@ fn widen(low: u32, near: u64) -> u64 {
 }
 
 pub(super) struct Requests {
-    inbox: serve::Inbox,
-    gets: gets::Gets,
+    inbox: inbox::Inbox,
+    running: serve::Running,
+    untaken: reply::Untaken,
+    gets: tickets::Gets,
     sets: sets::Sets,
+    unsent: joined::Unsent,
     fence: fence::Fence,
     /// Other ranks that were sent requests since the last exchange began.
     touched: RankMap<()>,
-    /// For each rank, which of the two notes about it a request can skip.
+    /// For each rank, the notes about it that decide whether a request can take the fast way.
     noted: Box<[u8]>,
     /// Failed sets that have not been reported, by their targets.
     failures: BTreeMap<Rank, Failures>,
-
     holds: u32,
-
     scratch: Scratch,
 }
 
 impl Requests {
     pub fn new(context: &Context) -> Result<Self> {
         Ok(Self {
-            inbox: serve::Inbox::new(context.size()),
-            gets: gets::Gets::default(),
-            sets: sets::Sets::new(context.size()),
+            inbox: inbox::Inbox::new(context.size()),
+            running: serve::Running::default(),
+            untaken: reply::Untaken::new(context),
+            unsent: joined::Unsent::new(context.size()),
+            gets: tickets::Gets::new(context.settings().max_buffer),
+            sets: sets::Sets::new(context),
             fence: fence::Fence::default(),
             touched: RankMap::new(context.size()),
             noted: memory::filled(context.size(), || 0)?.into(),
             failures: BTreeMap::new(),
-
             holds: 0,
-
             scratch: Scratch::new(context.pool()),
         })
     }
@@ -130,10 +155,10 @@ impl Requests {
     #[inline(always)]
     pub fn accept(&mut self, context: &Context, rules: &Rules, frame: &View<'_>) -> Result<()> {
         match frame.head.kind {
-            SET | GET | FLUSH => return self.inbox.push(context, frame),
-            REPLY => {
-                context.tracer().received(frame.source, 1, frame.body.len());
-                self.gets.accept(frame);
+            SET | GET | FLUSH | SETS | CHAINED_GET => return self.inbox.push(context, frame),
+            REPLY => return self.gets.accept(context, frame),
+            TAKEN => {
+                self.untaken.remove(frame.source, frame.head.words[0] as usize);
                 return Ok(());
             }
             FLUSHED => {
@@ -149,7 +174,10 @@ impl Requests {
 
     #[cold]
     fn note_failure(&mut self, target: Rank, text: &[u8]) {
-        self.failures.entry(target).or_default().add(|| String::from_utf8_lossy(text).into_owned());
+        self.failures
+            .entry(target)
+            .or_default()
+            .add(|| format_what_fits(format_args!("{}", Lossy(text))));
     }
 
     /// Refuses a collective that promises to serve requests, if it could not.
@@ -184,12 +212,12 @@ impl Requests {
 
     /// The requests that have finished here: sets that have run, and gets that have been answered.
     fn finished(&self) -> u64 {
-        self.inbox.sets_run + self.gets.answered
+        self.running.sets_run + self.gets.answered
     }
 
     /// Sets made, gets made, and requests served.
     pub fn counts(&self) -> [u64; 3] {
-        [self.sets.made, self.gets.made, self.inbox.sets_run + self.inbox.gets_run]
+        [self.sets.made, self.gets.made, self.running.sets_run + self.running.gets_run]
     }
 
     pub fn unserved(&self) -> usize {
@@ -199,6 +227,7 @@ impl Requests {
     pub fn trim(&mut self) {
         self.inbox.trim();
         self.gets.trim();
+        self.unsent.trim();
     }
 }
 
@@ -250,7 +279,10 @@ impl<H: Host> Postmaster<H> {
     ) -> bool {
         let Request(words) =
             Request::new(address, self.context.collectives_returned(), self.step.get(), id);
-        requests.noted.get(rank as u32 as usize).is_some_and(|noted| noted & notes == notes)
+        requests
+            .noted
+            .get(rank as u32 as usize)
+            .is_some_and(|noted| noted & (notes | UNSENT) == notes)
             && self.context.try_send(
                 Rank(rank as u32),
                 &Head { port: self.port, kind, words },
@@ -258,7 +290,8 @@ impl<H: Host> Postmaster<H> {
             )
     }
 
-    /// Sends a set or a get, and notes its target for the step.
+    /// Sends a set, a get or a flush, behind the joined sets that are waiting.
+    #[inline(always)]
     fn request(
         &self,
         requests: &mut Requests,
@@ -268,11 +301,19 @@ impl<H: Host> Postmaster<H> {
         id: u32,
         body: Body<'_>,
     ) -> Result<()> {
+        if requests.noted[to.index()] & UNSENT != 0 {
+            self.send_joined(requests, to)?;
+        }
         let request =
             Request::new(address, self.context.collectives_returned(), self.step.get(), id);
-        self.post(requests, to, kind, request.0, body)?;
-        if to != self.context.rank() {
-            requests.touched.entry(to);
+        self.post(requests, to, kind, request.0, body)
+    }
+
+    /// Notes for the step that `to` is about to be sent a set or a get.
+    #[inline(always)]
+    fn touch(&self, requests: &mut Requests, to: Rank) -> Result<()> {
+        if requests.noted[to.index()] & TOUCHED == 0 && to != self.context.rank() {
+            requests.touched.try_entry(to)?;
             requests.noted[to.index()] |= TOUCHED;
         }
         Ok(())
@@ -318,6 +359,7 @@ impl<H: Host> Postmaster<H> {
             bail!(Limit, "holds nest too deeply")
         };
         requests.holds = holds;
+        requests.inbox.drop_started(&self.context);
         Ok(())
     }
 

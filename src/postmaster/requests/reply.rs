@@ -1,19 +1,25 @@
 //! A getter's items, as they are built and as they arrive.
 //!
-//! A reply's head has the get's id (with a flag above it for failure), the number of items, and
+//! A reply's head has the get's id (with flags above it), the number of items, and
 //! their joined size. The body is the items, joined. If their sizes differ, the end of each follows.
 
 use std::sync::Arc;
 
-use super::SMALL;
-use crate::buffer::{self, Need, Piece, Writer, padded};
+use super::{SMALL, TAKEN};
+use crate::buffer::{self, Need, Piece, Place, Writer, padded};
+use crate::context::Context;
 use crate::error::{Error, Result, error};
 use crate::ids::Rank;
 use crate::postmaster::Recipient;
 use crate::postmaster::lanes::Rules;
-use crate::transport::View;
+use crate::rank_map::RankMap;
+use crate::transport::{Body, Head, View};
 
 const FAILED: u64 = 1 << 32;
+/// The reply counts against its sender's `max_buffer`, until it is answered with `TAKEN`.
+const COUNTED: u64 = 2 << 32;
+/// A reply up to this size does not count. The makers' own caps bound the number of those.
+const UNCOUNTED: usize = 256;
 /// A larger buffer is not kept for the next get.
 const KEPT: usize = 64 << 10;
 
@@ -27,12 +33,14 @@ pub struct Reply {
     lost: Option<Error>,
     to: Rank,
     rules: Arc<Rules>,
+    largest_plain: usize,
 }
 
 impl Reply {
     pub(in crate::postmaster) fn new(rules: &Arc<Rules>) -> Self {
         let (writer, count, ends, lost, to) = Default::default();
-        Self { writer, count, ends, lost, to, rules: Arc::clone(rules) }
+        let largest_plain = if rules.is_capped() { UNCOUNTED } else { SMALL };
+        Self { writer, count, ends, lost, to, rules: Arc::clone(rules), largest_plain }
     }
 
     #[inline(always)]
@@ -86,7 +94,7 @@ impl Reply {
     #[inline(always)]
     pub(super) fn plain_head(&self, id: u32) -> Option<[u64; 3]> {
         let size = self.body().len();
-        (self.lost.is_none() && self.ends.is_empty() && size <= SMALL).then_some([
+        (self.lost.is_none() && self.ends.is_empty() && size <= self.largest_plain).then_some([
             id.into(),
             self.count as u64,
             size as u64,
@@ -141,8 +149,56 @@ impl Reply {
     }
 }
 
+/// Under `max_buffer`, the bytes of this rank's replies that their gets' makers have not taken yet.
+pub(super) struct Untaken {
+    makers: RankMap<usize>,
+    total: usize,
+    /// Half the cap, since a reply may be held twice on its way.
+    limit: usize,
+    /// A maker that is served regardless.
+    pub exempt: Option<Rank>,
+}
+
+impl Untaken {
+    pub fn new(context: &Context) -> Self {
+        let cap = context.settings().max_buffer;
+        let makers = RankMap::new(cap.map_or(0, |_| context.size()));
+        Self { makers, total: 0, limit: cap.map_or(usize::MAX, |cap| cap / 2), exempt: None }
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.total > self.limit
+    }
+
+    /// Whether `maker`'s gets must wait. One that has taken all its replies never waits for the others.
+    #[inline(always)]
+    pub fn holds_back(&self, maker: Rank) -> bool {
+        self.is_full() && self.makers.get(maker).is_some() && self.exempt != Some(maker)
+    }
+
+    /// Counts a reply of `size` bytes if need be, and says so in its head's `words`.
+    pub fn add(&mut self, maker: Rank, size: usize, words: &mut [u64; 3]) {
+        if self.limit != usize::MAX
+            && size > UNCOUNTED
+            && let Ok(bytes) = self.makers.try_entry(maker)
+        {
+            (*bytes, self.total) = (*bytes + size, self.total + size);
+            words[0] |= COUNTED;
+        }
+    }
+
+    pub fn remove(&mut self, maker: Rank, size: usize) {
+        let bytes = self.makers.entry(maker);
+        (*bytes, self.total) = (*bytes - size, self.total - size);
+        if *bytes == 0 {
+            self.makers.remove(maker);
+        }
+    }
+}
+
 /// One rank's reply, at the get's maker.
-pub(super) struct Answer {
+pub struct Answer {
     pub source: Rank,
     /// The bytes are then the text of the failure.
     pub failed: bool,
@@ -153,10 +209,26 @@ pub(super) struct Answer {
 
 impl Answer {
     #[inline(always)]
-    pub fn read(frame: &View<'_>) -> Self {
+    pub fn read(context: &Context, frame: &View<'_>) -> Result<Self> {
         let [id, count, size] = frame.head.words;
         let (count, size) = (count as usize, size as usize);
-        Self { source: frame.source, failed: id & FAILED != 0, count, size, body: frame.keep() }
+        let body =
+            if id & COUNTED == 0 { frame.keep() } else { Self::take(context, &frame.rebuilt())? };
+        Ok(Self { source: frame.source, failed: id & FAILED != 0, count, size, body })
+    }
+
+    /// The body in this rank's own memory. Its sender is told.
+    #[inline(never)]
+    fn take(context: &Context, frame: &View<'_>) -> Result<Piece> {
+        let mut body = frame.keep();
+        if context.topology().shares_memory(frame.source) {
+            let mut copy = context.pool().draft(body.len(), Place::Private, Need::Essential)?;
+            copy.copy_from_slice(&body);
+            body = copy.finish();
+        }
+        let taken = Head { port: frame.head.port, kind: TAKEN, words: [body.len() as u64, 0, 0] };
+        context.send(frame.source, &taken, Body::EMPTY)?;
+        context.flush().map(|()| body)
     }
 
     #[inline(always)]

@@ -1,39 +1,27 @@
-//! The target's side: queues requests by their maker, and runs them in order.
+//! The target's side: runs the requests.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
+use super::inbox::{Choice, Cursor, Queued};
 use super::sets::CREDIT_UNIT;
-use super::{CREDIT, FAILED, FLUSH, FLUSHED, GET, REPLY, Reply, Request, Requests, SET};
-use crate::buffer::Piece;
-use crate::context::{Context, Scope, Serving};
-use crate::error::{Result, error};
-use crate::ids::{Rank, Step};
+use super::{CREDIT, FAILED, FLUSH, FLUSHED, GET, REPLY, Reply, Request, Requests, SET, SETS};
+use crate::context::{Chain, Scope, Serving};
+use crate::error::Result;
+use crate::ids::{HandlerId, Rank, Step};
 use crate::postmaster::handlers::describe_failure;
-use crate::postmaster::{Host, Kind, Message, Postmaster};
-use crate::rank_map::RankMap;
+use crate::postmaster::{Host, Kind, Message, Postmaster, record};
+use crate::sys::cpu::prefetch;
 use crate::transport::{Body, Head, View};
 
 /// Requests served in one go, before the wait that serves them looks up.
 const BURST: usize = 64;
+/// How far ahead of the handlers of joined sets to fetch, in words.
+const FETCH_AHEAD: usize = 64;
 
-struct Queued {
-    request: Request,
-    body: Piece,
-    kind: u8,
-}
-
-/// One maker's requests.
+/// The sets whose handlers are on the stack.
 #[derive(Default)]
-struct Line {
-    queue: VecDeque<Queued>,
-    gets: usize,
-}
-
-pub struct Inbox {
-    lines: RankMap<Line>,
-    turn: usize,
-    /// The makers of the sets whose handlers are on the stack.
-    running: Vec<Rank>,
+pub struct Running {
+    makers: Vec<Rank>,
     /// How many of those, from the outermost, a fence has already counted as finished.
     excused: usize,
     /// The flush to answer when the set at a depth returns.
@@ -44,76 +32,13 @@ pub struct Inbox {
     pub gets_run: u64,
 }
 
-impl Inbox {
-    pub fn new(size: usize) -> Self {
-        let (turn, running, excused, flushes, noted, sets_run, gets_run) = Default::default();
-        Self {
-            lines: RankMap::new(size),
-            turn,
-            running,
-            excused,
-            flushes,
-            noted,
-            sets_run,
-            gets_run,
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.lines.iter().map(|(_, line)| line.queue.len()).sum()
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, context: &Context, frame: &View<'_>) -> Result<()> {
-        let (line, kind) = (self.lines.entry(frame.source), frame.head.kind);
-        if line.queue.len() == line.queue.capacity() {
-            line.queue.try_reserve(1).map_err(|_| {
-                error!(Limit, "there is no memory to queue requests from rank {}", frame.source)
-            })?;
-        }
-        line.gets += usize::from(kind == GET);
-        line.queue.push_back(Queued { request: Request::of(frame), body: frame.keep(), kind });
-        context.count_requests(1);
-        Ok(())
-    }
-
-    /// The next request that may start. Makers take turns.
-    #[inline(always)]
-    fn pop(&mut self, context: &Context, serving: Serving) -> Option<(Rank, Queued)> {
-        for _ in 0..self.lines.len() {
-            self.turn = if self.turn + 1 < self.lines.len() { self.turn + 1 } else { 0 };
-            let (source, line) = self.lines.at(self.turn);
-            let may_start = line.queue.front().is_some_and(|next| {
-                let needed = next.kind != SET || serving == Serving::All || line.gets > 0;
-                needed
-                    && (next.kind == FLUSH || next.request.is_due(context.collectives_returned()))
-            });
-            if may_start {
-                let next = line.queue.pop_front()?;
-                line.gets -= usize::from(next.kind == GET);
-                if line.queue.is_empty() {
-                    self.lines.remove(source);
-                }
-                context.count_requests(-1);
-                return Some((source, next));
-            }
-        }
-        None
-    }
-
-    /// Counts the running sets as finished, since they are in a fence. Returns how many are new to
-    /// that, and how many there are.
-    pub fn excuse_running(&mut self) -> (usize, usize) {
-        let depth = self.running.len();
+impl Running {
+    /// Counts them as finished, since they are in a fence. Returns how many are new to that, and how
+    /// many there are.
+    pub fn excuse(&mut self) -> (usize, usize) {
+        let depth = self.makers.len();
         self.noted = depth;
         (depth - std::mem::replace(&mut self.excused, depth), depth)
-    }
-
-    pub fn trim(&mut self) {
-        self.lines
-            .spares()
-            .filter(|line| line.queue.capacity() > 1024)
-            .for_each(|line| line.queue = VecDeque::new());
     }
 }
 
@@ -121,7 +46,7 @@ impl Requests {
     /// Whether a request that arrives now would be the next to start.
     #[inline(always)]
     fn may_serve_at_once(&self) -> bool {
-        self.holds == 0 && self.inbox.lines.is_empty()
+        self.holds == 0 && self.inbox.is_empty()
     }
 }
 
@@ -138,31 +63,45 @@ impl<H: Host> Postmaster<H> {
                 if requests.holds > 0 {
                     break;
                 }
-                let Some((source, queued)) = requests.inbox.pop(context, serving) else { break };
-                match queued.kind {
-                    SET => {
-                        drop(requests);
-                        self.as_sets_from(source, || {
-                            self.run_set(source, queued.request, &queued.body)
-                        })?;
-                    }
-                    GET => {
-                        drop(requests);
-                        context.run_as(Scope::Getter, || {
-                            self.run_get(source, queued.request, &queued.body)
-                        })?;
-                    }
-                    _ => {
-                        self.note_flush(&mut requests, source, queued.request.address().target)?;
-                        continue;
-                    }
+                let Requests { inbox, gets, untaken, .. } = &mut *requests;
+                let awaits_get = serving != Serving::All || gets.answered != gets.made;
+                let choice = Choice { serving, due: context.due_stamp(), awaits_get };
+                let next = inbox.pop(context, &choice, |maker| untaken.holds_back(maker));
+                let Some((source, queued)) = next else { break };
+                if queued.kind == FLUSH {
+                    self.note_flush(&mut requests, source, queued.request.address().target)?;
+                    continue;
                 }
-                served += 1;
+                drop(requests);
+                served += self.run_queued(source, &queued, serving)?;
             }
             Result::<_>::Ok(served)
         })?;
 
         context.flush().map(|()| served)
+    }
+
+    /// Counts the requests that it has run.
+    #[inline(always)]
+    fn run_queued(&self, source: Rank, queued: &Queued, serving: Serving) -> Result<usize> {
+        let (context, request) = (&*self.context, queued.request);
+        match queued.kind {
+            SET => {
+                self.as_sets_from(source, || self.run_set(source, request, &queued.body)).map(|_| 1)
+            }
+            SETS => {
+                let most = if serving == Serving::All { usize::MAX } else { 1 };
+                let run = self.as_sets_from(source, || self.run_joined(source, queued, most));
+                self.requests.borrow_mut().inbox.drop_started(context);
+                run
+            }
+            _ => {
+                let (chain, arguments) = queued.split_get(context.collectives_returned());
+                context
+                    .run_as(Scope::Getter, || self.run_get(source, request, chain, arguments))
+                    .map(|_| 1)
+            }
+        }
     }
 
     /// Takes a burst of frames of `kind`. Sets and gets that may start, with none queued before them,
@@ -172,7 +111,7 @@ impl<H: Host> Postmaster<H> {
         let free = serving == Serving::All && self.requests.borrow().may_serve_at_once();
         match kind {
             SET if free => self.take_sets(),
-            GET if free => self.take_gets(),
+            GET if free && !self.requests.borrow().untaken.is_full() => self.take_gets(),
             _ => self.file_burst(kind).map(|()| 0),
         }
     }
@@ -248,7 +187,10 @@ impl<H: Host> Postmaster<H> {
                         self.serve_burst(
                             GET,
                             #[inline(always)]
-                            |source, get, data| self.run_get(source, get, data),
+                            |source, get, data| {
+                                let chain = get.chain(self.context.collectives_returned());
+                                self.run_get(source, get, chain, data)
+                            },
                         )
                     },
                 )
@@ -261,23 +203,60 @@ impl<H: Host> Postmaster<H> {
     fn as_sets_from<T>(&self, source: Rank, sets: impl FnOnce() -> Result<T>) -> Result<T> {
         // A handler may take long, or block in MPI, so no reply may wait behind it.
         self.context.flush()?;
-        self.requests.borrow_mut().inbox.running.push(source);
+        self.requests.borrow_mut().running.makers.push(source);
         let result = self.context.run_as(self.context.scope_for_set(), sets);
-        self.requests.borrow_mut().inbox.running.pop();
+        self.requests.borrow_mut().running.makers.pop();
         result
     }
 
     /// Starts the requests that were made before `step` ended. They have all arrived.
     #[inline(always)]
     pub(in crate::postmaster) fn start_requests_up_to(&self, step: Step) -> Result<()> {
-        let earlier =
-            |line: &Line| line.queue.front().is_some_and(|next| next.request.step(step) <= step);
-        while self.requests.borrow().inbox.lines.iter().any(|(_, line)| earlier(line)) {
-            if self.serve_requests(Serving::All)? == 0 {
+        while self.requests.borrow().inbox.has_any_up_to(step) {
+            if self.serve_requests(Serving::All)? == 0 && !self.serve_past_the_cap(step)? {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// Serves a maker whose gets `max_buffer` holds back, if a set of `step` is behind them.
+    #[inline(never)]
+    fn serve_past_the_cap(&self, step: Step) -> Result<bool> {
+        let mut requests = self.requests.borrow_mut();
+        let held_back = |&maker: &Rank| requests.untaken.holds_back(maker);
+        let maker = requests.inbox.makers_of_sets_up_to(step).find(held_back);
+        requests.untaken.exempt = maker;
+        drop(requests);
+        let served = maker.map_or(Ok(0), |_| self.serve_requests(Serving::All));
+        self.requests.borrow_mut().untaken.exempt = None;
+        Ok(served? > 0)
+    }
+
+    /// Runs up to `most` joined sets, until a handler does what could change which may start, and counts
+    /// them. `Inbox::drop_started` follows.
+    #[inline(never)]
+    fn run_joined(&self, source: Rank, sets: &Queued, most: usize) -> Result<usize> {
+        let (step, begun) = (sets.request.step(self.step.get()), self.context.collectives_begun());
+        let mut message = Message::new(Kind::Set, source, step, sets.request.address(), &[]);
+        let (mut words, mut started) = (sets.body.words(), 0);
+        while let Some((address, payload, rest)) = record::split_first(words) {
+            prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
+            (words, started) = (rest, started + 1);
+            (message.data, message.size) = (payload.as_ptr().cast(), payload.len());
+            (message.handler, message.target) = (address.handler.0, address.target);
+            let cursor = Cursor { source, started, words_left: rest.len() };
+            self.requests.borrow_mut().inbox.cursor = Some(cursor);
+            if rest.is_empty() && sets.request.id() != 0 {
+                self.return_credit(source, sets.request.id())?;
+            }
+            self.call_handler(&message)?;
+            let is_undisturbed = self.requests.borrow().inbox.cursor.is_some();
+            if !is_undisturbed || started == most || begun != self.context.collectives_begun() {
+                break;
+            }
+        }
+        Ok(started)
     }
 
     /// Says whether another may start at once.
@@ -289,17 +268,21 @@ impl<H: Host> Postmaster<H> {
         let message =
             Message::new(Kind::Set, source, set.step(self.step.get()), set.address(), data);
         let begun = self.context.collectives_begun();
-        let _span = self.context.tracer().serve(source, true, data.len());
-        let code =
-            self.handlers.get(set.address().handler).map(|handler| H::handle(handler, &message));
-
-        let requests = &mut *self.requests.borrow_mut();
-        requests.inbox.sets_run += 1;
-        if code != Some(0) || requests.inbox.noted >= requests.inbox.running.len() {
-            self.tie_up(requests, &message, code)?;
-        }
+        self.call_handler(&message)?;
         // If the handler began a collective, the next one's scope may be another.
-        Ok(requests.may_serve_at_once() && begun == self.context.collectives_begun())
+        Ok(self.requests.borrow().may_serve_at_once() && begun == self.context.collectives_begun())
+    }
+
+    #[inline(always)]
+    fn call_handler(&self, set: &Message) -> Result<()> {
+        let _span = self.context.tracer().serve(Rank(set.source as u32), true, set.size);
+        let code = self.handlers.get(HandlerId(set.handler)).map(|handler| H::handle(handler, set));
+        let requests = &mut *self.requests.borrow_mut();
+        requests.running.sets_run += 1;
+        if code != Some(0) || requests.running.noted >= requests.running.makers.len() {
+            self.tie_up(requests, set, code)?;
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -311,14 +294,14 @@ impl<H: Host> Postmaster<H> {
     /// Does what is rarely needed when a set's handler has returned.
     #[inline(never)]
     fn tie_up(&self, requests: &mut Requests, set: &Message, code: Option<i32>) -> Result<()> {
-        let (inbox, source) = (&mut requests.inbox, Rank(set.source as u32));
-        let depth = inbox.running.len() - 1;
-        inbox.noted = inbox.noted.min(depth);
-        if inbox.excused > depth {
-            inbox.excused = depth;
+        let (running, source) = (&mut requests.running, Rank(set.source as u32));
+        let depth = running.makers.len() - 1;
+        running.noted = running.noted.min(depth);
+        if running.excused > depth {
+            running.excused = depth;
             requests.fence.also_finished -= 1;
         }
-        let flush = inbox.flushes.remove(&depth);
+        let flush = running.flushes.remove(&depth);
         if code != Some(0) {
             let text = describe_failure::<H>(self.context.rank(), set, code);
             self.tell(requests, source, FAILED, 0, text.as_bytes())?;
@@ -343,29 +326,55 @@ impl<H: Host> Postmaster<H> {
     /// queue, where it would block a get that this set's handler needs.
     #[inline(never)]
     fn note_flush(&self, requests: &mut Requests, source: Rank, flush: u64) -> Result<()> {
-        let inbox = &mut requests.inbox;
-        let Some(depth) = inbox.running.iter().position(|&maker| maker == source) else {
+        let running = &mut requests.running;
+        let Some(depth) = running.makers.iter().position(|&maker| maker == source) else {
             return self.answer(requests, source, FLUSHED, flush, Body::EMPTY);
         };
-        inbox.flushes.insert(depth, flush);
-        inbox.noted = inbox.noted.max(depth + 1);
+        running.flushes.insert(depth, flush);
+        running.noted = running.noted.max(depth + 1);
         Ok(())
     }
 
     /// Says whether another may start at once.
     #[inline(always)]
-    fn run_get(&self, source: Rank, get: Request, data: &[u8]) -> Result<bool> {
-        // Getters cannot wait, so they never nest.
-        let reply = &mut *self.reply.borrow_mut();
+    fn run_get(&self, source: Rank, get: Request, chain: Chain, data: &[u8]) -> Result<bool> {
+        match self.reply.try_borrow_mut() {
+            Ok(mut reply) => self.run_getter(&mut reply, source, get, chain, data),
+            Err(_) => self.run_nested_get(source, get, chain, data),
+        }
+    }
+
+    /// A getter that waits beneath this one has the postmaster's reply.
+    #[inline(never)]
+    fn run_nested_get(
+        &self,
+        source: Rank,
+        get: Request,
+        chain: Chain,
+        data: &[u8],
+    ) -> Result<bool> {
+        self.run_getter(&mut Reply::new(self.lanes.rules()), source, get, chain, data)
+    }
+
+    #[inline(always)]
+    fn run_getter(
+        &self,
+        reply: &mut Reply,
+        source: Rank,
+        get: Request,
+        chain: Chain,
+        data: &[u8],
+    ) -> Result<bool> {
         reply.begin(source);
         let message =
             Message::new(Kind::Get, source, get.step(self.step.get()), get.address(), data);
         let _span = self.context.tracer().serve(source, false, data.len());
+        let getter = self.getters.get(get.address().handler);
         let code =
-            self.getters.get(get.address().handler).map(|getter| H::get(getter, &message, reply));
+            self.context.run_in_chain(chain, || getter.map(|it| H::get(it, &message, reply)));
 
         let requests = &mut *self.requests.borrow_mut();
-        requests.inbox.gets_run += 1;
+        requests.running.gets_run += 1;
         match reply.plain_head(get.id()).filter(|_| code == Some(0)) {
             Some(words)
                 if self.context.try_send(
@@ -378,7 +387,7 @@ impl<H: Host> Postmaster<H> {
             }
             _ => self.reply_otherwise(requests, reply, &message, get.id(), code)?,
         }
-        Ok(requests.may_serve_at_once())
+        Ok(requests.may_serve_at_once() && !requests.untaken.is_full())
     }
 
     #[inline(never)]
@@ -398,7 +407,12 @@ impl<H: Host> Postmaster<H> {
             _ => Err(describe_failure::<H>(own, get, code)),
         };
         let sent = match finished {
-            Ok((words, body)) => self.post(requests, to, REPLY, words, Body::Piece(&body)),
+            Ok((mut words, body)) => {
+                if to != own {
+                    requests.untaken.add(to, body.len(), &mut words);
+                }
+                self.post(requests, to, REPLY, words, Body::Piece(&body))
+            }
             Err(text) => self.post(
                 requests,
                 to,

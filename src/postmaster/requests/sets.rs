@@ -1,8 +1,8 @@
 //! Making sets, and waiting until they have run.
 
-use super::{FLUSH, Request, Requests, SET, SMALL, TOUCHED, UNFLUSHED};
+use super::{FLUSH, Requests, SET, SMALL, TOUCHED, UNFLUSHED};
 use crate::buffer::{Draft, Need, Piece, padded};
-use crate::context::Wait;
+use crate::context::{Context, Wait};
 use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::postmaster::{Address, Host, Postmaster, Recipient};
@@ -12,6 +12,9 @@ use crate::transport::Body;
 
 /// Under `max_buffer`, a set counts in whole units of this size, with one more for its head.
 pub const CREDIT_UNIT: usize = 64;
+
+/// Under `join=on`, a payload up to this size waits for others.
+const LARGEST_JOINED: usize = 512;
 
 /// This rank's sets to one target. A set is known by the count of all sets when it was made, and stands
 /// for those that follow it by the fast way.
@@ -32,6 +35,7 @@ struct Reserved {
 
 pub struct Sets {
     pub made: u64,
+    join: bool,
     unconfirmed: RankMap<Unconfirmed>,
     /// The targets that the flush in progress waits for.
     flushing: Vec<Rank>,
@@ -39,8 +43,18 @@ pub struct Sets {
 }
 
 impl Sets {
-    pub fn new(size: usize) -> Self {
-        Self { made: 0, unconfirmed: RankMap::new(size), flushing: Vec::new(), reserved: None }
+    pub fn new(context: &Context) -> Self {
+        Self {
+            made: 0,
+            join: context.settings().join,
+            unconfirmed: RankMap::new(context.size()),
+            flushing: Vec::new(),
+            reserved: None,
+        }
+    }
+
+    fn joins(&self, payload: &[u8]) -> bool {
+        self.join && payload.len() <= LARGEST_JOINED
     }
 
     pub fn confirm(&mut self, target: Rank, up_to: u64) {
@@ -68,8 +82,21 @@ impl<H: Host> Postmaster<H> {
     #[inline(always)]
     pub fn try_set(&self, rank: i32, address: Address, payload: &[u8]) -> bool {
         let requests = &mut *self.requests.borrow_mut();
-        let sent =
-            self.try_request(requests, (rank, TOUCHED | UNFLUSHED), SET, address, 0, payload);
+        let context = &*self.context;
+        let sent = match requests.sets.join {
+            true => {
+                context.is_open()
+                    && requests.unsent.try_add(
+                        rank,
+                        context.collectives_returned(),
+                        address,
+                        payload,
+                    )
+            }
+            false => {
+                self.try_request(requests, (rank, TOUCHED | UNFLUSHED), SET, address, 0, payload)
+            }
+        };
         requests.sets.made += u64::from(sent);
         sent
     }
@@ -80,7 +107,8 @@ impl<H: Host> Postmaster<H> {
         let count = to.count(self.context.size());
         let credit = self.credit_for(payload.len(), count);
         self.charged(credit as usize * count, || {
-            if payload.len().saturating_mul(count) <= SMALL {
+            let joins = self.requests.borrow().sets.joins(payload);
+            if joins || payload.len().saturating_mul(count) <= SMALL {
                 return self.send_sets(to, address, credit, Body::Bytes(payload));
             }
             self.send_sets(to, address, credit, Body::Piece(&self.copy_for(to, payload)?))
@@ -199,18 +227,18 @@ impl<H: Host> Postmaster<H> {
         credit: u32,
         body: Body<'_>,
     ) -> Result<()> {
-        self.request(requests, to, SET, address, credit, body)?;
+        self.touch(requests, to)?;
+        if requests.sets.unconfirmed.get(to).is_none() {
+            *requests.sets.unconfirmed.try_entry(to)? = Unconfirmed::default();
+        }
+        match requests.sets.joins(body.bytes()) {
+            true => self.join_set(requests, to, address, credit, body.bytes())?,
+            false => self.request(requests, to, SET, address, credit, body)?,
+        }
         // Under `max_buffer` no set may take the fast way.
         requests.noted[to.index()] |= if credit == 0 { UNFLUSHED } else { 0 };
-        let sets = &mut requests.sets;
-        sets.made += 1;
-        match sets.unconfirmed.get_mut(to) {
-            Some(unconfirmed) => unconfirmed.latest = sets.made,
-            None => {
-                *sets.unconfirmed.entry(to) =
-                    Unconfirmed { latest: sets.made, asked: 0, confirmed: 0 }
-            }
-        }
+        requests.sets.made += 1;
+        requests.sets.unconfirmed.entry(to).latest = requests.sets.made;
         Ok(())
     }
 
@@ -250,6 +278,7 @@ impl<H: Host> Postmaster<H> {
         }
         let Sets { flushing, unconfirmed, .. } = &mut requests.sets;
         flushing.clear();
+        flushing.try_reserve(unconfirmed.len())?;
         match targets {
             Recipient::One(rank) => flushing.extend(unconfirmed.get(rank).map(|_| rank)),
             _ => flushing.extend(
@@ -265,9 +294,7 @@ impl<H: Host> Postmaster<H> {
             // After a timeout, the question is already on its way.
             if sets.asked < sets.latest {
                 let address = Address { target: sets.latest, ..Address::default() };
-                let request =
-                    Request::new(address, self.context.collectives_returned(), self.step.get(), 0);
-                self.post(requests, target, FLUSH, request.0, Body::EMPTY)?;
+                self.request(requests, target, FLUSH, address, 0, Body::EMPTY)?;
                 requests.sets.unconfirmed.entry(target).asked = sets.latest;
                 requests.noted[target.index()] &= !UNFLUSHED;
             }

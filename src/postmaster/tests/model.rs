@@ -18,6 +18,8 @@ pub struct Item {
     pub step: u64,
     /// The collectives that had returned at its maker.
     pub returned: u64,
+    /// For a get that a getter waits for, the least `returned` among the gets of its chain.
+    pub origin: Option<u64>,
 }
 
 pub fn bytes(id: u64, size: usize) -> Vec<u8> {
@@ -59,6 +61,7 @@ impl Model {
     pub fn make(&mut self, mut item: Item, to: impl Iterator<Item = Rank>) -> u64 {
         let (id, maker) = (self.items.len() as u64, &self.ranks[item.source.index()]);
         (item.step, item.returned) = (maker.step, maker.returned);
+        item.origin = self.origin_on(item.source).filter(|_| item.kind == Kind::Get);
         for rank in to {
             let target = &mut self.ranks[rank.index()];
             match item.kind {
@@ -72,6 +75,15 @@ impl Model {
         id
     }
 
+    /// The origin of the chain that `rank`'s running getters are in.
+    fn origin_on(&self, rank: Rank) -> Option<u64> {
+        let running = self.ranks[rank.index()].running.iter().map(|&id| self.items[id as usize]);
+        running
+            .filter(|it| it.kind == Kind::Get)
+            .map(|it| it.origin.unwrap_or(u64::MAX).min(it.returned))
+            .min()
+    }
+
     /// A handler or getter starts on `rank`.
     pub fn start(&mut self, rank: Rank, message: &Message) -> Item {
         let (id, item) = (message.target, self.items[message.target as usize]);
@@ -81,6 +93,7 @@ impl Model {
         );
         assert_eq!((message.step, message.lane), (item.step, item.lane), "the wrong step or lane");
         assert_eq!(message.data.addr() % 8, 0, "a payload is not aligned");
+        let origin_here = self.origin_on(rank).unwrap_or(u64::MAX);
         let state = &mut self.ranks[rank.index()];
         assert!(state.may_serve, "a handler ran in a call that does not wait");
         if item.kind == Kind::Send {
@@ -90,9 +103,16 @@ impl Model {
             return item;
         }
         assert!(!state.held, "a request was served during a hold");
-        assert!(item.returned <= state.returned, "a request overtook a collective");
-        let queue = state.queued.entry(item.source).or_default();
-        assert_eq!(queue.pop_front(), Some(id), "a request is out of order or doubled");
+        let (queue, due) =
+            (state.queued.entry(item.source).or_default(), state.returned.min(origin_here));
+        let is_stuck =
+            queue.front().is_some_and(|&first| self.items[first as usize].returned > due);
+        if is_stuck && item.origin.is_some_and(|origin| origin <= due) {
+            queue.remove(queue.iter().position(|&other| other == id).expect("a get is doubled"));
+        } else {
+            assert!(item.returned <= state.returned, "a request overtook a collective");
+            assert_eq!(queue.pop_front(), Some(id), "a request is out of order or doubled");
+        }
         if item.kind == Kind::Set && state.in_nested_get {
             let is_get = |id: &u64| self.items[*id as usize].kind == Kind::Get;
             assert!(queue.iter().any(is_get), "a set nested with no get behind it");

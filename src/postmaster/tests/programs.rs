@@ -122,6 +122,7 @@ impl Actor {
             fails: self.roll(25) == 0,
             step: 0,
             returned: 0,
+            origin: None,
         };
         let id = self.model.borrow_mut().make(item, to);
         (Address::new([0, 5, 1 << 20][self.roll(3)], id), bytes(id, size))
@@ -195,7 +196,10 @@ impl Actor {
         let (to, postmaster) = (self.recipient(), &self.member.postmaster);
         let (address, data) = self.make(Kind::Set, 0, life, to.ranks(self.own, self.size));
         if self.roll(5) > 0 || data.is_empty() {
-            return postmaster.set(to, address, &data).unwrap();
+            if !postmaster.try_set(to.code() as i32, address, &data) {
+                postmaster.set(to, address, &data).unwrap();
+            }
+            return;
         }
         let (prefix, slice) = data.split_at(self.roll(data.len()));
         let sizes: Vec<usize> = Rank::all(self.size)
@@ -211,7 +215,11 @@ impl Actor {
             let from = self.recipient();
             let (address, arguments) =
                 self.make(Kind::Get, 0, life, from.ranks(self.own, self.size));
-            (from, address.target, postmaster.get_begin(from, address, &arguments).unwrap())
+            (
+                from,
+                address.target,
+                postmaster.get_begin(from.code() as i32, address, &arguments).unwrap(),
+            )
         };
         for (from, id, ticket) in
             (0..1 + self.roll(5) / 3).map(begin).collect::<Vec<_>>().into_iter().rev()
@@ -390,6 +398,7 @@ impl Actor {
                 fails: false,
                 step: 0,
                 returned: 0,
+                origin: None,
             };
             let id = self.model.borrow_mut().make(item, Rank::all(self.size).skip(1));
             self.command.set(Some(id));
@@ -446,8 +455,9 @@ pub fn run_program(weather: Weather) {
     let (size, nodes) = (shape.usize(1..10), shape.u64(1..5));
     let hosts = (0..size).map(|_| shape.u64(..nodes)).collect();
     let settings = format!(
-        "exchange={} buffer_size={} {}",
+        "exchange={} join={} buffer_size={} {}",
         ALGORITHMS[weather.seed as usize % 4],
+        ["off", "on"][weather.seed as usize / 4 % 2],
         shape.choice(["0", "64", "4K", "1M"]).unwrap(),
         if shape.u8(..4) == 0 { "max_buffer=1G" } else { "" }
     );

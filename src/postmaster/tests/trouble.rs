@@ -114,7 +114,7 @@ fn a_worker_that_serves_or_tests_a_get_learns_that_its_master_has_left() {
         if member.context.rank() == Rank(1) {
             return member.context.abandon();
         }
-        let ticket = member.postmaster.get_begin(TO_ONE, Address::default(), &[]).unwrap();
+        let ticket = member.postmaster.get_begin(1, Address::default(), &[]).unwrap();
         expect(member.context.serve_for(Duration::from_secs(9)).map(drop), ErrorKind::State);
         expect(member.postmaster.get_test(ticket).map(drop), ErrorKind::State);
     });

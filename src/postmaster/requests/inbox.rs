@@ -1,0 +1,204 @@
+//! The requests that wait at their target, and which of them may start.
+
+use std::collections::VecDeque;
+
+use super::{CHAINED_GET, FLUSH, GET, Request, SETS};
+use crate::buffer::Piece;
+use crate::context::{Chain, Context, Serving};
+use crate::error::{Result, error};
+use crate::ids::{Rank, Step};
+use crate::rank_map::RankMap;
+use crate::transport::View;
+
+pub struct Queued {
+    pub request: Request,
+    pub body: Piece,
+    pub kind: u8,
+}
+
+impl Queued {
+    /// A get's chain, and its arguments.
+    #[inline(always)]
+    pub fn split_get(&self, near: u64) -> (Chain, &[u8]) {
+        match self.body.words() {
+            &[links, origin, ..] if self.kind == CHAINED_GET => {
+                (Chain { links: links as u32, origin }, &self.body[16..])
+            }
+            _ => (self.request.chain(near), &self.body),
+        }
+    }
+}
+
+/// One maker's requests.
+#[derive(Default)]
+struct Line {
+    queue: VecDeque<Queued>,
+    gets: usize,
+    /// The chained gets among those, and at least as many links as any of them has.
+    chained: usize,
+    links: u32,
+}
+
+impl Line {
+    /// The place of the request that may start, if `choice` wants any.
+    #[inline(always)]
+    fn choose(&self, choice: &Choice) -> Option<usize> {
+        let first = self.queue.front()?;
+        let links = match choice.serving {
+            _ if first.kind == FLUSH => return Some(0),
+            Serving::ForGets(links) if self.gets == 0 || self.links < links => return None,
+            Serving::ForGets(links) => links,
+            _ => 0,
+        };
+        if first.request.is_due(choice.due) {
+            return Some(0);
+        }
+        // A chain that began before a collective call may come back to a rank that is in that call and
+        // waits for the chain. Nothing in this line is due before the call returns.
+        let is_awaited = |it: &Queued| {
+            let (chain, _) = it.split_get(choice.due);
+            it.kind == CHAINED_GET && chain.origin <= choice.due && chain.links >= links
+        };
+        (self.chained > 0 && choice.awaits_get).then(|| self.queue.iter().position(is_awaited))?
+    }
+}
+
+/// What decides which request starts.
+pub struct Choice {
+    pub serving: Serving,
+    pub due: u64,
+    pub awaits_get: bool,
+}
+
+/// How far the joined sets at the front of `source`'s line have got. They stay there while they run, so
+/// that a handler which waits finds the rest of them.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    pub source: Rank,
+    pub started: usize,
+    pub words_left: usize,
+}
+
+pub struct Inbox {
+    lines: RankMap<Line>,
+    turn: usize,
+    pub cursor: Option<Cursor>,
+    len: usize,
+}
+
+impl Inbox {
+    pub fn new(size: usize) -> Self {
+        Self { lines: RankMap::new(size), turn: 0, cursor: None, len: 0 }
+    }
+
+    /// The requests that the context has been told of.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    fn count(&mut self, context: &Context, change: isize) {
+        self.len = self.len.wrapping_add_signed(change);
+        context.count_requests(change);
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, context: &Context, frame: &View<'_>) -> Result<()> {
+        let (source, kind) = (frame.source, frame.head.kind);
+        let line = self.lines.try_entry(source)?;
+        line.queue.try_reserve(1).map_err(|_| {
+            error!(Limit, "there is no memory to queue requests from rank {source}")
+        })?;
+        let queued = Queued { request: Request::of(frame), body: frame.keep(), kind };
+        line.gets += usize::from(matches!(kind, GET | CHAINED_GET));
+        if kind == CHAINED_GET {
+            line.chained += 1;
+            line.links = line.links.max(queued.split_get(0).0.links);
+        }
+        let count = if kind == SETS { queued.request.count() } else { 1 };
+        line.queue.push_back(queued);
+        self.count(context, count as isize);
+        Ok(())
+    }
+
+    /// The next request that may start. Makers take turns, and those that are `sated` get no reply.
+    /// Joined sets stay in their line, and `cursor` takes them out.
+    #[inline(always)]
+    pub fn pop(
+        &mut self,
+        context: &Context,
+        choice: &Choice,
+        sated: impl Fn(Rank) -> bool,
+    ) -> Option<(Rank, Queued)> {
+        self.drop_started(context);
+        for _ in 0..self.lines.len() {
+            self.turn = if self.turn + 1 < self.lines.len() { self.turn + 1 } else { 0 };
+            let (source, line) = self.lines.at(self.turn);
+            let Some(place) = line.choose(choice) else { continue };
+            match line.queue[place] {
+                Queued { kind: SETS, request, ref body } => {
+                    return Some((source, Queued { request, body: body.clone(), kind: SETS }));
+                }
+                Queued { kind: GET | CHAINED_GET, .. } if sated(source) => continue,
+                _ => {}
+            }
+            let next = line.queue.remove(place)?;
+            line.gets -= usize::from(matches!(next.kind, GET | CHAINED_GET));
+            line.chained -= usize::from(next.kind == CHAINED_GET);
+            line.links *= u32::from(line.chained > 0);
+            if line.queue.is_empty() {
+                self.lines.remove(source);
+            }
+            self.count(context, -1);
+            return Some((source, next));
+        }
+        None
+    }
+
+    /// Takes the joined sets that have started out of their line. That ends the loop which runs them.
+    #[inline(always)]
+    pub fn drop_started(&mut self, context: &Context) {
+        let Some(Cursor { source, started, words_left }) = self.cursor.take() else { return };
+        let Some(Line { queue, .. }) = self.lines.get_mut(source) else { return };
+        match queue.front_mut() {
+            Some(Queued { body, request, .. }) if words_left > 0 => {
+                *body = body.slice(body.len() - 8 * words_left..body.len());
+                request.0[0] -= started as u64;
+            }
+            _ => drop(queue.pop_front()),
+        }
+        if queue.is_empty() {
+            self.lines.remove(source);
+        }
+        self.count(context, -(started as isize));
+    }
+
+    /// Whether a request that was made before `step` ended is still here.
+    #[inline(always)]
+    pub fn has_any_up_to(&self, step: Step) -> bool {
+        let earlier = |it: &Queued| it.request.step(step) <= step;
+        !self.is_empty()
+            && self.lines.iter().any(|(_, line)| line.queue.front().is_some_and(earlier))
+    }
+
+    /// The makers of the sets that were made before `step` ended, and are still here.
+    pub fn makers_of_sets_up_to(&self, step: Step) -> impl Iterator<Item = Rank> {
+        let has_one = move |line: &Line| {
+            let mut earlier = line.queue.iter().take_while(|it| it.request.step(step) <= step);
+            earlier.any(|it| !matches!(it.kind, GET | CHAINED_GET | FLUSH))
+        };
+        self.lines.iter().filter(move |(_, line)| has_one(line)).map(|(source, _)| source)
+    }
+
+    pub fn trim(&mut self) {
+        self.lines
+            .spares()
+            .filter(|line| line.queue.capacity() > 1024)
+            .for_each(|line| line.queue = VecDeque::new());
+    }
+}
