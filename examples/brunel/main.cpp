@@ -106,13 +106,14 @@ class Simulation {
     /// Checks that all ranks received the same spikes, and prints the results. Collective.
     void summarize(const Record &record, bool print) {
         enum Slot { least_checksum, most_checksum, exchanging, running };
-        postmaster_.reduce(least_checksum, pst::Op::min, record.checksum());
-        postmaster_.reduce(most_checksum, pst::Op::max, record.checksum());
+        const auto checksum = static_cast<std::int64_t>(record.checksum());
+        postmaster_.reduce(least_checksum, pst::Op::min, checksum);
+        postmaster_.reduce(most_checksum, pst::Op::max, checksum);
         postmaster_.reduce(exchanging, pst::Op::sum, exchange_seconds_);
         postmaster_.reduce(running, pst::Op::sum, seconds_);
         postmaster_.exchange();
-        if (postmaster_.reduced<std::uint64_t>(least_checksum) !=
-            postmaster_.reduced<std::uint64_t>(most_checksum))
+        if (postmaster_.reduced<std::int64_t>(least_checksum) !=
+            postmaster_.reduced<std::int64_t>(most_checksum))
             throw std::runtime_error("the ranks received different spikes");
         if (!print) return;
         double seconds = postmaster_.reduced<double>(running);
