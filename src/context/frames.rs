@@ -36,7 +36,7 @@ impl Context {
         let rare = self.progress.rounds.get().is_multiple_of(RARELY);
         let mut moved = false;
         if far || rare || self.router.borrow().is_busy() {
-            moved = self.poll_network()?;
+            moved = self.poll_network(expected.is_some() && !self.topology.shared)?;
         }
         let next = self.peek();
         match next {
@@ -48,12 +48,12 @@ impl Context {
     }
 
     #[inline(never)]
-    fn poll_network(&self) -> Result<bool> {
+    fn poll_network(&self, patient: bool) -> Result<bool> {
         if self.progress.rounds.get().is_multiple_of(TRIM_ROUNDS) {
             self.trim_when_due();
         }
         self.check_open()?;
-        let polled = self.router.borrow_mut().poll();
+        let polled = self.router.borrow_mut().poll_as(patient);
         polled.map_err(|error| self.note_failure(error))
     }
 

@@ -67,13 +67,17 @@ pub trait Network: Send + Sync {
     #[must_use]
     fn detach(&self, request: &mut Request) -> bool;
 
+    /// Cancels a receive, and says how it ended. It may not have, since one that has matched waits
+    /// for its sender, which may be gone.
+    fn take_back(&self, request: &mut Request) -> Result<Option<Fate>> {
+        self.cancel(request)?;
+        (0..100).find_map(|_| self.test_cancel(request).transpose()).transpose()
+    }
+
     /// As `detach` for a receive, which is cancelled if it can be.
     #[must_use]
     fn withdraw(&self, request: &mut Request) -> bool {
-        if self.cancel(request).is_ok() {
-            // One that has matched waits for its sender, which may be gone.
-            let _ = (0..100).find(|_| !matches!(self.test_cancel(request), Ok(None)));
-        }
+        let _ = self.take_back(request);
         self.detach(request)
     }
 

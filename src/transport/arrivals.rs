@@ -42,14 +42,22 @@ impl Arrivals {
         self.queue.push_back(Arrival { source, is_batch: false, memory: body, next });
     }
 
-    /// Adds a batch's `frames`, and makes the first one's head the `base` for the next batch.
+    /// Adds a batch's `frames`, and notes the first one's head in `base`.
     #[inline(always)]
     pub(super) fn add_batch(&mut self, source: Rank, frames: Piece, base: &mut Base) -> Result<()> {
-        let mut next = Cursor::before(*base);
+        let mut next = Cursor::before(base);
         next.advance(&frames).ok_or_else(batch::damaged)?;
-        *base = next.head.words;
+        base.push(&next.head);
         self.queue.push_back(Arrival { source, is_batch: true, memory: frames, next });
         Ok(())
+    }
+
+    /// Adds a bare batch of `size` bytes. Its `memory` is not empty, so its address tells it from others.
+    #[inline(always)]
+    pub(super) fn add_bare(&mut self, source: Rank, memory: Piece, size: usize, base: &mut Base) {
+        let next = Cursor { end: size, ..Cursor::before(base) };
+        base.repeat();
+        self.queue.push_back(Arrival { source, is_batch: true, memory, next });
     }
 
     /// Fails once a batch has turned out to be damaged.

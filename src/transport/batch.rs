@@ -4,11 +4,15 @@
 //! |---|---|
 //! | port and kind (24), changed words (3), body size (27), aligned (1) | those words; the body, padded to a word |
 //!
-//! A head's words are sent only where they differ from the frame before, or for a batch's first
-//! frame from the first of the batch before. So a steady step's head is 16 bytes.
+//! A head's words are sent only where they differ from the frame before. A batch's first frame is
+//! compared with the first of the last batch but one, since odd and even steps take turns.
 //!
 //! The top nine bits of a batch's first word are its own: whether a body travels apart, and the
 //! room of the receive for the next batch. Such a body's whole head and its size end the batch.
+//!
+//! A *bare* batch is only a small body: its one frame has that same head, and the room stays. So a
+//! steady step sends not a byte more than hand-written code, and stays within the same limits for
+//! inline sends. Its length is whole words, which no other small batch's is.
 
 use super::Head;
 use crate::buffer::{self, padded};
@@ -20,6 +24,10 @@ pub const NOTE: usize = 40;
 /// An aligned body starts at a multiple of this, so that MPI copies between addresses that agree.
 pub const ALIGNMENT: usize = 64;
 
+pub const LARGEST_BARE: usize = 4 << 10;
+/// What follows the last word of a batch that must not look bare.
+pub const NOT_BARE: usize = 1;
+
 const CHANGED_SHIFT: u32 = 24;
 const SIZE_SHIFT: u32 = 27;
 /// In place of a size: the batch has this word and no frame.
@@ -30,8 +38,37 @@ const ROOM_SHIFT: u32 = 56;
 
 pub const BLANK: [u8; 8] = (NO_FRAME << SIZE_SHIFT).to_ne_bytes();
 
-/// The words of the head that the next is compared with.
-pub type Base = [u64; 3];
+/// The heads of the first frames of the last two batches.
+#[derive(Clone, Copy, Default)]
+pub struct Base {
+    heads: [Head; 2],
+    turn: bool,
+}
+
+impl Base {
+    /// What the next batch's first head is compared with.
+    #[inline(always)]
+    pub fn get(&self) -> &Head {
+        &self.heads[usize::from(self.turn)]
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, head: &Head) {
+        self.heads[usize::from(self.turn)] = head.rebuilt();
+        self.repeat();
+    }
+
+    /// As `push`, for the head that `get` gives.
+    #[inline(always)]
+    pub fn repeat(&mut self) {
+        self.turn = !self.turn;
+    }
+}
+
+#[inline(always)]
+pub fn is_bare(size: usize) -> bool {
+    size <= LARGEST_BARE && size.is_multiple_of(8)
+}
 
 /// A head as it is sent.
 #[derive(Clone, Copy)]
@@ -42,7 +79,7 @@ pub struct Coded<'a> {
 
 impl<'a> Coded<'a> {
     #[inline(always)]
-    pub fn new(head: &'a Head, size: usize, base: &Base) -> Self {
+    pub fn new(head: &'a Head, size: usize, base: &[u64; 3]) -> Self {
         debug_assert!((size as u64) < NO_FRAME);
         let differs = |place: usize| u64::from(head.words[place] != base[place]) << place;
         let changed = differs(0) | differs(1) | differs(2);
@@ -108,7 +145,8 @@ pub fn contents(batch: &[u8]) -> Result<Contents> {
     let (mut frames, mut apart) = (batch.len(), None);
     if first & APART != 0 {
         let &[label, words @ .., size] = words[1..].last_chunk::<5>().ok_or_else(damaged)?;
-        (frames, apart) = (frames - NOTE, Some((Head::from_label(label, words), size as usize)));
+        (frames, apart) =
+            ((frames & !7) - NOTE, Some((Head::from_label(label, words), size as usize)));
     }
     let frames = if first >> SIZE_SHIFT & NO_FRAME == NO_FRAME { 0 } else { frames };
     Ok(Contents { next_room: (first >> ROOM_SHIFT) as u8, frames, apart })
@@ -126,13 +164,13 @@ pub struct Cursor {
 impl Cursor {
     /// Stands before a batch's first frame.
     #[inline(always)]
-    pub fn before(base: Base) -> Self {
-        Self { head: Head { words: base, ..Head::default() }, start: 0, end: 0 }
+    pub fn before(base: &Base) -> Self {
+        Self { head: base.get().rebuilt(), start: 0, end: 0 }
     }
 
     #[inline(always)]
     pub fn is_last(&self, frames: &[u8]) -> bool {
-        padded(self.end) >= frames.len()
+        padded(self.end) + 8 > frames.len()
     }
 
     /// Moves on to the next frame. `None` is damage.
@@ -165,9 +203,10 @@ mod tests {
     use crate::buffer::{Need, Pool, Scratch};
     use crate::transport::Port;
 
-    fn decode(batch: &[u8], base: Base) -> Option<Vec<(Head, Vec<u8>)>> {
+    fn decode(batch: &[u8], words: [u64; 3]) -> Option<Vec<(Head, Vec<u8>)>> {
+        let base = Base { heads: [Head { words, ..Head::default() }; 2], turn: false };
         let frames = &batch[..contents(batch).ok()?.frames];
-        let (mut cursor, mut found) = (Cursor::before(base), Vec::new());
+        let (mut cursor, mut found) = (Cursor::before(&base), Vec::new());
         while !cursor.is_last(frames) {
             cursor.advance(frames)?;
             found.push((cursor.head, frames[cursor.start..cursor.end].to_vec()));

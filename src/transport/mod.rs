@@ -181,6 +181,16 @@ pub trait Transport {
     /// anything happened.
     fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool>;
 
+    /// As `poll`, for a caller that has nothing else to look at.
+    fn poll_patiently(&mut self, arrived: &mut Arrivals) -> Result<bool> {
+        self.poll(arrived)
+    }
+
+    /// Leaves no receive with the network, as `MPI_Finalize` demands, until the next call. Nothing is lost.
+    fn withdraw(&mut self, _arrived: &mut Arrivals) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether `to` can get these frames with no more help from this rank.
     fn has_sent(&self, to: Rank, receipt: Receipt) -> bool;
 

@@ -101,12 +101,24 @@ impl Router {
 
     /// Moves the network along, and says whether anything happened.
     pub fn poll(&mut self) -> Result<bool> {
+        self.poll_as(false)
+    }
+
+    /// As `poll`, or if `patient` as [`Transport::poll_patiently`].
+    #[inline(always)]
+    pub fn poll_as(&mut self, patient: bool) -> Result<bool> {
         self.flush()?;
         self.arrived.check()?;
         let Some(far) = &mut self.far else { return Ok(false) };
-        let moved = far.poll(&mut self.arrived);
+        let arrived = &mut self.arrived;
+        let moved = if patient { far.poll_patiently(arrived) } else { far.poll(arrived) };
         self.busy = far.is_busy();
         moved
+    }
+
+    /// See [`Transport::withdraw`].
+    pub fn withdraw(&mut self) -> Result<()> {
+        self.far.as_mut().map_or(Ok(()), |far| far.withdraw(&mut self.arrived))
     }
 
     /// Looks for the next frame. The rare sources come first, so that a flood in shared memory cannot

@@ -10,15 +10,19 @@ use super::{FRAGMENT, LISTENER_TAG, STANDING_TAG};
 use crate::buffer::{Draft, Need, Piece, Place, Pool, Scratch, Writer};
 use crate::error::{Error, Result, error};
 use crate::ids::Rank;
-use crate::mpi::{Envelope, Finished, Network, Request};
+use crate::mpi::{Envelope, Fate, Finished, Network, Request};
 use crate::rank_map::RankMap;
 use crate::transport::batch::{self, Base};
 use crate::transport::{Arrivals, Frame, Head};
 
 /// A batch up to this size is copied out of a room that is far too large for it.
 const COPIED: usize = 4 << 10;
-/// Every so many polls test all receives, although the likeliest has brought something.
-const FAIR_EVERY: u32 = 8;
+/// No room up to this size is.
+const SMALL_ROOM: usize = 512;
+/// While a lone peer's messages keep coming, only every so many polls look at the listener too.
+const LISTEN_EVERY: u32 = 8;
+/// The polls after which they count as having stopped.
+const QUIET_AFTER: u32 = 64;
 
 /// A body that travels apart.
 struct Apart {
@@ -56,9 +60,9 @@ pub struct Inbound {
     /// The receivers with no receive posted. It has room for all.
     unposted: Vec<Rank>,
     finished: Finished,
-    /// The place of the receive that finished last.
-    likeliest: usize,
     polls: u32,
+    /// The polls since one found a message.
+    quiet: u32,
     bodies_awaited: usize,
     /// Messages received whole, from all ranks.
     pub messages: u64,
@@ -86,8 +90,8 @@ impl Inbound {
             requests: vec![Request::default()],
             unposted: Vec::new(),
             finished: Finished::default(),
-            likeliest: 0,
             polls: 0,
+            quiet: 0,
             bodies_awaited: 0,
             messages: 0,
         })
@@ -102,6 +106,14 @@ impl Inbound {
     /// been read, so that the next lands in the same memory.
     #[inline(always)]
     pub fn post(&mut self) -> Result<()> {
+        if self.unposted.is_empty() && !self.requests[0].is_null() {
+            return Ok(());
+        }
+        self.post_some()
+    }
+
+    #[inline(never)]
+    fn post_some(&mut self) -> Result<()> {
         if self.requests[0].is_null() && self.heard.is_none() {
             let start = self.listener.address().as_ptr();
             // SAFETY: the draft is read only while the request is null, and `drop` may leak it.
@@ -122,38 +134,83 @@ impl Inbound {
         Ok(())
     }
 
-    /// Adds what has come to `arrived`, tells `heard_from` the sources, and says whether there were any.
+    /// Adds what has come to `arrived`, tells `heard_from` the sources, and says whether there were
+    /// any. It asks MPI up to `tries` times.
     #[inline(always)]
     pub fn poll(
         &mut self,
         arrived: &mut Arrivals,
+        tries: u32,
         mut heard_from: impl FnMut(Rank),
     ) -> Result<bool> {
         // A rank for which there is no memory must not keep the others' messages from arriving.
         let posted = self.post();
         arrived.reserve(self.requests.len())?;
-        let before = self.messages;
-        self.polls = self.polls.wrapping_add(1);
-        // Testing one request is quickest, and finds what arrives during that very call.
-        let likeliest = self.requests.get_mut(self.likeliest).filter(|it| !it.is_null());
-        if let Some(request) = likeliest
-            && let Some(envelope) = self.network.test_receive(request)?
-        {
-            heard_from(envelope.source);
-            self.take(self.likeliest, envelope, arrived)?;
-        }
-        let alone = self.requests.len() == 1 && self.likeliest == 0;
-        if !alone && (self.messages == before || self.polls.is_multiple_of(FAIR_EVERY)) {
-            self.network.test_some(&mut self.requests, &mut self.finished)?;
-            while let Some((place, envelope)) = self.finished.receives.pop() {
-                heard_from(envelope.source);
-                self.take(place, envelope, arrived)?;
+        let (before, last) = (self.messages, self.requests.len() - 1);
+        (self.polls, self.quiet) = (self.polls.wrapping_add(1), self.quiet.saturating_add(1));
+        // A test of many receives may leave what it brings for the next, and one of a single does not.
+        let mut tries_of_all = tries.max(2);
+        if last <= 1 && !self.requests[last].is_null() {
+            let listens = self.quiet > QUIET_AFTER || self.polls.is_multiple_of(LISTEN_EVERY);
+            tries_of_all = u32::from(last == 1 && listens);
+            for _ in 0..tries {
+                if let Some(envelope) = self.network.test_receive(&mut self.requests[last])? {
+                    heard_from(envelope.source);
+                    self.take(last, envelope, arrived)?;
+                    break;
+                }
             }
+        }
+        if tries_of_all > 0 {
+            self.test_all(arrived, tries_of_all, &mut heard_from)?;
         }
         if let Some(envelope) = self.heard {
             self.empty_listener(envelope, arrived)?;
         }
-        posted.map(|()| self.messages != before)
+        if self.messages != before {
+            self.quiet = 0;
+        }
+        posted.map(|()| self.quiet == 0)
+    }
+
+    #[inline(never)]
+    fn test_all(
+        &mut self,
+        arrived: &mut Arrivals,
+        tries: u32,
+        heard_from: &mut impl FnMut(Rank),
+    ) -> Result<()> {
+        for _ in 0..tries {
+            self.network.test_some(&mut self.requests, &mut self.finished)?;
+            if !self.finished.receives.is_empty() {
+                break;
+            }
+        }
+        while let Some((place, envelope)) = self.finished.receives.pop() {
+            heard_from(envelope.source);
+            self.take(place, envelope, arrived)?;
+        }
+        Ok(())
+    }
+
+    /// Cancels the receives, and takes the messages of those that it is too late for. The next poll
+    /// posts them again.
+    pub fn withdraw(&mut self, arrived: &mut Arrivals) -> Result<()> {
+        arrived.reserve(self.requests.len())?;
+        // Backwards, since a receiver that is removed gives its place to the last one.
+        for place in (0..self.requests.len()).rev() {
+            if self.requests[place].is_null() {
+                continue;
+            }
+            match self.network.take_back(&mut self.requests[place])? {
+                Some(Fate::Arrived(envelope)) => self.take(place, envelope, arrived)?,
+                Some(Fate::Cancelled) if place > 0 => {
+                    self.unposted.push(self.receivers.at(place - 1).0);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// Takes the message of the receive that was at `place`. It fails only for damage.
@@ -162,13 +219,12 @@ impl Inbound {
         let Envelope { source, size } = envelope;
         self.messages += 1;
         if place == 0 {
-            (self.heard, self.likeliest) = (Some(envelope), 0);
+            self.heard = Some(envelope);
             return Ok(());
         }
         // Receivers may have changed places since the test.
         let receiver = self.receivers.get_mut(source).ok_or_else(batch::damaged)?;
         let place = receiver.place;
-        self.likeliest = 1 + place;
         if let Some(apart) = &mut receiver.apart {
             apart.received += size;
             if let Some(Apart { head, .. }) = receiver.apart.take_if(|it| it.received >= it.size) {
@@ -176,6 +232,9 @@ impl Inbound {
                 arrived.add_frame(Frame { source, head, body });
                 self.bodies_awaited -= 1;
             }
+        } else if batch::is_bare(size) {
+            let memory = receiver.keep(size.max(1), &mut self.scratch);
+            arrived.add_bare(source, memory, size, &mut receiver.base);
         } else {
             let batch = receiver.keep(size, &mut self.scratch);
             self.bodies_awaited += receiver.read(source, &batch, arrived)?;
@@ -310,7 +369,8 @@ impl Receiver {
     fn keep(&mut self, size: usize, scratch: &mut Scratch) -> Piece {
         let room = mem::take(&mut self.draft).finish();
         let mut other_is_held = || self.blocks[1].capacity() > 0 && !self.blocks[1].rewind();
-        let copied = size < room.len() / 4 && (size <= COPIED || other_is_held());
+        let copied =
+            room.len() > SMALL_ROOM && size < room.len() / 4 && (size <= COPIED || other_is_held());
         let copy = copied.then(|| scratch.copy(&room[..size], Need::Refusable).ok()).flatten();
         copy.unwrap_or_else(|| room.slice(0..size))
     }

@@ -33,6 +33,9 @@ const STANDING_TAG: c_int = 1;
 /// MPI counts in `int`s, so a longer body goes as several messages. Tests have it happen sooner.
 const FRAGMENT: usize = if cfg!(test) { 96 << 10 } else { 1 << 30 };
 
+/// How often a patient poll asks MPI. A test takes far less time than the way to it and back.
+const TRIES: u32 = 8;
+
 pub struct MpiTransport {
     outbound: Outbound,
     inbound: Inbound,
@@ -42,6 +45,17 @@ impl MpiTransport {
     pub fn new(network: &Rc<impl Network + 'static>, pool: &Arc<Pool>) -> Result<Self> {
         let outbound = Outbound::new(network.clone(), pool);
         Ok(Self { outbound, inbound: Inbound::new(network.clone(), pool)? })
+    }
+
+    #[inline(never)]
+    fn poll_up_to(&mut self, tries: u32, arrived: &mut Arrivals) -> Result<bool> {
+        let moved = self.outbound.is_busy() && self.outbound.poll()?;
+        // What has come is taken before more is, so a flood waits in MPI, which holds its sender up.
+        if !arrived.is_empty() {
+            return Ok(true);
+        }
+        let tries = if self.outbound.is_busy() { 1 } else { tries };
+        Ok(self.inbound.poll(arrived, tries, |source| self.outbound.note_answer(source))? | moved)
     }
 
     /// Posts receives while the sends are on their way. A lack of memory is for `poll` to report.
@@ -70,12 +84,15 @@ impl Transport for MpiTransport {
     }
 
     fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool> {
-        let moved = self.outbound.poll()?;
-        // What has come is taken before more is, so a flood waits in MPI, which holds its sender up.
-        if !arrived.is_empty() {
-            return Ok(true);
-        }
-        Ok(self.inbound.poll(arrived, |source| self.outbound.note_answer(source))? | moved)
+        self.poll_up_to(1, arrived)
+    }
+
+    fn poll_patiently(&mut self, arrived: &mut Arrivals) -> Result<bool> {
+        self.poll_up_to(TRIES, arrived)
+    }
+
+    fn withdraw(&mut self, arrived: &mut Arrivals) -> Result<()> {
+        self.inbound.withdraw(arrived)
     }
 
     fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {

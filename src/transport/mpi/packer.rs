@@ -9,17 +9,17 @@ use super::{FRAGMENT, LISTENER_TAG, STANDING_TAG};
 use crate::buffer::{self, Need, Piece, Place, Pool, Writer, padded};
 use crate::error::{Result, error};
 use crate::mpi::Request;
-use crate::transport::batch::{self, ALIGNMENT, BLANK, Base, Coded, LARGEST_HEAD, NOTE};
+use crate::transport::batch::{self, ALIGNMENT, BLANK, Base, Coded, LARGEST_HEAD, NOT_BARE, NOTE};
 use crate::transport::{Body, Head};
 
 /// A piece up to this size is always copied, which costs less than holding on to it.
-const SMALL: usize = 4 << 10;
+const SMALL: usize = batch::LARGEST_BARE;
 /// One up to this size is copied if that saves a message.
 const MEDIUM: usize = 32 << 10;
 /// A batch takes no more frames once it has this many bytes.
 const FULL: usize = 256 << 10;
 /// What closing a batch may add to its block, so that closing cannot fail.
-const CLOSING: usize = 2 * BLANK.len() + NOTE;
+const CLOSING: usize = 2 * (BLANK.len() + padded(NOT_BARE)) + NOTE;
 /// The smallest block for batches, and the largest that stays for the next one.
 const SMALLEST: usize = 512;
 const KEPT: usize = 8 << 10;
@@ -58,9 +58,11 @@ pub struct Packer {
     tail: Option<Tail>,
     /// The number of the open batch's first frame, or 0 if there is none.
     opened: u64,
-    /// The heads of the latest batch's first frame, and of the latest frame.
-    first: Base,
-    latest: Base,
+    base: Base,
+    /// The words of the latest frame's head.
+    latest: [u64; 3],
+    /// Whether the open batch is one frame, with the head that the receiver expects.
+    repeats: bool,
     /// Where the next batch will go.
     room: Room,
     history: History,
@@ -143,8 +145,8 @@ impl Packer {
     }
 
     #[inline(always)]
-    fn base(&self) -> &Base {
-        if self.open.run().is_empty() { &self.first } else { &self.latest }
+    fn compared_with(&self) -> &[u64; 3] {
+        if self.open.run().is_empty() { &self.base.get().words } else { &self.latest }
     }
 
     #[inline(always)]
@@ -154,10 +156,14 @@ impl Packer {
 
     #[inline(always)]
     fn append(&mut self, head: &Head, body: &[u8]) {
-        let coded = Coded::new(head, body.len(), self.base());
-        self.latest = head.words;
+        let coded = Coded::new(head, body.len(), self.compared_with());
+        self.latest = head.rebuilt().words;
+        self.repeats = false;
         if self.open.run().is_empty() {
-            self.first = head.words;
+            self.repeats = coded.size() == 8
+                && head.label() == self.base.get().label()
+                && batch::is_bare(body.len());
+            self.base.push(head);
         }
         buffer::copy(coded.write(self.claim(coded.size() + padded(body.len()))), body);
     }
@@ -205,7 +211,7 @@ impl Packer {
                 return;
             }
             if self.copy_tail(supplies) {
-                return self.seal(size, false);
+                return self.seal(self.open.run().len(), false);
             }
         }
         let Some(Tail { head, body, frame }) = self.tail.take() else { return };
@@ -227,7 +233,7 @@ impl Packer {
         let (mut words, run, next) =
             ([0_u64; Piece::FRONT / 8], self.open.run(), self.history.after(size));
         let Some(bytes) = bytemuck::bytes_of_mut(&mut words).get_mut(..front) else { return false };
-        let coded = Coded::new(head, body.len(), self.base()).aligned();
+        let coded = Coded::new(head, body.len(), self.compared_with()).aligned();
         // The receiver finds the body at the first aligned place behind the head as it is sent.
         let bytes = &mut bytes[..(run.len() + coded.size()).next_multiple_of(ALIGNMENT)];
         bytes[..run.len()].copy_from_slice(run);
@@ -235,10 +241,10 @@ impl Packer {
         batch::stamp(bytes, next.0, false);
         let Some(message) = body.with_front(bytes) else { return false };
         if run.is_empty() {
-            self.first = head.words;
+            self.base.push(head);
         }
         self.open.undo();
-        self.tail = None;
+        (self.tail, self.repeats) = (None, false);
         self.history.note(size);
         self.chain(message, next);
         true
@@ -247,8 +253,15 @@ impl Packer {
     /// Queues the open batch, and reckons with `size` bytes in those to come.
     #[inline(always)]
     fn seal(&mut self, size: usize, has_note: bool) {
-        let (mut batch, next) = (self.open.seal_draft(), self.history.after(size));
+        let next = self.history.after(size);
         self.history.note(size);
+        let stays = next == self.room && next != Room::NONE && size <= next.size();
+        if std::mem::take(&mut self.repeats) && stays && !has_note {
+            let frame = self.open.seal();
+            return self.push(frame.slice(8..size), STANDING_TAG, self.opened);
+        }
+        self.claim(NOT_BARE);
+        let mut batch = self.open.seal_draft();
         batch::stamp(&mut batch, next.0, has_note);
         if batch.len() > self.room.size() {
             self.ask_for(self.history.placed(Room::fitting(batch.len())));
@@ -259,7 +272,7 @@ impl Packer {
     /// Queues a blank batch that changes the receiver's room.
     #[inline(never)]
     fn ask_for(&mut self, room: Room) {
-        self.claim(BLANK.len()).copy_from_slice(&BLANK);
+        self.claim(BLANK.len() + NOT_BARE)[..BLANK.len()].copy_from_slice(&BLANK);
         let mut blank = self.open.seal_draft();
         batch::stamp(&mut blank, room.0, false);
         self.chain(blank.finish(), room);
@@ -272,7 +285,7 @@ impl Packer {
         self.room = next;
         if next == Room::NONE {
             // The receiver forgets this rank.
-            self.first = Base::default();
+            self.base = Base::default();
         }
     }
 

@@ -54,6 +54,8 @@ pub struct History {
     second: u8,
     /// The largest since the last trim.
     recent: u8,
+    /// The latest size and its class, which saves steady traffic the arithmetic.
+    latest: (usize, u8),
     /// Whether the receiver passes bodies on to its node.
     pub forwards: bool,
 }
@@ -62,19 +64,23 @@ impl History {
     /// The room to ask for after a batch of `size` bytes.
     #[inline(always)]
     pub fn after(&self, size: usize) -> Room {
-        self.placed(Room(self.second.max(self.largest.min(Self::class(size)))))
+        self.placed(Room(self.second.max(self.largest.min(self.class(size)))))
     }
 
     #[inline(always)]
     pub fn note(&mut self, size: usize) {
-        let class = Self::class(size);
+        let class = self.class(size);
+        self.latest = (size, class);
         self.second = self.second.max(self.largest.min(class));
         (self.largest, self.recent) = (self.largest.max(class), self.recent.max(class));
     }
 
     /// With an eighth to spare, for sizes that creep up.
     #[inline(always)]
-    fn class(size: usize) -> u8 {
+    fn class(&self, size: usize) -> u8 {
+        if size == self.latest.0 {
+            return self.latest.1;
+        }
         Room::fitting(if size <= LARGEST { size + size / 8 } else { 0 }).0
     }
 
