@@ -450,6 +450,9 @@ pst_status pst_write_hostinfo(struct pst_context *context, FILE *file);
 //
 // Channels match by peer and tag, in order of init. The two ends may cut the buffer differently,
 // but must agree on its bytes.
+//
+// `PST_ERROR_ARGUMENT`: a wildcard, or a count, datatype or buffer that is not valid.
+// `PST_ERROR_LIMIT`: no memory for the channel, which then takes no turn in the matching.
 pst_status pst_psend_init(struct pst_context *context,
                           const void *buffer,
                           int partitions,
@@ -495,14 +498,21 @@ pst_status pst_precv_init_with(struct pst_context *context,
 
 // Begins a round, without waiting for the peer. At `MPI_THREAD_MULTIPLE`, threads may start and test
 // different channels at the same time.
+//
+// `PST_ERROR_STATE`: the channel is active. A channel that has failed gives its failure again.
 pst_status pst_start(struct pst_channel *channel);
 
 // Sends a partition, once in each round. Any thread may call it, at any MPI thread level, and it
-// never waits. What this thread wrote to the partition before is what arrives.
+// never waits. What this thread wrote to the partition before is what arrives. The host must not
+// write to the partition again until the round has ended.
 //
 // On the thread that made the context, this and `pst_parrived` count as MPI calls: at
 // `MPI_THREAD_SERIALIZED` no other thread may be in MPI meanwhile.
-pst_status pst_pready(struct pst_channel *channel, int partition);
+//
+// `PST_ERROR_ARGUMENT`: no such partition, or a receiving channel. `PST_ERROR_STATE`: the channel is
+// not started, or the partition has been marked in this round.
+pst_status pst_pready(struct pst_channel *channel,
+                      int partition);
 
 // `pst_pready` for the partitions from `first` to `last`, both included: all of them or none.
 pst_status pst_pready_range(struct pst_channel *channel, int first, int last);
@@ -512,17 +522,26 @@ pst_status pst_pready_list(struct pst_channel *channel, const int *partitions, i
 
 // Says whether a partition is in the receiver's buffer, for this thread to read. Any thread may call
 // it, at any MPI thread level. For a channel that is not started the answer is yes.
+//
+// `PST_ERROR_ARGUMENT`: no such partition, or a sending channel. A loop around it also gets the
+// statuses of `pst_wait`.
 pst_status pst_parrived(struct pst_channel *channel,
                         int partition,
                         int *arrived);
 
-// Ends the round if it is complete, and says whether the channel is now inactive. A channel that has
-// failed, as with `PST_ERROR_MISMATCH`, is inactive and can only be destroyed.
-pst_status pst_test(struct pst_channel *channel,
-                    int *done);
+// Ends the round if it is complete, and says whether the channel is now inactive. A loop around it
+// gets the statuses of `pst_wait`.
+pst_status pst_test(struct pst_channel *channel, int *done);
 
-// Waits until the round is complete, and ends it. A sender may be a round ahead of its receiver, so
-// its wait says only that the buffer is free again.
+// Waits until the round is complete, and ends it. A sender may be ahead of its receiver, so its wait
+// says only that the buffer is free again.
+//
+// `PST_ERROR_MISMATCH`: the ends have unequal totals. `PST_ERROR_STATE`: the peer has destroyed its
+// end or abandoned its context without doing its part. `PST_ERROR_LIMIT`: the receiver has no memory
+// for its end. After these the channel is inactive, and can only be destroyed.
+//
+// After `PST_ERROR_TIMEOUT`, or `PST_ERROR_LIMIT` for lack of memory for a message, the round is
+// still active, and may be waited for again.
 pst_status pst_wait(struct pst_channel *channel);
 
 // `pst_start` for `count` channels: all of them or none.
@@ -535,7 +554,11 @@ pst_status pst_test_all(struct pst_channel *const *channels, int count, int *don
 pst_status pst_wait_all(struct pst_channel *const *channels, int count);
 
 // Frees a channel that is not active, without waiting for the peer. Rounds that were sent still
-// arrive. A peer that waits for any later one gets `PST_ERROR_STATE`.
+// arrive. A peer that waits for any later one gets `PST_ERROR_STATE`, as does this call for an active
+// channel.
+//
+// After an abandon it frees an active channel too. It then waits for any transfer that MPI has begun
+// with the buffer, which ends once the peer is in any MPI call.
 pst_status pst_channel_destroy(struct pst_channel *channel);
 
 // Makes a postmaster. Collective: if it fails on one rank, it fails on all.

@@ -90,11 +90,14 @@ static void memory_comes_back_when_channels_come_and_go(void) {
 static void a_receiver_without_memory_says_so(void) {
     enum { BYTES = 256 << 20 };
     pst_channel *channel;
-    char *buffer = calloc(BYTES, 1);
+    char *buffer = calloc(BYTES + 8, 1);
+    /* MPI could receive straight into a buffer that has no gap. */
+    MPI_Datatype halves;
+    MPI_Type_vector(2, BYTES / 2, BYTES / 2 + 8, MPI_BYTE, &halves);
     struct rlimit before = {0, 0};
     if (rank == 1) before = cap(RLIMIT_AS, ((rlim_t)status_kib("VmSize:") << 10) + BYTES / 2);
     meet();
-    CHECK_OK(rank ? pst_precv_init(context, buffer, 1, BYTES, MPI_BYTE, 0, 0, &channel)
+    CHECK_OK(rank ? pst_precv_init(context, buffer, 1, 1, halves, 0, 0, &channel)
                   : pst_psend_init(context, buffer, 256, BYTES / 256, MPI_BYTE, 1, 0, &channel));
     CHECK_OK(pst_start(channel));
     if (rank == 0) CHECK_OK(pst_pready(channel, 3));
@@ -106,7 +109,39 @@ static void a_receiver_without_memory_says_so(void) {
     one_round(&next);
     close_side(&next);
     if (rank == 0) CHECK(pst_wait(channel) != PST_OK && pst_channel_destroy(channel) == PST_OK);
+    MPI_Type_free(&halves);
     free(buffer);
+}
+
+/* Rank 0 makes senders or receivers, to itself or its peer, until its address space is full. */
+static void making_channels_until_memory_runs_out_ends_with_an_error(void) {
+    enum { MOST = 200000 };
+    static pst_channel *channels[MOST];
+    static double data[1024];
+    for (int kind = 0; kind < 4; kind++) {
+        pst_context *own;
+        pst_status status = PST_OK;
+        int made = 0, peer = kind / 2;
+        CHECK_OK(pst_context_create(MPI_COMM_WORLD, NULL, &own));
+        if (rank == 0) {
+            struct rlimit before = cap(RLIMIT_AS, ((rlim_t)status_kib("VmSize:") << 10) + (2 << 20));
+            for (; status == PST_OK; made += status == PST_OK) {
+                CHECK_THAT(made, <, MOST);
+                status = kind % 2 ? pst_psend_init(own, data, 2, 512, MPI_DOUBLE, peer, made, &channels[made])
+                                  : pst_precv_init(own, data, 2, 512, MPI_DOUBLE, peer, made, &channels[made]);
+            }
+            CHECK(!setrlimit(RLIMIT_AS, &before));
+            CHECK_STATUS(status, PST_ERROR_LIMIT, "memory");
+            while (made > 0) CHECK_OK(pst_channel_destroy(channels[--made]));
+        }
+        pst_context *usual = context;
+        context = own;
+        side end = open_side(rank == 1, 1 - rank, MOST, 2, 2);
+        one_round(&end);
+        close_side(&end);
+        context = usual;
+        CHECK_OK(pst_context_destroy(own));
+    }
 }
 
 static void one_partition_may_pass_two_gib(void) {
@@ -123,6 +158,7 @@ int main(int argc, char **argv) {
         RUN(one_partition_may_pass_two_gib);
         return close_job();
     }
+    RUN(making_channels_until_memory_runs_out_ends_with_an_error);
     RUN(channels_stay_in_order_when_shared_memory_runs_out);
     RUN(ten_thousand_channels_take_little_memory_and_few_descriptors);
     RUN(memory_comes_back_when_channels_come_and_go);

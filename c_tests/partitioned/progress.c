@@ -32,23 +32,13 @@ static void a_ready_partition_arrives_while_the_sender_blocks_in_mpi(void) {
     }
 }
 
-static void the_first_64_small_partitions_wait_for_no_others(void) {
+static void no_small_partition_waits_for_others_however_many_there_are(void) {
     side end = open_pair(2000, 2);
     start(&end);
-    for (int p = 0; p < 64; p++) {
+    for (int p = 0; p < end.partitions; p++) {
         end.sends ? ready(&end, p) : await_partition(&end, p);
-        if (p == 39) meet();
+        if (p % 333 == 0) meet();
     }
-    meet();
-    if (end.sends) {
-        for (int p = 64; p < 70; p++) ready(&end, p);
-        /* Later ones need a poll. */
-        CHECK_OK(pst_poll(context));
-    } else {
-        await_partition(&end, 69);
-    }
-    meet();
-    for (int p = 70; end.sends && p < end.partitions; p++) ready(&end, p);
     finish(&end);
     close_side(&end);
 }
@@ -179,7 +169,7 @@ int main(int argc, char **argv) {
     workers_need_polls = getenv("PST_TRANSPORT") && !is_multiple;
     open_job(is_multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, NULL);
     RUN(a_ready_partition_arrives_while_the_sender_blocks_in_mpi);
-    RUN(the_first_64_small_partitions_wait_for_no_others);
+    RUN(no_small_partition_waits_for_others_however_many_there_are);
     RUN(a_sender_learns_that_its_receiver_never_met_it);
     RUN(either_side_may_block_in_mpi_once_it_has_done_its_part);
     RUN(a_sender_may_be_gone_before_the_receiver_makes_its_channel);

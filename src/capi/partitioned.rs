@@ -93,6 +93,7 @@ impl Init {
         // SAFETY: the caller lends the buffer, as the datatype describes it, to the channel.
         let buffer = unsafe { HostBuffer::new(self.buffer.cast(), layout) };
         let key = Key { scope: options.scope, tag };
+        let buffer = Some(buffer);
         Ok(Endpoint { buffer, partitions: partitions as usize, partition_bytes, peer, key })
     }
 
@@ -122,6 +123,9 @@ impl Init {
 ///
 /// Channels match by peer and tag, in order of init. The two ends may cut the buffer differently,
 /// but must agree on its bytes.
+///
+/// `PST_ERROR_ARGUMENT`: a wildcard, or a count, datatype or buffer that is not valid.
+/// `PST_ERROR_LIMIT`: no memory for the channel, which then takes no turn in the matching.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_psend_init(
     context: *mut ContextHandle,
@@ -197,6 +201,8 @@ pub unsafe extern "C" fn pst_precv_init_with(
 
 /// Begins a round, without waiting for the peer. At `MPI_THREAD_MULTIPLE`, threads may start and test
 /// different channels at the same time.
+///
+/// `PST_ERROR_STATE`: the channel is active. A channel that has failed gives its failure again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_start(channel: *mut ChannelHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
@@ -204,10 +210,14 @@ pub unsafe extern "C" fn pst_start(channel: *mut ChannelHandle) -> Status {
 }
 
 /// Sends a partition, once in each round. Any thread may call it, at any MPI thread level, and it
-/// never waits. What this thread wrote to the partition before is what arrives.
+/// never waits. What this thread wrote to the partition before is what arrives. The host must not
+/// write to the partition again until the round has ended.
 ///
 /// On the thread that made the context, this and `pst_parrived` count as MPI calls: at
 /// `MPI_THREAD_SERIALIZED` no other thread may be in MPI meanwhile.
+///
+/// `PST_ERROR_ARGUMENT`: no such partition, or a receiving channel. `PST_ERROR_STATE`: the channel is
+/// not started, or the partition has been marked in this round.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_pready(channel: *mut ChannelHandle, partition: c_int) -> Status {
     /// Apart, so that the short way needs no stack frame.
@@ -253,6 +263,9 @@ pub unsafe extern "C" fn pst_pready_list(
 
 /// Says whether a partition is in the receiver's buffer, for this thread to read. Any thread may call
 /// it, at any MPI thread level. For a channel that is not started the answer is yes.
+///
+/// `PST_ERROR_ARGUMENT`: no such partition, or a sending channel. A loop around it also gets the
+/// statuses of `pst_wait`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_parrived(
     channel: *mut ChannelHandle,
@@ -268,8 +281,8 @@ pub unsafe extern "C" fn pst_parrived(
     })
 }
 
-/// Ends the round if it is complete, and says whether the channel is now inactive. A channel that has
-/// failed, as with `PST_ERROR_MISMATCH`, is inactive and can only be destroyed.
+/// Ends the round if it is complete, and says whether the channel is now inactive. A loop around it
+/// gets the statuses of `pst_wait`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_test(channel: *mut ChannelHandle, done: *mut c_int) -> Status {
     guard("pst_test", || {
@@ -281,8 +294,15 @@ pub unsafe extern "C" fn pst_test(channel: *mut ChannelHandle, done: *mut c_int)
     })
 }
 
-/// Waits until the round is complete, and ends it. A sender may be a round ahead of its receiver, so
-/// its wait says only that the buffer is free again.
+/// Waits until the round is complete, and ends it. A sender may be ahead of its receiver, so its wait
+/// says only that the buffer is free again.
+///
+/// `PST_ERROR_MISMATCH`: the ends have unequal totals. `PST_ERROR_STATE`: the peer has destroyed its
+/// end or abandoned its context without doing its part. `PST_ERROR_LIMIT`: the receiver has no memory
+/// for its end. After these the channel is inactive, and can only be destroyed.
+///
+/// After `PST_ERROR_TIMEOUT`, or `PST_ERROR_LIMIT` for lack of memory for a message, the round is
+/// still active, and may be waited for again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_wait(channel: *mut ChannelHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
@@ -325,7 +345,7 @@ pub unsafe extern "C" fn pst_test_all(
         // SAFETY: the header's conventions make the caller answer for both pointers.
         let (channels, done) = unsafe { (listed(channels, count)?, output(done, "done")?) };
         let done = done.write(0);
-        *done = End::test_all(channels.map(|it| &**it), "pst_test_all")?.into();
+        *done = Channel::test_all(channels, "pst_test_all")?.into();
         Ok(())
     })
 }
@@ -338,7 +358,11 @@ pub unsafe extern "C" fn pst_wait_all(channels: *const *mut ChannelHandle, count
 }
 
 /// Frees a channel that is not active, without waiting for the peer. Rounds that were sent still
-/// arrive. A peer that waits for any later one gets `PST_ERROR_STATE`.
+/// arrive. A peer that waits for any later one gets `PST_ERROR_STATE`, as does this call for an active
+/// channel.
+///
+/// After an abandon it frees an active channel too. It then waits for any transfer that MPI has begun
+/// with the buffer, which ends once the peer is in any MPI call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_channel_destroy(channel: *mut ChannelHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle, and give it up.

@@ -54,6 +54,7 @@ pub(super) struct State {
     gone: Vec<(Rank, Error)>,
     /// Whether this rank has left.
     pub departed: bool,
+    farewell: Option<Error>,
 }
 
 pub(super) fn letter(key: [u64; 3]) -> Head {
@@ -185,12 +186,15 @@ impl Context {
                 .check(number)
                 .err()
                 .filter(|error| error.kind() == ErrorKind::Mismatch);
-            self.tell_all(
-                number,
-                &cause.unwrap_or_else(|| error!(State, "rank {} {why}", self.rank)),
-                true,
-            );
+            let farewell = cause.unwrap_or_else(|| error!(State, "rank {} {why}", self.rank));
+            self.tell_all(number, &farewell, true);
+            self.control.borrow_mut().farewell = Some(farewell);
         }
+    }
+
+    /// What the other ranks have been told, if this one has left.
+    pub fn farewell(&self) -> Option<Error> {
+        self.control.borrow().farewell.clone()
     }
 
     /// Failures are ignored: the caller is reporting one already, and peers still have their stall

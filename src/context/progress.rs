@@ -39,7 +39,6 @@ impl Context {
     }
 
     /// What another thread sets, with `Release`, in place of `note_joined`.
-    #[allow(dead_code)]
     pub fn joined_flag(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.progress.joined)
     }

@@ -8,13 +8,16 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use super::engine::{Caller, Engine};
+use super::endpoint::{Endpoint, Key};
+use super::engine::Engine;
+use super::over_mpi::Caller;
 use super::receiver::Receiver;
 use super::sender::Sender;
 use super::watch::Watch;
-use super::{Endpoint, Key};
 use crate::error::{Error, Result, bail, error};
 use crate::ids::Rank;
+use crate::memory;
+use crate::trace::Tracer;
 
 #[expect(clippy::large_enum_variant, reason = "a box would add a load to every ready")]
 enum Side {
@@ -31,7 +34,7 @@ pub struct End {
     is_active: AtomicBool,
     /// Set from the moment that a start has checked it, until its round ends.
     is_listed: AtomicBool,
-    /// Whether this round is among the engine's `relayed_rounds`.
+    /// Whether this round is among the engine's `unpaired_rounds`.
     is_counted: AtomicBool,
     /// Whether a wait, which may run handlers, is waiting for it.
     is_watched: AtomicBool,
@@ -40,6 +43,8 @@ pub struct End {
     peer: Option<Rank>,
     key: Key,
     watch: Watch,
+    /// If its rounds are traced: by whom, their bytes, and when this one started.
+    trace: Option<(Tracer, usize, AtomicU64)>,
 }
 
 impl End {
@@ -49,7 +54,8 @@ impl End {
 
     pub(super) fn receiver(engine: &Arc<Engine>, endpoint: Endpoint) -> Result<Self> {
         Self::new(engine, endpoint, |endpoint| {
-            Ok(Side::Receive(endpoint.peer.map(|peer| Receiver::new(engine, endpoint, peer))))
+            let receiver = endpoint.peer.map(|peer| Receiver::new(engine, endpoint, peer));
+            receiver.transpose().map(Side::Receive)
         })
     }
 
@@ -59,9 +65,10 @@ impl End {
         make: impl FnOnce(Endpoint) -> Result<Side>,
     ) -> Result<Self> {
         engine.check_open()?;
+        memory::check()?;
         let Endpoint { partitions, peer, key, .. } = endpoint;
         let side = make(endpoint)?;
-        engine.flush(Caller::Host);
+        engine.relay.flush(Caller::Host);
         Ok(Self {
             round: AtomicU64::new(0),
             side,
@@ -75,7 +82,24 @@ impl End {
             peer,
             key,
             watch: Watch::default(),
+            trace: None,
         })
+    }
+
+    /// Has `tracer` record each round, which has so many `bytes`.
+    pub(super) fn trace(&mut self, tracer: &Tracer, bytes: usize) {
+        self.trace = tracer.is_on().then(|| (tracer.clone(), bytes, AtomicU64::new(0)));
+    }
+
+    #[cold]
+    fn trace_round(&self, (tracer, bytes, started): &(Tracer, usize, AtomicU64)) {
+        match (self.peer, &self.side, started.load(Relaxed)) {
+            (Some(peer), Side::Send(_), started) => tracer.round_sent(started, peer),
+            (Some(peer), _, started) => {
+                tracer.round_received(started, peer, self.partitions, *bytes)
+            }
+            (None, ..) => {}
+        }
     }
 
     pub fn is_active(&self) -> bool {
@@ -106,11 +130,12 @@ impl End {
         self.failure.get().map_or(Ok(()), |failure| Err(failure.clone()))
     }
 
-    #[inline]
-    fn is_relayed(&self) -> bool {
+    /// Whether its rounds are known to travel over MPI.
+    #[inline(always)]
+    pub(super) fn has_line(&self) -> bool {
         match &self.side {
-            Side::Send(sender) => sender.is_relayed(),
-            Side::Receive(receiver) => receiver.as_ref().is_some_and(|side| side.is_relayed()),
+            Side::Send(sender) => sender.line().is_some(),
+            Side::Receive(receiver) => receiver.as_ref().is_some_and(|side| side.line().is_some()),
         }
     }
 
@@ -146,20 +171,33 @@ impl End {
         let round = self.round.load(Relaxed) + 1;
         self.round.store(round, Relaxed);
         self.watch.reset();
-        if self.is_relayed() {
-            self.is_counted.store(true, Relaxed);
-            self.engine.relayed_rounds.fetch_add(1, Relaxed);
+        if let Some((tracer, _, started)) = &self.trace {
+            started.store(tracer.now(), Relaxed);
         }
-        let mut receiver = None;
         match &self.side {
             Side::Send(sender) => sender.start(round),
-            Side::Receive(side) => receiver = side.as_ref(),
+            Side::Receive(Some(receiver)) if !receiver.start(&self.engine, round) => {
+                self.is_counted.store(true, Relaxed);
+                self.engine.unpaired_rounds.fetch_add(1, Relaxed);
+            }
+            Side::Receive(_) => {}
         }
         self.is_active.store(true, Release);
         if let Some(assistant) = self.engine.assistant.get() {
-            assistant.wake(receiver, round);
+            assistant.wake(self.chore(round));
         }
-        self.engine.flush(Caller::Host);
+        self.engine.relay.flush(Caller::Host);
+    }
+
+    /// What the progress thread is to copy in `round`.
+    #[cold]
+    fn chore(&self, round: u64) -> Option<impl FnMut() -> bool + Send + use<>> {
+        let Side::Receive(Some(receiver)) = &self.side else { return None };
+        let (receiver, engine) = (Arc::downgrade(receiver), Arc::downgrade(&self.engine));
+        (!self.has_line()).then_some(move || {
+            let both = receiver.upgrade().zip(engine.upgrade());
+            both.is_none_or(|(receiver, engine)| receiver.drain(&engine, round))
+        })
     }
 
     /// `ready` for a short partition. It cannot fail or panic, and in any other case does nothing
@@ -169,14 +207,39 @@ impl End {
         self.is_active()
             && !self.engine.is_closed()
             && matches!(&self.side, Side::Send(sender)
-                if sender.send_short(self.round.load(Relaxed), partition as usize))
+                if sender.send_short(&self.engine, self.round.load(Relaxed), partition as usize))
     }
 
     pub fn ready(&self, partition: i32) -> Result<()> {
         let (sender, index) = (self.marking()?, self.index(partition)?);
         let round = self.claim(sender, std::iter::once(index..index + 1))?;
-        sender.send_one(&self.engine, round, index);
+        // SAFETY: that was the claim.
+        unsafe { sender.send_one(&self.engine, round, index) };
         Ok(())
+    }
+
+    /// Has `fill` write a packed end's whole round, at an 8-byte aligned address, and sends it.
+    #[inline]
+    #[allow(dead_code)]
+    pub(super) fn ready_packed(&self, fill: impl FnOnce(*mut u8)) -> Result<()> {
+        let (sender, runs) = (self.marking()?, std::iter::once(0..self.partitions));
+        let slot = sender.slot(self.round.load(Relaxed));
+        let slot = slot.ok_or_else(|| error!(Internal, "this channel is not packed"))?;
+        let round = self.claim(sender, runs.clone())?;
+        fill(slot);
+        // SAFETY: that was the claim.
+        unsafe { sender.send(&self.engine, round, runs) };
+        Ok(())
+    }
+
+    /// A packed receiver's round, once it is whole. It stays there until `finish`.
+    #[inline]
+    #[allow(dead_code)]
+    pub(super) fn packed(&self) -> Result<Option<*const u8>> {
+        let is_over = self.is_active() && self.is_over();
+        self.check_sound()?;
+        let Side::Receive(Some(receiver)) = &self.side else { return Ok(None) };
+        Ok(receiver.slot(self.round.load(Relaxed)).filter(|_| is_over))
     }
 
     pub fn ready_range(&self, range: RangeInclusive<i32>) -> Result<()> {
@@ -184,17 +247,30 @@ impl End {
         if first > last {
             bail!(Argument, "the range runs backwards, from {first} to {last}");
         }
-        let (sender, runs) = (self.marking()?, std::iter::once(first..last + 1));
-        sender.send(&self.engine, self.claim(sender, runs.clone())?, runs, true);
-        Ok(())
+        self.ready_runs(self.marking()?, std::iter::once(first..last + 1))
     }
 
     pub fn ready_list(&self, list: &[i32]) -> Result<()> {
         let sender = self.marking()?;
         list.iter().try_for_each(|&partition| self.index(partition).map(drop))?;
-        let runs = list.chunk_by(|one, next| one + 1 == *next);
-        let runs = runs.map(|run| run[0] as usize..run[0] as usize + run.len());
-        sender.send(&self.engine, self.claim(sender, runs.clone())?, runs, true);
+        let mut rest = list;
+        let runs = std::iter::from_fn(move || {
+            let run = rest.chunk_by(|one, next| one + 1 == *next).next()?;
+            rest = &rest[run.len()..];
+            Some(run[0] as usize..run[0] as usize + run.len())
+        });
+        self.ready_runs(sender, runs)
+    }
+
+    #[inline(always)]
+    fn ready_runs(
+        &self,
+        sender: &Sender,
+        runs: impl Iterator<Item = Range<usize>> + Clone,
+    ) -> Result<()> {
+        let round = self.claim(sender, runs.clone())?;
+        // SAFETY: that was the claim.
+        unsafe { sender.send(&self.engine, round, runs) };
         Ok(())
     }
 
@@ -252,45 +328,99 @@ impl End {
         if look()? {
             return Ok(true);
         }
-        if self.serve(Caller::Worker) && look()? {
+        self.serve(Caller::Worker);
+        if self.poll_line(Caller::Worker) && look()? {
             return Ok(true);
         }
-        self.miss("pst_parrived", Caller::Worker);
+        if self.miss("pst_parrived", Caller::Worker)? {
+            return look()?.then_some(true).ok_or_else(|| self.fail_for_departure());
+        }
         Ok(false)
     }
 
     #[cold]
     fn fail(&self, why: Error) -> Error {
         // A refusal may be waiting to go to the sender.
-        self.engine.flush(Caller::Worker);
+        self.engine.relay.flush(Caller::Worker);
         self.failure.get_or_init(|| Error::new(why.kind(), format!("{why} ({})", self.key))).clone()
     }
 
-    /// Polls the relay if any channel needs it, and says whether this one does. A thread that spins
-    /// on one channel must keep the others moving, since its peer may be waiting for them.
-    #[inline]
-    pub(super) fn serve(&self, caller: Caller) -> bool {
-        if self.engine.needs_polling() {
+    /// Gets on with its round over MPI, and says whether it has such a one.
+    #[inline(always)]
+    fn poll_line(&self, caller: Caller) -> bool {
+        let (relay, round) = (&self.engine.relay, self.round.load(Relaxed));
+        match &self.side {
+            Side::Send(sender) => sender.line().map(|line| relay.poll_sender(line, caller)),
+            Side::Receive(receiver) => {
+                let line = receiver.as_ref().and_then(|receiver| receiver.line());
+                line.map(|line| relay.poll_receiver(line, round, caller))
+            }
+        }
+        .is_some()
+    }
+
+    /// A thread that spins on one channel must keep the others moving, since its peer may be waiting
+    /// for them. Asking about a round over MPI does that by itself.
+    #[inline(always)]
+    pub(super) fn serve(&self, caller: Caller) {
+        if self.engine.needs_polling() && !self.has_line() {
             self.engine.poll(caller);
         }
-        self.is_counted.load(Relaxed)
     }
 
     /// Polls once for each run of ends that share an engine.
     pub(super) fn serve_all<'a>(ends: impl Iterator<Item = &'a Self>) {
         let mut last = std::ptr::null();
-        for end in ends {
+        for end in ends.filter(|end| !end.has_line()) {
             if std::mem::replace(&mut last, Arc::as_ptr(&end.engine)) != last {
                 end.serve(Caller::Host);
             }
         }
     }
 
-    pub(super) fn miss(&self, call: &str, caller: Caller) {
-        if let Some(waited) = self.watch.miss() {
-            self.engine.poll(caller);
-            self.engine.stalls.note(waited, || (self.awaited(), format!("{call} ({self})")));
-            std::thread::yield_now();
+    /// Notes that `call` found the round unfinished, and does what a wait would do by now. Says whether
+    /// the peer has left, so that what has not come by the next look never will.
+    fn miss(&self, call: &str, caller: Caller) -> Result<bool> {
+        self.check_memory()?;
+        let Some(waited) = self.watch.miss() else { return Ok(false) };
+        std::thread::yield_now();
+        let describe = || (self.awaited(), format!("{call} ({self})"));
+        self.engine.stalls.check(waited, describe).inspect_err(|timeout| {
+            self.trace.iter().for_each(|(tracer, ..)| tracer.salvage(Some(timeout)));
+            // The loop may go on, with its patience renewed.
+            self.watch.reset();
+        })?;
+        Ok(self.is_forsaken(caller))
+    }
+
+    /// Fails while MPI's traffic is held up for lack of memory. The round goes on once there is some.
+    #[inline(always)]
+    pub(super) fn check_memory(&self) -> Result<()> {
+        if self.engine.relay.is_short() { Err(Error::no_memory()) } else { Ok(()) }
+    }
+
+    /// Whether the peer has given up its context. A line hears of that in order with its rounds.
+    fn is_forsaken(&self, caller: Caller) -> bool {
+        self.engine.poll(caller);
+        self.peer.is_some_and(|peer| self.engine.desk.departure(peer).is_some()) && !self.has_line()
+    }
+
+    #[cold]
+    fn fail_for_departure(&self) -> Error {
+        let why = self.peer.and_then(|peer| self.engine.desk.departure(peer));
+        self.fail(why.unwrap_or_else(|| error!(Internal, "a rank that had left has come back")))
+    }
+
+    /// Fails a round that cannot end since the peer has left. A wait that lasts calls it now and then.
+    pub(super) fn look_out(&self) {
+        if self.is_forsaken(Caller::Host) {
+            self.give_up_on_peer();
+        }
+    }
+
+    fn give_up_on_peer(&self) {
+        if !self.is_over() && !self.has_line() {
+            self.fail_for_departure();
         }
     }
 
@@ -298,12 +428,27 @@ impl End {
     pub(super) fn awaited(&self) -> Rank {
         let is_own_turn = matches!(&self.side, Side::Send(sender)
             if sender.marks.first_unfinished(self.round.load(Relaxed), 0) < self.partitions);
-        self.peer.filter(|_| !is_own_turn).unwrap_or(self.engine.rules.rank)
+        self.peer.filter(|_| !is_own_turn).unwrap_or(self.engine.rank)
     }
 
-    /// Whether `finish` may be called: there is no round, or it is complete or has failed.
+    /// Moves the round along, and says whether `finish` may be called.
     #[inline]
     pub(super) fn is_over(&self) -> bool {
+        self.seems_over() || (self.poll_line(Caller::Host) && self.seems_over())
+    }
+
+    /// As `is_over`, for one of many ends. MPI moves all rounds when it is asked about one, so lines are
+    /// left alone once one `has_missed`.
+    #[inline]
+    pub(super) fn is_over_among_many(&self, has_missed: &mut bool) -> bool {
+        let is_over = if *has_missed { self.seems_over() } else { self.is_over() };
+        *has_missed |= !is_over && self.has_line();
+        is_over
+    }
+
+    /// Whether there is no round, or it is complete or has failed. It copies data, but calls no MPI.
+    #[inline]
+    fn seems_over(&self) -> bool {
         if !self.is_active() || self.failure.get().is_some() || self.engine.is_closed() {
             return true;
         }
@@ -324,7 +469,7 @@ impl End {
         let outcome = self.check_sound();
         if self.is_active() && !self.engine.is_closed() {
             self.end_round(outcome.is_ok());
-            self.engine.flush(Caller::Host);
+            self.engine.relay.flush(Caller::Host);
         }
         outcome
     }
@@ -332,9 +477,12 @@ impl End {
     fn end_round(&self, is_whole: bool) {
         self.is_active.store(false, Release);
         self.is_listed.store(false, Relaxed);
+        if let Some(trace) = self.trace.as_ref().filter(|_| is_whole) {
+            self.trace_round(trace);
+        }
         if self.is_counted.load(Relaxed) {
             self.is_counted.store(false, Relaxed);
-            self.engine.relayed_rounds.fetch_sub(1, Relaxed);
+            self.engine.unpaired_rounds.fetch_sub(1, Relaxed);
         }
         match &self.side {
             Side::Receive(Some(receiver)) if is_whole => receiver.finish(self.round.load(Relaxed)),
@@ -343,18 +491,24 @@ impl End {
         }
     }
 
-    pub fn test(&self) -> Result<bool> {
-        Self::test_all(std::iter::once(self), "pst_test")
+    /// Whether no other thread may be in the library during a test, but to mark or ask.
+    pub(super) fn is_tested_alone(&self) -> bool {
+        !self.engine.relay.access.is_multiple() && !self.engine.is_closed()
     }
 
     /// Finishes all the rounds or none, and returns the first failure.
-    pub fn test_all<'a>(ends: impl Iterator<Item = &'a Self> + Clone, call: &str) -> Result<bool> {
+    pub(super) fn test_all<'a>(
+        ends: impl Iterator<Item = &'a Self> + Clone,
+        call: &str,
+    ) -> Result<bool> {
         ends.clone().try_for_each(Self::check_unwatched)?;
         Self::serve_all(ends.clone());
         // Every one is asked, since asking is what copies its data.
-        let unfinished = ends.clone().filter(|end| !end.is_over()).last();
+        let has_missed = &mut false;
+        let unfinished = ends.clone().filter(|end| !end.is_over_among_many(has_missed)).last();
         match unfinished {
-            Some(end) => end.miss(call, Caller::Host),
+            Some(end) if end.miss(call, Caller::Host)? => end.give_up_on_peer(),
+            Some(_) => {}
             None => Self::finish_all(ends)?,
         }
         Ok(unfinished.is_none())
@@ -385,17 +539,17 @@ impl Drop for End {
         if self.is_active() {
             self.end_round(false);
         }
-        // The receiver's link goes with the side, and leaves its last word for the flush.
-        match std::mem::replace(&mut self.side, Side::Receive(None)) {
-            Side::Send(sender) => {
-                sender.close(&self.engine, round + u64::from(sender.is_marked(round)));
-            }
-            Side::Receive(receiver) => {
-                if let Some(peer) = receiver.and_then(|receiver| receiver.unlinked_peer()) {
-                    self.engine.desert(peer);
-                }
-            }
+        let pause = || {
+            // Destroy has no way to give up, so a timeout only starts the count again.
+            let _ = self.miss("pst_channel_destroy", Caller::Host);
+        };
+        match &self.side {
+            Side::Send(sender) => sender.close(&self.engine, round, pause),
+            Side::Receive(Some(receiver)) => receiver.close(&self.engine, pause),
+            Side::Receive(None) => {}
         }
-        self.engine.flush(Caller::Host);
+        if !self.engine.is_closed() {
+            self.serve(Caller::Host);
+        }
     }
 }

@@ -1,25 +1,34 @@
 //! Channels as a part of a context: set-up, waiting and closing.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::engine::{Caller, Engine, Rules};
-use super::over_mpi::MpiWire;
+use super::end::End;
+use super::endpoint::{Endpoint, Key};
+use super::engine::Engine;
+use super::over_mpi::{Access, Caller, RelaySetup};
 use super::progress::Assistant;
-use super::{End, Endpoint};
 use crate::context::{Child, Context, Part, Wait};
 use crate::error::{Result, error};
 use crate::ids::Rank;
+use crate::mpi::datatype::HostBuffer;
 use crate::mpi::runtime::{self, ThreadLevel};
-use crate::mpi::{Comm, Idle};
+use crate::mpi::{Comm, Idle, Network};
 use crate::partitioned::staging::{Directory, Node};
 use crate::sys::segment::SegmentKey;
+use crate::trace::Activity;
 
 /// Long enough for a receiver that is polling to answer, even from behind a scheduler's slice.
 const LINGER: Duration = Duration::from_millis(5);
+
+/// How many polls of a wait lie between two looks for a peer that has left.
+const POLLS_BETWEEN_LOOKS: u32 = 256;
+
+/// How many channels behind the first unfinished one a wait for many asks about.
+const ASKED_AHEAD: usize = 256;
 
 /// A context's channels.
 pub struct Hub {
@@ -43,12 +52,20 @@ impl Part for Driver {
     }
 
     fn trim(&self) {
-        self.engine.tidy();
+        self.engine.desk.tidy();
+    }
+
+    /// What it sends is none of the context's frames.
+    fn dispatch(&self) -> Result<bool> {
+        self.engine.relay.flush(Caller::Host);
+        Ok(false)
     }
 
     fn close(&self) {
         let why = self.context.check_open().err();
-        self.engine.close(why.unwrap_or_else(|| error!(State, "the context has been closed")));
+        let why = why.unwrap_or_else(|| error!(State, "the context has been closed"));
+        // SAFETY: a context closes only in a call on all of it.
+        unsafe { self.engine.close(why, self.context.farewell().as_ref()) };
     }
 }
 
@@ -58,19 +75,21 @@ impl Hub {
         const CALL: &str = "pst_context_create";
         let (settings, idle) = (context.settings(), &mut context.idle(CALL));
         let comm = Arc::new(context.comm()?.sibling(idle)?);
-        let rules = Rules {
-            rank: context.rank(),
-            level: runtime::thread_level()?,
-            progress_thread: settings.progress_thread,
-            stall_report: settings.stall_report,
+        let level = runtime::thread_level()?;
+        let setup = RelaySetup {
+            network: comm.clone(),
+            largest_tag: comm.largest_tag(),
+            own: context.rank(),
+            ranks: context.size(),
+            access: Access::new(level),
             linger: LINGER,
+            is_holding: context.joined_flag(),
         };
-        let node = join_node(context, &comm, idle)?;
-        let engine = Arc::new(Engine::new(rules, node, Box::new(MpiWire::new(comm.clone()))));
+        let engine = Arc::new(Engine::new(settings, join_node(context, &comm, idle)?, setup));
         let driver = Rc::new(Driver { engine, context: context.clone() });
         context.attach(Rc::<Driver>::downgrade(&driver));
         let hub = Self { driver, comm: Cell::new(Some(comm)) };
-        let started = hub.start_thread();
+        let started = if settings.progress_thread { hub.start_thread(level) } else { Ok(()) };
         if let Err(failure) = context.collective(CALL, |all| all.agree(context, started, "", "")) {
             // The error at hand says more than one from closing would.
             let _ = context.destroy(|| hub.close());
@@ -79,16 +98,19 @@ impl Hub {
         Ok(hub)
     }
 
-    fn start_thread(&self) -> Result<()> {
-        let engine = &self.driver.engine;
-        if !engine.rules.progress_thread {
-            return Ok(());
-        }
-        if engine.rules.level < ThreadLevel::Multiple {
+    fn start_thread(&self, level: ThreadLevel) -> Result<()> {
+        if level < ThreadLevel::Multiple {
             let way_out = "ask MPI_Init_thread for it, or leave the setting off";
             return Err(error!(Setting, "progress_thread=on needs MPI_THREAD_MULTIPLE; {way_out}"));
         }
-        let _ = engine.assistant.set(Assistant::spawn(engine.clone())?);
+        let engine = self.driver.engine.clone();
+        let assistant = Assistant::spawn(move || {
+            if engine.needs_polling() {
+                engine.poll(Caller::Worker);
+            }
+            engine.needs_polling()
+        })?;
+        let _ = self.driver.engine.assistant.set(assistant);
         Ok(())
     }
 
@@ -99,30 +121,49 @@ impl Hub {
         let Some(comm) = self.comm.take() else { return Ok(()) };
         let (relay, mut pause) = (&engine.relay, context.idle("pst_context_destroy"));
         engine.assistant.get().map(Assistant::stop);
-        engine.forget_deserted();
-        relay.hush();
-        while comm.sum(relay.balance()?, &mut pause)? != 0 {
-            relay.flush();
-        }
+        engine.desk.forget_deserted();
+        // SAFETY: this is a call on the whole context, which has no channel.
+        let drain = || unsafe { relay.drain() };
+        while comm.sum(drain()?, &mut pause)? != 0 {}
         while relay.has_work() {
-            relay.flush();
-            relay.check()?;
+            drain()?;
             pause()?;
         }
         self.driver.close();
-        Arc::into_inner(comm).map_or(Ok(()), Comm::free)
+        // SAFETY: the relay is closed, and has no request left, so it makes no more calls.
+        unsafe { comm.free_shared() }
     }
 
     pub fn send(&self, endpoint: Endpoint) -> Result<Channel> {
-        End::sender(&self.driver.engine, endpoint).map(|end| self.adopt(end))
+        self.make(End::sender, endpoint)
     }
 
     pub fn receive(&self, endpoint: Endpoint) -> Result<Channel> {
-        End::receiver(&self.driver.engine, endpoint).map(|end| self.adopt(end))
+        self.make(End::receiver, endpoint)
     }
 
-    fn adopt(&self, end: End) -> Channel {
-        Channel { end, context: self.driver.context.adopt() }
+    /// A packed sender of one partition.
+    #[allow(dead_code)]
+    pub(super) fn send_packed(&self, peer: Rank, key: Key, bytes: usize) -> Result<Channel> {
+        self.send(Endpoint::packed(peer, key, bytes))
+    }
+
+    #[allow(dead_code)]
+    pub(super) fn receive_packed(&self, peer: Rank, key: Key, bytes: usize) -> Result<Channel> {
+        self.receive(Endpoint::packed(peer, key, bytes))
+    }
+
+    fn make(
+        &self,
+        make: fn(&Arc<Engine>, Endpoint) -> Result<End>,
+        endpoint: Endpoint,
+    ) -> Result<Channel> {
+        let Driver { engine, context } = &*self.driver;
+        // A packed end's user traces what it means by the rounds.
+        let traced = endpoint.buffer.as_ref().map(HostBuffer::size);
+        let mut end = make(engine, endpoint)?;
+        traced.inspect(|&bytes| end.trace(context.tracer(), bytes));
+        Ok(Channel { end, context: context.adopt() })
     }
 }
 
@@ -175,38 +216,78 @@ impl Channel {
         self.end.check_idle()
     }
 
+    pub fn test(&self) -> Result<bool> {
+        Self::test_all(std::iter::once(self), "pst_test")
+    }
+
+    /// Finishes all the rounds or none, and returns the first failure.
+    pub fn test_all<'a>(
+        channels: impl Iterator<Item = &'a Self> + Clone,
+        call: &str,
+    ) -> Result<bool> {
+        // At `MPI_THREAD_MULTIPLE` another thread may have the context meanwhile.
+        if let Some(first) = channels.clone().next().filter(|first| first.end.is_tested_alone()) {
+            first.context.dispatch_joined()?;
+        }
+        End::test_all(channels.map(|channel| &channel.end), call)
+    }
+
     pub fn wait(&self) -> Result<()> {
-        let is_over = || self.is_over() || (self.serve(Caller::Host) && self.is_over());
-        Self::wait_until(std::iter::once(self), "pst_wait", is_over, || vec![self.awaited()])
+        let unfinished = || {
+            let is_over = self.is_over() || {
+                self.serve(Caller::Host);
+                false
+            };
+            (!is_over).then_some(&self.end)
+        };
+        Self::wait_until(std::iter::once(self), "pst_wait", unfinished)
     }
 
     /// Waits for all the rounds, finishes them, and returns the first failure.
     pub fn wait_all<'a>(channels: impl Iterator<Item = &'a Self> + Clone) -> Result<()> {
-        let pending = RefCell::new(channels.clone().collect::<Vec<_>>());
-        let is_over = || {
-            let mut pending = pending.borrow_mut();
-            End::serve_all(pending.iter().map(|channel| &channel.end));
-            pending.retain(|channel| !channel.is_over());
-            pending.is_empty()
+        let mut pending = channels.clone().map(|channel| &channel.end);
+        let unfinished = || {
+            End::serve_all(pending.clone().take(ASKED_AHEAD));
+            while pending.clone().next()?.is_over() {
+                pending.next();
+            }
+            // Those behind it on a node are asked too, since asking is what copies their data.
+            let first = pending.clone().next()?;
+            let behind = pending.clone().skip(1).take(ASKED_AHEAD);
+            behind.filter(|end| !end.has_line()).for_each(|end| _ = end.is_over());
+            Some(first)
         };
-        let awaited = || pending.borrow().iter().map(|channel| channel.awaited()).collect();
-        Self::wait_until(channels, "pst_wait_all", is_over, awaited)
+        Self::wait_until(channels.clone(), "pst_wait_all", unfinished)
     }
 
+    /// `unfinished` moves the rounds along, and names one that is not over.
     #[inline(always)]
     fn wait_until<'a>(
         channels: impl Iterator<Item = &'a Self> + Clone,
         call: &str,
-        is_over: impl Fn() -> bool,
-        awaited: impl Fn() -> Vec<Rank>,
+        mut unfinished: impl FnMut() -> Option<&'a End>,
     ) -> Result<()> {
         let Some(Self { context, .. }) = channels.clone().next() else { return Ok(()) };
         context.check_open()?;
         context.check_outside_handlers()?;
-        if !is_over() {
+        let _span = context.tracer().enter(Activity::Channel);
+        context.dispatch_joined()?;
+        if unfinished().is_some() {
+            let mut polls = 0_u32;
+            let is_over = || {
+                let Some(end) = unfinished() else { return Ok(true) };
+                polls = polls.wrapping_add(1);
+                if polls.is_multiple_of(POLLS_BETWEEN_LOOKS) {
+                    end.look_out();
+                }
+                end.check_memory().map(|()| false)
+            };
+            let pending = channels.clone().filter(|channel| !channel.is_over());
+            let awaited = || pending.clone().map(|channel| channel.awaited()).collect();
             // Handlers run meanwhile, and must not finish, restart or destroy these channels.
             channels.clone().for_each(|channel| channel.set_watched(true));
-            let waited = context.wait(&Wait::new(call, false), || Ok(is_over()), awaited);
+            let wait = Wait { minds_departures: false, ..Wait::new(call, false) };
+            let waited = context.wait(&wait, is_over, awaited);
             channels.clone().for_each(|channel| channel.set_watched(false));
             waited?;
         }

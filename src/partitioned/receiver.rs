@@ -1,156 +1,207 @@
-//! The receiving side of a channel. Whichever thread asks for data copies it out of the board.
+//! The receiving side of a channel. On a node, whichever thread asks for data copies it out.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::Endpoint;
+use super::desk::{Offer, Taker};
+use super::endpoint::Endpoint;
 use super::engine::Engine;
 use super::flags::Takes;
-use super::matching::Offer;
-use super::over_mpi::{Errand, Relay};
-use crate::error::{Result, bail, error};
+use super::over_mpi::ReceiveLine;
+use super::staging::{Board, Geometry, Receipt, Verdict, lock};
+use crate::error::{Error, Result, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
-use crate::partitioned::staging::{Board, Geometry, Receipt, Signals, Verdict};
 
-/// A receiver's hold on its sender's board. Dropping it tells the sender.
-pub struct Link {
-    board: Arc<Board>,
-    from: Rank,
-    /// The relay and the channel's serial, if receipts go by MPI.
-    relayed: Option<(Arc<Relay>, u64)>,
-    taken: AtomicU64,
-    last_word: Verdict,
-}
-
-impl Link {
-    pub fn new(offer: Offer, relay: &Arc<Relay>) -> Result<Self> {
-        let relayed = offer.is_relayed.then(|| (relay.clone(), offer.label.serial));
-        let (board, from) = (offer.board?, offer.from);
-        Ok(Self { board, from, relayed, taken: AtomicU64::new(0), last_word: Verdict::Destroyed })
-    }
-
-    fn reply(&self, verdict: Verdict) {
-        let receipt = Receipt { taken: self.taken.load(Relaxed), verdict };
-        match &self.relayed {
-            Some((relay, serial)) => {
-                relay.leave(Errand::Reply { to: self.from, serial: *serial, receipt });
-            }
-            None => self.board.signals(0).give_receipt(receipt),
-        }
-    }
-
-    /// Fails if the rest of the round will never come.
-    fn check(&self, signals: &Signals<'_>) -> Result<()> {
-        if signals.has_ended() {
-            let (from, round) = (self.from, signals.round);
-            bail!(State, "rank {from} has destroyed its end without sending round {round}");
-        }
-        self.relayed.as_ref().map_or(Ok(()), |(relay, _)| relay.check())
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.reply(self.last_word);
-    }
+/// How the rounds come from the sender.
+enum Incoming {
+    Board(Arc<Board>, Takes),
+    Line(Arc<ReceiveLine>),
 }
 
 pub struct Receiver {
-    buffer: HostBuffer,
+    /// `None` if it is packed.
+    buffer: Option<Arc<HostBuffer>>,
     geometry: Geometry,
     peer: Rank,
-    paired: OnceLock<Result<(Link, Takes)>>,
+    way: OnceLock<Result<Incoming>>,
+    /// Whether it has started its first round. `way` is set only under this lock.
+    is_early: Mutex<bool>,
+    /// The rounds that it has copied off a board.
+    taken: AtomicU64,
     /// All spans before this one have arrived, in this round.
     checked: AtomicUsize,
     /// The last span that was looked at out of turn.
     glanced: AtomicUsize,
 }
 
+impl Taker for Receiver {
+    fn take(&self, offer: Offer) {
+        let is_early = lock(&self.is_early);
+        if self.way.get().is_some() {
+            return offer.refuse(Verdict::Destroyed);
+        }
+        let way = self.accept(&offer).map_err(|(verdict, why)| {
+            offer.refuse(verdict);
+            why
+        });
+        if let (Ok(Incoming::Line(line)), true) = (&way, *is_early) {
+            line.start_later(1);
+        }
+        let _ = self.way.set(way);
+    }
+}
+
 impl Receiver {
-    pub fn new(engine: &Engine, endpoint: Endpoint, peer: Rank) -> Arc<Self> {
+    pub fn new(engine: &Engine, endpoint: Endpoint, peer: Rank) -> Result<Arc<Self>> {
         let receiver = Arc::new(Self {
             geometry: endpoint.geometry(),
-            buffer: endpoint.buffer,
+            buffer: endpoint.buffer.map(Arc::new),
             peer,
-            paired: OnceLock::new(),
+            way: OnceLock::new(),
+            is_early: Mutex::new(false),
+            taken: AtomicU64::new(0),
             checked: AtomicUsize::new(0),
             glanced: AtomicUsize::new(0),
         });
-        engine.expect(peer, endpoint.key, &receiver);
+        engine.desk.expect((peer, endpoint.key), Arc::<Self>::downgrade(&receiver))?;
         // A failure comes again at the first test or wait.
-        let _ = engine.collect(peer);
-        receiver
+        let _ = engine.desk.collect(peer);
+        Ok(receiver)
     }
 
-    pub fn connect(&self, link: Result<Link>) {
-        let _ = self.paired.set(link.and_then(|mut link| {
-            let (theirs, total) = (*link.board.geometry(), self.geometry.total());
-            if theirs.total() != total {
-                link.last_word = Verdict::Mismatch(total);
-                let (peer, sent) = (self.peer, theirs.total());
-                bail!(Mismatch, "rank {peer} sends {sent} bytes, but this end expects {total}");
+    /// A failure comes with what to tell the sender.
+    fn accept(&self, offer: &Offer) -> Result<Incoming, (Verdict, Error)> {
+        let (peer, sent, total) = (self.peer, offer.geometry().total(), self.geometry.total());
+        if sent != total {
+            let why =
+                error!(Mismatch, "rank {peer} sends {sent} bytes, but this end expects {total}");
+            return Err((Verdict::Mismatch(total), why));
+        }
+        let way = match offer {
+            Offer::Board(board) => {
+                Takes::new(board.geometry().pieces()).map(|it| Incoming::Board(board.clone(), it))
             }
-            let takes = Takes::new(theirs.pieces());
-            if takes.is_err() {
-                link.last_word = Verdict::OutOfMemory;
+            Offer::Line(line) => {
+                let connected = line.connect(self.buffer.clone(), &self.geometry);
+                connected.map(|()| Incoming::Line(line.clone()))
             }
-            Ok((link, takes?))
-        }));
+        };
+        way.map_err(|why| (Verdict::OutOfMemory, why))
     }
 
-    /// The peer, unless its offer has been taken.
-    pub fn unlinked_peer(&self) -> Option<Rank> {
-        (!matches!(self.paired.get(), Some(Ok(_)))).then_some(self.peer)
+    /// Its line, if the rounds are known to come over MPI.
+    #[inline(always)]
+    pub fn line(&self) -> Option<&Arc<ReceiveLine>> {
+        if let Some(Ok(Incoming::Line(line))) = self.way.get() { Some(line) } else { None }
     }
 
-    /// Whether it depends on the relay, or may turn out to.
+    /// Says whether its offer has come.
     #[inline]
-    pub fn is_relayed(&self) -> bool {
-        !matches!(self.paired.get(), Some(Ok((Link { relayed: None, .. }, _))))
+    pub fn start(&self, engine: &Engine, round: u64) -> bool {
+        if self.way.get().is_none() {
+            let mut is_early = lock(&self.is_early);
+            *is_early = self.way.get().is_none();
+            if *is_early {
+                return false;
+            }
+        }
+        self.line().inspect(|line| engine.relay.start_receiving(line, round));
+        true
     }
 
     #[inline(always)]
-    fn paired(&self, engine: &Engine) -> Result<Option<&(Link, Takes)>> {
-        match self.paired.get() {
-            Some(Ok(paired)) => Ok(Some(paired)),
+    fn way(&self, engine: &Engine) -> Result<Option<&Incoming>> {
+        match self.way.get() {
+            Some(Ok(way)) => Ok(Some(way)),
             _ => self.pair(engine),
         }
     }
 
     #[cold]
-    fn pair(&self, engine: &Engine) -> Result<Option<&(Link, Takes)>> {
-        if self.paired.get().is_none()
-            && let Err(failure) = engine.collect(self.peer).and_then(|()| engine.relay.check())
-        {
-            let _ = self.paired.set(Err(failure));
+    fn pair(&self, engine: &Engine) -> Result<Option<&Incoming>> {
+        if self.way.get().is_none() {
+            let departure = engine.desk.departure(self.peer);
+            let looked = engine.desk.collect(self.peer).and_then(|()| engine.relay.check());
+            if let Some(failure) = looked.err().or(departure) {
+                self.fail_unless_paired(|| failure);
+            }
         }
-        self.paired.get().map(|paired| paired.as_ref().map_err(Clone::clone)).transpose()
+        self.way.get().map(|way| way.as_ref().map_err(Clone::clone)).transpose()
+    }
+
+    fn fail_unless_paired(&self, why: impl FnOnce() -> Error) -> Option<&Incoming> {
+        let _pairing = lock(&self.is_early);
+        self.way.get_or_init(|| Err(why())).as_ref().ok()
+    }
+
+    /// "Not yet", unless the sender `has_ended` and so the rest of the round will never come.
+    #[inline(always)]
+    fn not_yet(&self, engine: &Engine, round: u64, has_ended: bool) -> Result<bool> {
+        if has_ended { Err(self.explain_end(engine, round)) } else { Ok(false) }
+    }
+
+    #[cold]
+    fn explain_end(&self, engine: &Engine, round: u64) -> Error {
+        let peer = self.peer;
+        engine.desk.departure(peer).unwrap_or_else(|| {
+            error!(State, "rank {peer} has destroyed its end without sending round {round}")
+        })
+    }
+
+    #[inline(always)]
+    fn not_yet_on(&self, line: &ReceiveLine, engine: &Engine, round: u64) -> Result<bool> {
+        engine.relay.check().and_then(|()| self.not_yet(engine, round, line.has_ended(round)))
+    }
+
+    #[inline(always)]
+    fn copy(&self, board: &Board, round: u64, pieces: Range<usize>) {
+        if let Some(buffer) = &self.buffer {
+            board.empty(round, pieces, buffer);
+        }
     }
 
     #[inline]
     pub fn has_arrived(&self, engine: &Engine, round: u64, partition: usize) -> Result<bool> {
-        let Some((link, takes)) = self.paired(engine)? else { return Ok(false) };
-        let pieces = link.board.geometry().pieces_under(&self.geometry, partition);
-        let signals = link.board.signals(round);
-        if takes.take(&signals, pieces, |run| link.board.empty(round, run, &self.buffer)) {
-            return Ok(true);
+        match self.way(engine)? {
+            None => Ok(false),
+            Some(Incoming::Line(line)) => {
+                Ok(line.has_arrived(round, partition) || self.not_yet_on(line, engine, round)?)
+            }
+            Some(Incoming::Board(board, takes)) => {
+                let pieces = board.geometry().pieces_under(&self.geometry, partition);
+                let signals = board.signals(round);
+                Ok(takes.take(&signals, pieces, |run| self.copy(board, round, run))
+                    || self.not_yet(engine, round, signals.has_ended())?)
+            }
         }
-        link.check(&signals).map(|()| false)
     }
 
-    /// Copies out what has come, up to the first span with a gap.
+    #[inline]
+    pub fn is_complete(&self, engine: &Engine, round: u64) -> Result<bool> {
+        match self.way(engine)? {
+            None => Ok(false),
+            Some(Incoming::Line(line)) => {
+                Ok(line.whole_rounds() >= round || self.not_yet_on(line, engine, round)?)
+            }
+            Some(Incoming::Board(board, takes)) => Ok(self.take_in_turn(board, takes, round)
+                || self.not_yet(engine, round, board.signals(round).has_ended())?),
+        }
+    }
+
+    /// Copies out what has come, up to the first span with a gap, and says whether that was all.
     ///
     /// Past that it looks at one span a call, and goes on while they have something. A poll thus
     /// costs the same for any number of partitions, and one late partition holds up no copying.
-    pub fn is_complete(&self, engine: &Engine, round: u64) -> Result<bool> {
-        let Some((link, takes)) = self.paired(engine)? else { return Ok(false) };
-        let signals = link.board.signals(round);
+    #[inline]
+    fn take_in_turn(&self, board: &Board, takes: &Takes, round: u64) -> bool {
+        let signals = board.signals(round);
         let take = |span| {
             let mut copied = false;
             let took = takes.take_span(&signals, span, |run| {
-                link.board.empty(round, run, &self.buffer);
+                self.copy(board, round, run);
                 copied = true;
             });
             (took, copied)
@@ -162,43 +213,66 @@ impl Receiver {
         let is_stuck = self.checked.load(Relaxed) == span;
         self.checked.store(span, Relaxed);
         if span == spans {
-            return Ok(true);
+            return true;
         }
         if is_stuck {
             let first = self.glanced.load(Relaxed).max(span) + 1;
             let last = (first..spans).find(|&later| !take(later).1);
             self.glanced.store(last.unwrap_or(0), Relaxed);
         }
-        link.check(&signals).map(|()| false)
+        false
     }
 
     /// Copies out all that has come, for the progress thread, and says whether it has finished.
     pub fn drain(&self, engine: &Engine, round: u64) -> bool {
-        let (link, takes) = match self.paired(engine) {
-            Ok(Some(paired)) => paired,
-            unpaired => return unpaired.is_err(),
+        let (board, takes) = match self.way(engine) {
+            Ok(Some(Incoming::Board(board, takes))) => (board, takes),
+            other => return !matches!(other, Ok(None)),
         };
-        let signals = link.board.signals(round);
-        let copy = |run| link.board.empty(round, run, &self.buffer);
+        let (signals, copy) = (board.signals(round), |run| self.copy(board, round, run));
         let took = (0..takes.spans()).map(|span| takes.take_span(&signals, span, copy));
-        took.filter(|&took| !took).count() == 0 || link.check(&signals).is_err()
+        took.filter(|&took| !took).count() == 0 || signals.has_ended()
     }
 
-    /// Gives a complete round's slot back to the sender.
-    pub fn finish(&self, round: u64) {
-        if let Some(Ok((link, takes))) = self.paired.get() {
-            self.checked.store(0, Relaxed);
-            takes.reset(round + 1);
-            link.taken.store(round, Relaxed);
-            link.reply(Verdict::Open);
+    /// Where a packed end's user reads `round`, which is complete.
+    #[inline]
+    pub fn slot(&self, round: u64) -> Option<*const u8> {
+        match self.way.get()?.as_ref().ok().filter(|_| self.buffer.is_none())? {
+            Incoming::Board(board, _) => Some(board.slot(round).cast_const()),
+            Incoming::Line(line) => line.packed(),
         }
     }
 
-    /// Gives the buffer back to the host, with the round unfinished. Call it at most once.
+    /// Gives a complete round's slot back to the sender.
+    #[inline]
+    pub fn finish(&self, round: u64) {
+        if let Some(Ok(Incoming::Board(board, takes))) = self.way.get() {
+            self.checked.store(0, Relaxed);
+            takes.reset(round + 1);
+            self.taken.store(round, Relaxed);
+            board.signals(0).give_receipt(Receipt { taken: round, verdict: Verdict::Open });
+        }
+    }
+
+    /// Stops taking an unfinished round. Call it at most once.
     pub fn give_up(&self) {
-        if let Ok((_, takes)) = self.paired.get_or_init(|| Err(error!(State, "the channel failed")))
-        {
-            takes.seal(std::thread::yield_now);
+        match self.fail_unless_paired(|| error!(State, "the channel failed")) {
+            Some(Incoming::Board(_, takes)) => takes.seal(std::thread::yield_now),
+            Some(Incoming::Line(line)) => line.refuse(Verdict::Destroyed),
+            None => {}
+        }
+    }
+
+    /// Tells the sender that it is gone. It calls `pause` for as long as MPI still has the host's buffer.
+    pub fn close(&self, engine: &Engine, pause: impl FnMut()) {
+        match self.fail_unless_paired(|| error!(State, "the channel has been destroyed")) {
+            Some(Incoming::Board(board, _)) => {
+                let taken = self.taken.load(Relaxed);
+                board.signals(0).give_receipt(Receipt { taken, verdict: Verdict::Destroyed });
+            }
+            Some(Incoming::Line(line)) => engine.relay.close_receiver(line, pause),
+            None if engine.is_closed() => {}
+            None => engine.desk.desert(self.peer),
         }
     }
 }

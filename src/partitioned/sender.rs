@@ -1,214 +1,213 @@
 //! The sending side of a channel.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
-use super::Endpoint;
-use super::engine::{Caller, Engine};
+use super::endpoint::Endpoint;
+use super::engine::Engine;
 use super::flags::Marks;
-use super::over_mpi::{Errand, Outlet};
-use crate::error::{Result, bail};
+use super::over_mpi::SendLine;
+use super::staging::{Board, Express, Geometry, Receipt, Verdict};
+use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
-use crate::mpi::runtime::ThreadLevel;
-use crate::partitioned::staging::{Board, Express, Geometry, Verdict, lock};
 
-/// Partitions below this size are worth joining into one MPI message, of about `BATCH_BYTES`.
-const SMALL_BYTES: usize = 4 << 10;
-const BATCH_BYTES: usize = 32 << 10;
-/// How many of a round's small partitions leave at once before the joining starts. It is few where
-/// the host keeps polling or has a progress thread, and many where nothing else would send them.
-const PROMPT_IF_POLLED: usize = 64;
-const PROMPT_OTHERWISE: usize = 1024;
+/// A board is filled in steps of this size, so that the receiver copies one out while the next goes in.
+const STEP_BYTES: usize = 4 << 10;
+
+/// How the rounds reach the receiver.
+enum Outgoing {
+    /// The peer is `MPI_PROC_NULL`.
+    Nowhere,
+    Board(Arc<Board>, Express),
+    Line(Arc<SendLine>),
+}
 
 pub struct Sender {
     pub marks: Marks,
-    buffer: HostBuffer,
-    board: Arc<Board>,
+    way: Outgoing,
+    /// `None` if it is packed.
+    buffer: Option<Arc<HostBuffer>>,
+    geometry: Geometry,
     /// All partitions before this one are finished, in this round.
     checked: AtomicUsize,
-    express: Express,
     peer: Option<Rank>,
-    relayed: Option<Relayed>,
-}
-
-struct Relayed {
-    outlet: Arc<Outlet>,
-    prompt: usize,
-    /// One less than the partitions in a batch, which are a power of two.
-    batch_mask: usize,
-    /// The round's headway, and when it last changed.
-    lingering: Mutex<Option<(u64, Instant)>>,
 }
 
 impl Sender {
     pub fn new(engine: &Engine, endpoint: Endpoint) -> Result<Self> {
         let (geometry, peer) = (endpoint.geometry(), endpoint.peer);
-        let marks = Marks::new(geometry.partitions())?;
-        let (board, outlet) = match peer {
-            Some(peer) => engine.offer(peer, endpoint.key, geometry)?,
-            None => (Arc::new(Board::private(Geometry::new(geometry.partitions(), 0, 0))?), None),
-        };
-        let each = geometry.partition_bytes().max(1).next_power_of_two();
-        let relayed = outlet.map(|outlet| Relayed {
-            outlet,
-            prompt: match engine.rules.level < ThreadLevel::Multiple || engine.rules.progress_thread
-            {
-                true => PROMPT_IF_POLLED,
-                false => PROMPT_OTHERWISE,
-            },
-            batch_mask: if each < SMALL_BYTES { BATCH_BYTES / each - 1 } else { 0 },
-            lingering: Mutex::new(None),
-        });
-        let express = Express::new(board.clone(), relayed.is_none().then_some(&endpoint.buffer));
-        Ok(Self {
-            marks,
-            buffer: endpoint.buffer,
-            board,
-            checked: 0.into(),
-            express,
-            peer,
-            relayed,
-        })
+        let (marks, buffer) = (Marks::new(geometry.partitions())?, endpoint.buffer.map(Arc::new));
+        let way = peer.map_or(Ok(Outgoing::Nowhere), |peer| {
+            engine.desk.offer_next((peer, endpoint.key), geometry, |label| {
+                if let Some(board) = engine.desk.offer_board(peer, label)? {
+                    return Ok(Outgoing::Board(
+                        board.clone(),
+                        Express::new(board, buffer.as_deref()),
+                    ));
+                }
+                let line = Arc::new(SendLine::new(peer, label, buffer.clone(), engine.joins)?);
+                engine.relay.open(&line).map(|()| Outgoing::Line(line))
+            })
+        })?;
+        Ok(Self { marks, way, buffer, geometry, checked: 0.into(), peer })
     }
 
+    /// Its line, if the rounds go over MPI.
     #[inline(always)]
-    pub fn is_relayed(&self) -> bool {
-        self.relayed.is_some()
+    pub fn line(&self) -> Option<&Arc<SendLine>> {
+        if let Outgoing::Line(line) = &self.way { Some(line) } else { None }
     }
 
+    #[inline]
     pub fn start(&self, round: u64) {
         self.checked.store(0, Relaxed);
-        match &self.relayed {
-            Some(relayed) => *lock(&relayed.lingering) = None,
-            None => self.board.prepare(round),
+        match &self.way {
+            Outgoing::Nowhere => {}
+            Outgoing::Board(board, _) => board.prepare(round),
+            Outgoing::Line(line) => line.start(round),
         }
     }
 
-    /// Claims and sends a short partition, or does nothing.
+    /// Claims and sends a short partition, or one that is to be joined to the last, or does nothing.
     #[inline(always)]
-    pub fn send_short(&self, round: u64, partition: usize) -> bool {
-        let Some(shot) = self.express.aim(round, partition) else { return false };
-        let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
-        // SAFETY: that was the claim.
-        unsafe { shot.fire(round) };
-        claimed.finish(round);
-        true
+    pub fn send_short(&self, engine: &Engine, round: u64, partition: usize) -> bool {
+        match &self.way {
+            Outgoing::Board(_, express) => {
+                let Some(shot) = express.aim(round, partition) else { return false };
+                let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
+                // SAFETY: that was the claim.
+                unsafe { shot.fire(round) };
+                claimed.finish(round);
+                true
+            }
+            Outgoing::Line(line) if engine.relay.streak_takes(line, partition) => {
+                let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
+                line.extend_streak(partition);
+                claimed.finish(round);
+                true
+            }
+            _ => false,
+        }
     }
 
-    /// Sends one partition, which this thread has claimed.
+    /// Sends one partition.
+    ///
+    /// # Safety
+    /// As for `send`.
     #[inline(always)]
-    pub fn send_one(&self, engine: &Engine, round: u64, partition: usize) {
+    pub unsafe fn send_one(&self, engine: &Engine, round: u64, partition: usize) {
         let run = partition..partition + 1;
-        if self.is_relayed() || !self.board.geometry().is_fine() {
-            return self.send(engine, round, std::iter::once(run), false);
+        match (&self.way, &self.buffer) {
+            (Outgoing::Board(board, _), Some(buffer)) if self.geometry.is_fine() => {
+                board.fill(round, run.clone(), buffer);
+                board.signals(round).raise(run.clone());
+                self.marks.finish(round, run);
+            }
+            // SAFETY: the caller's promise.
+            _ => unsafe { self.send(engine, round, std::iter::once(run)) },
         }
-        self.board.fill(round, run.clone(), &self.buffer);
-        self.board.signals(round).raise(run.clone());
-        self.marks.finish(round, run);
     }
 
-    /// Sends runs of partitions, which this thread has claimed. Those that the host has `joined`
-    /// itself wait for no others.
+    /// Sends runs of partitions. If the end is packed, they are in the round's `slot` already.
+    ///
+    /// # Safety
+    /// This thread has claimed them in `round`, which is open.
     #[inline(never)]
-    pub fn send(
+    pub unsafe fn send(
         &self,
         engine: &Engine,
         round: u64,
         runs: impl Iterator<Item = Range<usize>> + Clone,
-        joined: bool,
     ) {
-        let cut = self.board.geometry();
-        if let Some(Relayed { outlet, prompt, batch_mask, .. }) = &self.relayed {
-            let (mut is_due, mut is_news) = (joined, false);
-            for run in runs.clone() {
-                self.board.fill(round, cut.pieces_of(run.clone()), &self.buffer);
-                let (so_far, was_empty) = outlet.backlog.push(run);
-                is_due |=
-                    so_far <= *prompt || so_far & batch_mask == 0 || so_far == cut.partitions();
-                is_news |= was_empty;
+        let cut = &self.geometry;
+        match (&self.way, &self.buffer) {
+            (Outgoing::Nowhere, _) => {}
+            (Outgoing::Board(board, _), Some(buffer)) => {
+                for pieces in runs.clone().flat_map(|run| cut.runs(cut.pieces_of(run), STEP_BYTES))
+                {
+                    board.fill(round, pieces.clone(), buffer);
+                    board.signals(round).raise(pieces);
+                }
             }
-            let sends_now = is_due && engine.may_call_mpi(Caller::Worker);
-            if is_news || sends_now {
-                engine.relay.leave(Errand::Ship(outlet.clone()));
+            (Outgoing::Board(board, _), None) => {
+                runs.clone().for_each(|run| board.signals(round).raise(cut.pieces_of(run)));
             }
-            if sends_now {
-                engine.relay.flush();
-            }
-        } else {
-            // In steps, so that the receiver copies one out while this thread copies the next in.
-            for pieces in runs.clone().flat_map(|run| cut.runs(cut.pieces_of(run), SMALL_BYTES)) {
-                self.board.fill(round, pieces.clone(), &self.buffer);
-                self.board.signals(round).raise(pieces);
-            }
+            // SAFETY: the caller's promise.
+            (Outgoing::Line(line), _) => unsafe { engine.relay.send(line, round, runs.clone()) },
         }
         runs.for_each(|run| self.marks.finish(round, run));
     }
 
-    pub fn is_marked(&self, round: u64) -> bool {
+    /// Where a packed end's user writes `round`.
+    #[inline]
+    pub fn slot(&self, round: u64) -> Option<*mut u8> {
+        match (&self.way, &self.buffer) {
+            (Outgoing::Board(board, _), None) => Some(board.slot(round)),
+            (Outgoing::Line(line), None) => Some(line.slot(round)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn is_marked(&self, round: u64) -> bool {
         let checked = self.marks.first_unfinished(round, self.checked.load(Relaxed));
         self.checked.store(checked, Relaxed);
-        checked == self.board.geometry().partitions()
+        checked == self.geometry.partitions()
     }
 
     /// A round is complete when it has left the host's buffer, and the next one has a free slot.
     /// Both hold once the receiver has started this round, whatever it does afterwards.
+    #[inline]
     pub fn is_complete(&self, engine: &Engine, round: u64) -> Result<bool> {
-        let Some(peer) = self.peer else {
-            self.marks.waive(round);
-            return Ok(true);
-        };
-        let receipt = self.board.signals(round).receipt();
-        let (taken, total) = (receipt.taken, self.buffer.size());
-        match receipt.verdict {
-            _ if taken >= round => {}
-            Verdict::Open => {}
-            Verdict::Destroyed => {
-                bail!(State, "rank {peer} has destroyed its end, after receiving {taken} rounds");
+        let (receipt, has_left) = match &self.way {
+            Outgoing::Nowhere => {
+                self.marks.waive(round);
+                return Ok(true);
             }
+            Outgoing::Board(board, _) => {
+                let receipt = board.signals(round).receipt();
+                (receipt, receipt.taken + 1 >= round)
+            }
+            Outgoing::Line(line) => {
+                engine.relay.check()?;
+                (line.receipt(), line.has_completed(round))
+            }
+        };
+        if receipt.verdict != Verdict::Open && receipt.taken < round {
+            self.explain(engine, receipt)?;
+        }
+        Ok(has_left && self.is_marked(round))
+    }
+
+    #[cold]
+    fn explain(&self, engine: &Engine, Receipt { taken, verdict }: Receipt) -> Result<()> {
+        let (peer, total) = (self.peer.unwrap_or(engine.rank), self.geometry.total());
+        match verdict {
+            Verdict::Open => Ok(()),
+            Verdict::Destroyed => Err(engine.desk.departure(peer).unwrap_or_else(|| {
+                error!(State, "rank {peer} has destroyed its end, after receiving {taken} rounds")
+            })),
             Verdict::OutOfMemory => {
-                bail!(Limit, "rank {peer} has no memory for two copies of {total} bytes");
+                bail!(Limit, "rank {peer} has no memory for its end of a channel of {total} bytes")
             }
             Verdict::Mismatch(theirs) => {
-                bail!(Mismatch, "this end sends {total} bytes, but rank {peer} expects {theirs}");
+                bail!(Mismatch, "this end sends {total} bytes, but rank {peer} expects {theirs}")
             }
         }
-        let is_complete = self.is_marked(round) && taken + 1 >= round;
-        let Some(relayed) = &self.relayed else { return Ok(is_complete) };
-        engine.relay.check()?;
-        Ok(is_complete && relayed.outlet.has_shipped(round) && !relayed.lingers(engine, round))
     }
 
-    /// Tells the receiver that `round` will never be whole.
-    pub fn close(&self, engine: &Engine, round: u64) {
-        match &self.relayed {
-            Some(relayed) => engine.relay.leave(Errand::Close(relayed.outlet.clone())),
-            None => self.board.signals(round).end_here(),
+    /// Tells the receiver which round will never be whole: `round`, the latest, or the one after it.
+    /// It calls `pause` for as long as MPI still has the host's buffer.
+    pub fn close(&self, engine: &Engine, round: u64, pause: impl FnMut()) {
+        match &self.way {
+            Outgoing::Nowhere => {}
+            Outgoing::Board(board, _) => {
+                board.signals(round + u64::from(self.is_marked(round))).end_here();
+            }
+            Outgoing::Line(line) => engine.relay.close_sender(line, pause),
         }
-    }
-}
-
-impl Relayed {
-    /// Many MPIs move a long message only while its sender calls them, so a host that went off to
-    /// compute would hold the receiver up. But the receiver may be blocked in a call of its own, so
-    /// the round stays open only while the sends get on.
-    fn lingers(&self, engine: &Engine, round: u64) -> bool {
-        let Some(headway) = self.outlet.headway(round) else { return false };
-        let landed = engine.relay.payloads_landed();
-        // When nothing has moved since the last channel gave up, a thousand more need not try.
-        if engine.lingered_at.load(Relaxed) == landed {
-            return false;
-        }
-        let mut lingering = lock(&self.lingering);
-        let known = lingering.filter(|&(seen, _)| seen == headway);
-        let (_, since) = *lingering.insert(known.unwrap_or_else(|| (headway, Instant::now())));
-        let is_in_vain = since.elapsed() >= engine.rules.linger;
-        if is_in_vain {
-            engine.lingered_at.store(landed, Relaxed);
-        }
-        !is_in_vain
     }
 }

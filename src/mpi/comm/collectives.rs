@@ -130,7 +130,6 @@ impl Comm {
     ///
     /// # Safety
     /// They make no more calls with it.
-    #[allow(dead_code)]
     pub unsafe fn free_shared(&self) -> Result<()> {
         Self { ..*self }.free()
     }

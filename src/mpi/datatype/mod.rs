@@ -3,7 +3,6 @@
 mod decode;
 mod host;
 mod layout;
-pub mod transfer;
 
 use std::ffi::c_int;
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::words;
 use crate::error::Result;
+use crate::memory;
 use crate::partitioned::staging::atomic::AtomicU64;
 use crate::partitioned::staging::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -15,15 +15,31 @@ pub struct Backlog {
     /// The partitions pushed in this round, above the top run's first partition plus 1.
     top: AtomicU64,
     /// By a run's first partition: its length, above the link to the run under it.
-    runs: Box<[AtomicU64]>,
+    runs: Vec<AtomicU64>,
 }
+
+/// Runs that have been taken off the stack and not yet read.
+#[derive(Default)]
+pub struct RunChain(usize);
 
 impl Backlog {
     pub fn new(partitions: usize) -> Result<Self> {
-        Ok(Self { top: AtomicU64::new(0), runs: words(partitions, || AtomicU64::new(0))? })
+        Ok(Self { top: AtomicU64::new(0), runs: memory::filled(partitions, || AtomicU64::new(0))? })
+    }
+
+    /// Begins a round, once all of the last has been taken.
+    #[inline]
+    pub fn restart(&self) {
+        self.top.store(0, Relaxed);
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.top.load(Relaxed) & LOW == 0
     }
 
     /// Returns the partitions pushed so far in this round, and whether the stack was empty.
+    #[inline]
     pub fn push(&self, run: Range<usize>) -> (usize, bool) {
         let length = (run.len() as u64) << 32;
         // Release: whoever empties the stack must see the run, and its data.
@@ -34,27 +50,24 @@ impl Backlog {
         ((before >> 32) as usize + run.len(), before & LOW == 0)
     }
 
-    /// Replaces `out` with all that was pushed, in order and with neighbours joined. Says whether
-    /// that ends the round.
-    pub fn take(&self, out: &mut Vec<Range<usize>>) -> bool {
-        let top = self.top.fetch_and(!LOW, Acquire);
-        out.clear();
-        let mut link = (top & LOW) as usize;
-        while let Some(first) = link.checked_sub(1) {
-            let word = self.runs[first].load(Relaxed);
-            let end = first + (word >> 32) as usize;
-            match out.last_mut() {
-                Some(later) if later.start == end => later.start = first,
-                _ => out.push(first..end),
-            }
-            link = (word & LOW) as usize;
-        }
-        out.sort_unstable_by_key(|run| run.start);
-        out.dedup_by(|next, run| (run.end == next.start).then(|| run.end = next.end).is_some());
-        let is_last = (top >> 32) as usize == self.runs.len();
-        if is_last {
-            self.top.store(0, Relaxed);
-        }
-        is_last
+    /// Empties the stack.
+    pub fn take(&self) -> RunChain {
+        RunChain((self.top.fetch_and(!LOW, Acquire) & LOW) as usize)
+    }
+
+    /// The newest run of `chain` that has not been read.
+    #[inline]
+    pub fn read(&self, chain: &mut RunChain) -> Option<Range<usize>> {
+        let first = chain.0.checked_sub(1)?;
+        let word = self.runs[first].load(Relaxed);
+        chain.0 = (word & LOW) as usize;
+        Some(first..first + (word >> 32) as usize)
+    }
+}
+
+impl RunChain {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0 == 0
     }
 }

@@ -10,29 +10,32 @@ const AGAIN: u8 = 2;
 pub struct Gate(AtomicU8);
 
 impl Gate {
-    /// Does `job`, or has the thread that is doing it now do it once more.
+    /// Does `job`, or has the thread that is inside do its own once more.
     pub fn insist(&self, job: impl FnMut()) {
         // Release: that thread must see whatever this one has left for the job.
         if self.0.fetch_or(BUSY | AGAIN, AcqRel) & BUSY == 0 {
+            self.0.swap(BUSY, Acquire);
             self.hold(job);
         }
     }
 
-    /// Does `job`, unless another thread is doing it. Threads that poll use this, so that they
-    /// cannot keep that one from leaving.
+    /// Does `job`, unless another thread is inside. Threads that poll use this, so that they cannot
+    /// keep that one from leaving.
+    #[inline]
     pub fn offer(&self, job: impl FnMut()) {
-        if self.0.load(Relaxed) == 0 && self.0.fetch_or(BUSY, Acquire) & BUSY == 0 {
+        if self.0.load(Relaxed) == 0 && self.0.compare_exchange(0, BUSY, Acquire, Relaxed).is_ok() {
             self.hold(job);
         }
     }
 
+    #[inline]
     fn hold(&self, mut job: impl FnMut()) {
         loop {
-            self.0.swap(BUSY, Acquire);
             job();
             if self.0.compare_exchange(BUSY, 0, Release, Relaxed).is_ok() {
                 return;
             }
+            self.0.swap(BUSY, Acquire);
         }
     }
 }

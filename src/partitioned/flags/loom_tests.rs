@@ -186,9 +186,9 @@ fn loom_a_final_verdict_comes_with_the_final_count() {
 #[test]
 fn loom_a_partition_left_to_the_thread_in_mpi_is_sent() {
     fn send(model: &Model) {
-        let mut runs = Vec::new();
-        model.backlog.take(&mut runs);
-        let sum: u64 = runs.into_iter().flatten().map(|index| model.slots[1][index].get()).sum();
+        let mut chain = model.backlog.take();
+        let runs = std::iter::from_fn(|| model.backlog.read(&mut chain));
+        let sum: u64 = runs.flatten().map(|index| model.slots[1][index].get()).sum();
         model.sent.set(model.sent.get() + sum);
     }
     Model::check(2, |model| {

@@ -8,7 +8,7 @@ mod loom_tests;
 mod marks;
 mod takes;
 
-pub use backlog::Backlog;
+pub use backlog::{Backlog, RunChain};
 pub use gate::Gate;
 pub use marks::Marks;
 pub use takes::Takes;

@@ -1,82 +1,367 @@
-//! The relay at the receiver, where it fills a copy of the board as the sender would.
+//! The relay's state for one receiving end: it posts each round's receives, and notes what arrives.
 //!
-//! It does so whether or not the receiver has started, or even made, its end. The sender is never
-//! more than two rounds ahead, so there is always room.
+//! A long run of a round that has not been started stays in MPI, so the receiver keeps no copy.
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
+use std::ffi::c_int;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::frame::{INLINE_BYTES, Reader, garbled};
-use super::wire::{Flights, Wire};
+use super::early::EarlyRecords;
+use super::pattern::Pattern;
+use super::post::{Flight, Post};
+use super::receive_line::{Landing, ReceiveLine};
+use super::record::{RecordHead, RecordKind, garbled};
+use super::terms::{MESSAGE_BYTES, window};
 use crate::error::Result;
-use crate::ids::Rank;
-use crate::partitioned::staging::{Board, Geometry, Label, Stretch};
+use crate::mpi::{Envelope, Fate, Request};
+use crate::partitioned::staging::Verdict;
 
-struct Inlet {
-    geometry: Geometry,
-    /// Without one, for lack of memory, the data is received and thrown away.
-    board: Option<Arc<Board>>,
-}
-
-#[derive(Default)]
 pub struct Inbound {
-    inlets: HashMap<(Rank, u64), Inlet>,
-    flights: Flights<Stretch>,
+    pub line: Arc<ReceiveLine>,
+    /// The sender's name for the channel.
+    pub number: u32,
+    /// The index of the peer's stream of frames.
+    pub stream: usize,
+    /// The latest round that was begun, and its units that have yet to arrive.
+    round: u64,
+    missing: usize,
+    is_open: bool,
+    pattern: Pattern,
+    /// A receive for each run of the pattern. Those before `first_posted` have finished.
+    posted: Vec<Request>,
+    first_posted: usize,
+    announced: VecDeque<(Request, Range<usize>)>,
+    early: EarlyRecords,
+    /// The latest start that the sender has been told of, and the last round that it may end.
+    told_round: u64,
+    allowed: u64,
+    /// The messages received under the channel's own tags, and those sent, once that is known.
+    messages: u64,
+    messages_sent: Option<u64>,
+    is_refusing: bool,
+    has_told_refusal: bool,
+    /// The receive of a message that nobody wants.
+    discarding: Option<Flight>,
+    /// Whether the sender needs nothing more from here, not even to hear that its tags are free.
+    pub is_parted: bool,
 }
 
 impl Inbound {
-    pub fn is_idle(&self) -> bool {
-        self.flights.is_empty()
+    pub fn new(line: Arc<ReceiveLine>, number: u32, stream: usize) -> Result<Self> {
+        let (longest, mut posted) = (line.terms.tags.longest_pattern(), Vec::new());
+        posted.try_reserve_exact(longest)?;
+        Ok(Self {
+            line,
+            number,
+            stream,
+            round: 0,
+            missing: 0,
+            is_open: false,
+            pattern: Pattern::new(longest)?,
+            posted,
+            first_posted: 0,
+            announced: VecDeque::new(),
+            early: EarlyRecords::default(),
+            told_round: 0,
+            allowed: 1,
+            messages: 0,
+            messages_sent: None,
+            is_refusing: false,
+            has_told_refusal: false,
+            discarding: None,
+            is_parted: false,
+        })
     }
 
-    pub fn open(&mut self, from: Rank, label: Label) -> Result<Arc<Board>> {
-        let board = Board::private(label.geometry).map(Arc::new);
-        let inlet = Inlet { geometry: label.geometry, board: board.clone().ok() };
-        self.inlets.insert((from, label.serial), inlet);
-        board
+    /// Whether a round has been begun and is not whole.
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.is_open
     }
 
-    pub fn close(&mut self, from: Rank, serial: u64, round: u64) {
-        if let Some(Inlet { board: Some(board), .. }) = self.inlets.remove(&(from, serial)) {
-            board.signals(round).end_here();
+    #[inline]
+    pub fn is_busy(&self) -> bool {
+        self.is_open || self.has_receives() || self.has_strays()
+    }
+
+    #[inline]
+    fn has_receives(&self) -> bool {
+        self.first_posted < self.posted.len() || !self.announced.is_empty()
+    }
+
+    /// Whether the sender is gone, and left messages that no round will take.
+    #[inline]
+    fn has_strays(&self) -> bool {
+        self.is_refusing
+            && !self.is_parted
+            && self.messages_sent.is_some_and(|sent| sent > self.messages)
+    }
+
+    /// Whether the sender is gone, and all its messages are here.
+    #[inline]
+    pub fn has_had_all(&self) -> bool {
+        self.messages_sent == Some(self.messages)
+    }
+
+    /// Whether both ends are gone, and nothing is left to do.
+    pub fn is_spent(&self) -> bool {
+        self.is_parted && self.is_refusing && !self.has_receives()
+    }
+
+    /// Catches up with the receiving end, which may have started a round or given up.
+    /// After an error, calling again goes on from there.
+    #[inline]
+    pub fn attend(&mut self, post: &mut Post) -> Result<()> {
+        if self.line.verdict() != Verdict::Open {
+            return self.refuse(post);
         }
-    }
-
-    pub fn unload(
-        &mut self,
-        wire: &mut dyn Wire,
-        (from, serial): (Rank, u64),
-        round: u64,
-        mut runs: Reader<'_>,
-    ) -> Result<()> {
-        let Inlet { geometry, board } = self.inlets.get(&(from, serial)).ok_or_else(garbled)?;
-        while let Some(pieces) = runs.run(geometry.pieces())? {
-            let size = geometry.bytes_of(pieces.clone()).len();
-            if size <= INLINE_BYTES {
-                let data = runs.bytes(size)?;
-                if let Some(board) = board {
-                    board.write(round, pieces.clone(), data);
-                    board.signals(round).raise(pieces);
-                }
-                continue;
-            }
-            let place = match board {
-                Some(board) => Stretch { board: board.clone(), round, pieces },
-                None => {
-                    let bin = Geometry::new(1, size, size);
-                    Stretch {
-                        board: Arc::new(Board::private(bin)?),
-                        round,
-                        pieces: 0..bin.pieces(),
-                    }
-                }
-            };
-            self.flights.push(from, wire.receive_payload(from, place.clone())?, place);
+        let started = self.line.started.load(Acquire);
+        if started > self.round && !self.line.has_ended(started) {
+            self.begin(post, started)?;
+        }
+        self.give_credit(post)?;
+        if self.is_open && !self.early.is_empty() {
+            let mut early = std::mem::take(&mut self.early);
+            let replayed = early.replay(self.round, |head, body| self.deliver(post, head, body));
+            self.early = early;
+            replayed?;
         }
         Ok(())
     }
 
-    pub fn reap(&mut self) -> Result<()> {
-        self.flights.reap(|place| place.board.signals(place.round).raise(place.pieces))
+    #[inline]
+    fn landing(&self) -> &Landing {
+        self.line.landing.get().expect("only a receiver that is connected starts a round")
+    }
+
+    #[inline]
+    fn units(&self) -> usize {
+        let sent = &self.line.label.geometry;
+        if sent.total() == 0 { sent.partitions() } else { sent.total() }
+    }
+
+    #[inline]
+    fn begin(&mut self, post: &mut Post, round: u64) -> Result<()> {
+        (self.round, self.missing, self.is_open) = (round, self.units(), true);
+        self.posted.clear();
+        self.first_posted = 0;
+        for index in 0..self.pattern.len() {
+            let tag = self.line.terms.tags.of_run(index);
+            let request = self.post_receive(post, tag, self.pattern.run(index))?;
+            self.posted.push(request);
+        }
+        Ok(())
+    }
+
+    fn post_receive(&self, post: &mut Post, tag: c_int, run: Range<usize>) -> Result<Request> {
+        let place = self.landing().place(run.start);
+        // SAFETY: the run lies in the channel, and has yet to arrive. Neither the round nor the channel
+        // ends while the receive is unfinished.
+        unsafe { post.network.receive(Some(self.line.peer), tag, place, run.len()) }
+    }
+
+    /// The sender can always end the round after this one, so it never waits for a start.
+    #[inline]
+    fn give_credit(&mut self, post: &mut Post) -> Result<()> {
+        let window = window(self.round, self.line.label.geometry.total());
+        let saves_a_copy = self.line.terms.is_uncopied && !self.posted.is_empty();
+        if self.told_round < self.round
+            && (saves_a_copy || self.allowed <= self.round + window / 4)
+            && self.messages_sent.is_none()
+        {
+            let head =
+                RecordHead::new(RecordKind::Credit, self.number, self.round, window as usize);
+            post.send_record(self.line.peer, head, &[])?;
+            (self.told_round, self.allowed) = (self.round, self.round + window);
+        }
+        Ok(())
+    }
+
+    /// Takes a record of some round, or after an error nothing.
+    #[inline]
+    pub fn take(&mut self, post: &mut Post, head: RecordHead, body: &[u8]) -> Result<()> {
+        if self.is_refusing {
+            Ok(())
+        } else if self.is_open && head.round == self.round as u8 && self.early.is_empty() {
+            self.deliver(post, head, body)
+        } else {
+            self.early.push(head, body)
+        }
+    }
+
+    #[inline]
+    fn deliver(&mut self, post: &mut Post, head: RecordHead, body: &[u8]) -> Result<()> {
+        let run = head.start as usize..head.start as usize + head.length as usize;
+        let (tags, has_bytes) = (self.line.terms.tags, self.line.label.geometry.total() > 0);
+        if run.end > self.units() || run.len() > self.missing {
+            return Err(garbled());
+        }
+        match head.kind {
+            // SAFETY: the run lies in the channel, and the sender sends each byte once a round.
+            RecordKind::Data if has_bytes => unsafe { self.landing().write(run.start, body) },
+            RecordKind::Ready if !has_bytes => {}
+            RecordKind::Announce if !tags.is_empty() && run.len() <= MESSAGE_BYTES => {
+                self.announced.try_reserve(1)?;
+                let request = self.post_receive(post, tags.announced(), run.clone())?;
+                self.announced.push_back((request, run.clone()));
+                self.pattern.add_newcomer(run);
+                return Ok(());
+            }
+            _ => return Err(garbled()),
+        }
+        self.note_arrival(run);
+        self.end_round_if_whole();
+        Ok(())
+    }
+
+    #[inline]
+    fn note_arrival(&mut self, run: Range<usize>) {
+        self.missing -= run.len();
+        // A round that comes in one piece mostly ends at once, and then that says it all.
+        if run.len() < self.units() || self.has_receives() {
+            self.landing().arrivals.add(self.round, run);
+        }
+    }
+
+    #[inline]
+    fn end_round_if_whole(&mut self) {
+        if self.is_open && self.missing == 0 && !self.has_receives() {
+            self.is_open = false;
+            self.pattern.turn();
+            self.landing().arrivals.complete(self.round);
+        }
+    }
+
+    /// Notes the receives that have finished.
+    #[inline]
+    pub fn settle(&mut self, post: &mut Post) -> Result<()> {
+        if self.is_refusing {
+            return self.discard(post);
+        }
+        while self.first_posted < self.posted.len()
+            && let Some((offset, Envelope { size, .. })) =
+                post.network.test_any(&mut self.posted[self.first_posted..])?
+        {
+            let index = self.first_posted + offset;
+            self.pass_finished();
+            self.pattern.answer(index, size > 0);
+            self.note_message(self.pattern.run(index), size)?;
+        }
+        while let Some((oldest, _)) = self.announced.front_mut()
+            && let Some(Envelope { size, .. }) = post.network.test_receive(oldest)?
+            && let Some((_, run)) = self.announced.pop_front()
+        {
+            self.note_message(run, size)?;
+        }
+        self.end_round_if_whole();
+        Ok(())
+    }
+
+    #[inline]
+    fn pass_finished(&mut self) {
+        let rest = &self.posted[self.first_posted..];
+        self.first_posted += rest.iter().take_while(|request| request.is_null()).count();
+    }
+
+    #[inline]
+    fn note_message(&mut self, run: Range<usize>, size: usize) -> Result<()> {
+        self.messages += 1;
+        if size > 0 {
+            if size != run.len() || size > self.missing {
+                return Err(garbled());
+            }
+            // SAFETY: MPI has just put the run in its place.
+            unsafe { self.landing().unpack(run.clone()) };
+            self.note_arrival(run);
+        }
+        Ok(())
+    }
+
+    pub fn hear_end(&mut self, round: u64, messages_sent: u64) {
+        self.messages_sent = Some(messages_sent);
+        self.line.end.store(round, Release);
+    }
+
+    /// Takes no more, and tells the sender so.
+    fn refuse(&mut self, post: &mut Post) -> Result<()> {
+        if !std::mem::replace(&mut self.is_refusing, true) {
+            (self.is_open, self.early) = (false, EarlyRecords::default());
+            let announced = self.announced.iter_mut().map(|(request, _)| request);
+            self.posted.iter_mut().chain(announced).try_for_each(|it| post.network.cancel(it))?;
+        }
+        self.discard(post)?;
+        if !self.has_told_refusal && self.messages_sent.is_none() {
+            let verdict = if post.is_leaving() { Verdict::Open } else { self.line.verdict() };
+            let about = (self.number, self.line.whole_rounds());
+            post.tell(
+                self.line.peer,
+                RecordKind::Refusal,
+                about,
+                &verdict.to_word().to_le_bytes(),
+            )?;
+            self.has_told_refusal = true;
+        }
+        Ok(())
+    }
+
+    /// Gets the host's buffer back from MPI, and then receives what no round will.
+    #[cold]
+    fn discard(&mut self, post: &mut Post) -> Result<()> {
+        for index in self.first_posted..self.posted.len() {
+            if self.posted[index].is_null() {
+                continue;
+            }
+            match post.network.test_cancel(&mut self.posted[index])? {
+                Some(Fate::Cancelled) => self.stand_in(post, index)?,
+                Some(Fate::Arrived(_)) => self.messages += 1,
+                None => {}
+            }
+        }
+        self.pass_finished();
+        while let Some((oldest, _)) = self.announced.front_mut()
+            && let Some(fate) = post.network.test_cancel(oldest)?
+        {
+            self.messages += u64::from(fate != Fate::Cancelled);
+            self.announced.pop_front();
+        }
+        if self.has_receives() {
+            return Ok(());
+        }
+        self.line.is_released.store(true, Release);
+        while self.has_strays() && !post.is_leaving() {
+            if self.discarding.is_none() {
+                self.discarding = post.receive_stray(self.line.peer, self.line.terms.tags)?;
+            }
+            if !self.discarding.as_mut().map_or(Ok(false), |flight| post.has_landed(flight))? {
+                break;
+            }
+            (self.discarding, self.messages) = (None, self.messages + 1);
+        }
+        Ok(())
+    }
+
+    /// A sender that has heard of this round's start may send from its host's buffer, and can never
+    /// take that back. So a receive stays posted for it, into memory that is never freed. That happens
+    /// only when one of the two has given up its context.
+    fn stand_in(&mut self, post: &mut Post, index: usize) -> Result<()> {
+        let is_owed = self.line.terms.is_uncopied && self.told_round == self.round;
+        if is_owed && !self.has_had_all() {
+            let (tag, size) = (self.line.terms.tags.of_run(index), self.pattern.run(index).len());
+            post.receive_for_ever(self.line.peer, tag, size)?;
+        }
+        Ok(())
+    }
+
+    /// Lets what is unfinished go on by itself, with the memory that it needs.
+    pub fn detach(mut self, post: &mut Post) {
+        let announced = self.announced.drain(..).map(|(request, _)| request);
+        let all = self.posted.drain(..).chain(announced).map(Flight::bare).chain(self.discarding);
+        let goes_on = all.fold(false, |any, flight| post.detach_flight(flight) | any);
+        self.line.is_released.store(true, Release);
+        if goes_on {
+            std::mem::forget(self.line);
+        }
     }
 }

@@ -1,181 +1,407 @@
-//! The relay at the sender, where it reads a board as a receiver would.
+//! The relay's state for one sending end: it hands ready runs to MPI, and says when a round is over.
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
+use std::ffi::c_int;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::Instant;
 
-use super::frame::{FRAME_BYTES, Frame, INLINE_BYTES, RUN_HEAD, put_run};
-use super::wire::{Flights, Wire};
+use super::pattern::Pattern;
+use super::post::{Flight, Post};
+use super::record::{FRAME_BYTES, HEAD_BYTES, INLINE_BYTES, RecordHead, RecordKind, encode_words};
+use super::send_line::SendLine;
+use super::terms::{MESSAGE_BYTES, TagBlock, Terms};
 use crate::error::Result;
-use crate::ids::Rank;
-use crate::partitioned::flags::Backlog;
-use crate::partitioned::staging::{Board, Label, Receipt, Stretch, Verdict, lock};
+use crate::mpi::Request;
+use crate::partitioned::flags::RunChain;
+use crate::partitioned::staging::{Receipt, Verdict};
 
-/// The longest payload: far below an `int`, and short enough for the receiver to copy one out while
-/// the next arrives.
-const PAYLOAD_BYTES: usize = 1 << 20;
+/// How much is copied aside between two looks for the receiver's start.
+const COPY_STEP: usize = 32 << 10;
+/// How many of the backlog's runs are sorted and joined at a time.
+const SORTED_RUNS: usize = 1024;
+/// A round that lingers reads the clock once in so many polls.
+const UNTIMED_POLLS: u32 = 64;
 
-/// What a sending end shares with the relay.
-pub struct Outlet {
-    pub peer: Rank,
-    pub label: Label,
-    pub backlog: Backlog,
-    board: Arc<Board>,
-    /// The rounds that MPI has been given whole.
-    shipped: AtomicU64,
-    /// Each slot's unfinished sends.
-    flying: [AtomicUsize; 2],
-    landed: AtomicU64,
-    /// The receiver's latest news. The board hears it once MPI has finished with the slot.
-    heard: Mutex<Receipt>,
+/// Why `Outbound::ship` has returned.
+#[derive(PartialEq, Eq)]
+pub enum Shipping {
+    Finished,
+    /// The receiver's start would save a copy. Read the frames that have come, and call again.
+    WantsNews,
 }
 
-impl Outlet {
-    pub fn new(peer: Rank, label: Label, board: Arc<Board>) -> Result<Self> {
-        Ok(Self {
-            peer,
-            label,
-            backlog: Backlog::new(label.geometry.partitions())?,
-            board,
-            shipped: AtomicU64::new(0),
-            flying: Default::default(),
-            landed: AtomicU64::new(0),
-            heard: Mutex::new(Receipt { taken: 0, verdict: Verdict::Open }),
-        })
-    }
-
-    pub fn has_shipped(&self, round: u64) -> bool {
-        self.shipped.load(Acquire) >= round
-    }
-
-    /// While MPI is still sending some of the round: a number that grows as it gets on.
-    pub fn headway(&self, round: u64) -> Option<u64> {
-        (self.flying(round).load(Relaxed) > 0).then(|| self.landed.load(Relaxed))
-    }
-
-    fn flying(&self, round: u64) -> &AtomicUsize {
-        &self.flying[(round % 2) as usize]
-    }
-
-    fn pass_on_receipt(&self) {
-        let (heard, signals) = (*lock(&self.heard), self.board.signals(0));
-        let mut taken = signals.receipt().taken;
-        while taken < heard.taken && self.flying(taken + 1).load(Relaxed) == 0 {
-            taken += 1;
-        }
-        let verdict = if taken == heard.taken { heard.verdict } else { Verdict::Open };
-        signals.give_receipt(Receipt { taken, verdict });
-    }
-}
-
-/// The round that a send belongs to.
-struct Cargo {
-    outlet: Arc<Outlet>,
-    round: u64,
-    is_payload: bool,
-}
-
-#[derive(Default)]
 pub struct Outbound {
-    outlets: HashMap<(Rank, u64), Arc<Outlet>>,
-    flights: Flights<Option<Cargo>>,
-    runs: Vec<Range<usize>>,
-    /// Those that the frame being built announces.
-    payloads: Vec<Range<usize>>,
-    pub frames_sent: u64,
-    pub payloads_landed: u64,
+    pub line: Arc<SendLine>,
+    number: u32,
+    /// The index of the peer's stream of frames.
+    pub stream: usize,
+    terms: Terms,
+    pattern: Pattern,
+    /// The first round that MPI has not been given whole, and how many of its units remain.
+    round: u64,
+    unsent: usize,
+    /// Ready runs: still in partitions, and then in units.
+    chain: RunChain,
+    queue: VecDeque<Range<usize>>,
+    /// How much of the queue's first run is in the slot, once a look for the start was in vain.
+    copied: Option<usize>,
+    /// The receiver's latest start that it has told of, and the last round that may end.
+    receiver_round: u64,
+    allowed: u64,
+    /// Unfinished sends from the channel's own memory, by round, and from the host's.
+    flights: VecDeque<(u64, Flight)>,
+    uncopied: VecDeque<Request>,
+    /// The messages sent under the channel's own tags.
+    messages: u64,
+    /// Polls since a send last finished, and the time at the first of them that was timed.
+    idle_polls: u32,
+    idle_since: Option<Instant>,
+    pub has_ended: bool,
+    /// Whether the receiver has said that it has had everything.
+    pub is_done: bool,
 }
 
 impl Outbound {
-    pub fn is_idle(&self) -> bool {
-        self.flights.is_empty()
-    }
-
-    pub fn send(&mut self, wire: &mut dyn Wire, to: Rank, frame: Frame) -> Result<()> {
-        self.flights.push(to, wire.send_frame(to, frame.encode())?, None);
-        self.frames_sent += 1;
-        Ok(())
-    }
-
-    pub fn open(&mut self, wire: &mut dyn Wire, outlet: Arc<Outlet>) -> Result<()> {
-        self.send(wire, outlet.peer, Frame::Offer(outlet.label))?;
-        self.outlets.insert((outlet.peer, outlet.label.serial), outlet);
-        Ok(())
-    }
-
-    pub fn close(&mut self, wire: &mut dyn Wire, outlet: &Outlet) -> Result<()> {
-        let (serial, round) = (outlet.label.serial, outlet.shipped.load(Relaxed) + 1);
-        self.outlets.remove(&(outlet.peer, serial));
-        self.send(wire, outlet.peer, Frame::End { serial, round })
-    }
-
-    /// Sends the backlog: short runs packed into frames, long ones straight from the board.
-    pub fn ship(&mut self, wire: &mut dyn Wire, outlet: &Arc<Outlet>) -> Result<()> {
-        let mut runs = std::mem::take(&mut self.runs);
-        let is_last = outlet.backlog.take(&mut runs);
-        if !runs.is_empty() {
-            let (cut, round) = (outlet.label.geometry, outlet.shipped.load(Relaxed) + 1);
-            let head = Frame::Runs { serial: outlet.label.serial, round };
-            let mut frame = head.encode();
-            for run in runs.drain(..).flat_map(|run| cut.runs(cut.pieces_of(run), PAYLOAD_BYTES)) {
-                let inline = Some(cut.bytes_of(run.clone()).len()).filter(|&n| n <= INLINE_BYTES);
-                if frame.len() + RUN_HEAD + inline.unwrap_or(0) > FRAME_BYTES {
-                    self.launch(wire, outlet, round, std::mem::replace(&mut frame, head.encode()))?;
-                }
-                put_run(&mut frame, &run);
-                match inline {
-                    Some(_) => outlet.board.read(round, run, &mut frame),
-                    None => self.payloads.push(run),
-                }
-            }
-            self.launch(wire, outlet, round, frame)?;
-            if is_last {
-                outlet.shipped.store(round, Release);
-            }
-        }
-        self.runs = runs;
-        Ok(())
-    }
-
-    fn launch(
-        &mut self,
-        wire: &mut dyn Wire,
-        outlet: &Arc<Outlet>,
-        round: u64,
-        frame: Vec<u8>,
-    ) -> Result<()> {
-        let mut track = |flight, is_payload| {
-            outlet.flying(round).fetch_add(1, Relaxed);
-            let cargo = Cargo { outlet: outlet.clone(), round, is_payload };
-            self.flights.push(outlet.peer, flight, Some(cargo));
+    /// Offers the channel to its peer.
+    pub fn open(
+        post: &mut Post,
+        line: &Arc<SendLine>,
+        (number, stream): (u32, usize),
+        terms: Terms,
+    ) -> Result<Self> {
+        let longest = terms.tags.longest_pattern();
+        let mut outbound = Self {
+            line: line.clone(),
+            number,
+            stream,
+            terms,
+            pattern: Pattern::new(longest)?,
+            round: 1,
+            unsent: line.units_of(0..line.label.geometry.partitions()).end,
+            chain: RunChain::default(),
+            queue: VecDeque::new(),
+            copied: None,
+            receiver_round: 0,
+            allowed: 1,
+            flights: VecDeque::new(),
+            uncopied: VecDeque::new(),
+            messages: 0,
+            idle_polls: 0,
+            idle_since: None,
+            has_ended: false,
+            is_done: false,
         };
-        track(wire.send_frame(outlet.peer, frame)?, false);
-        self.frames_sent += 1;
-        for pieces in self.payloads.drain(..) {
-            let payload = Stretch { board: outlet.board.clone(), round, pieces };
-            track(wire.send_payload(outlet.peer, payload)?, true);
+        outbound.queue.try_reserve(1)?;
+        outbound.flights.try_reserve(2)?;
+        let mut words = [terms.to_word(); 7];
+        words[..6].copy_from_slice(&line.label.to_words());
+        post.tell(line.peer, RecordKind::Offer, (number, 0), encode_words(words).as_flattened())?;
+        Ok(outbound)
+    }
+
+    pub fn tags(&self) -> TagBlock {
+        self.terms.tags
+    }
+
+    /// Queues `partitions`, unless older runs are stuck for lack of memory.
+    #[inline]
+    pub fn accept(&mut self, partitions: Range<usize>) -> bool {
+        let is_clear = self.queue.is_empty();
+        if is_clear {
+            self.queue.push_back(self.line.units_of(partitions));
+        }
+        is_clear
+    }
+
+    /// Hands MPI the runs that are ready. After an error, calling again goes on from there.
+    #[inline]
+    pub fn ship(&mut self, post: &mut Post) -> Result<Shipping> {
+        self.line.streak.finish(&self.line.backlog);
+        while !self.is_cut_off() {
+            let Some(run) = self.queue.front().cloned() else {
+                if self.chain.is_empty() && self.line.backlog.is_empty() {
+                    break;
+                }
+                self.read_backlog()?;
+                continue;
+            };
+            if self.goes_in_frames(&run) {
+                self.send_frame(post)?;
+            } else if !self.send_long(post, run.start..run.end.min(run.start + MESSAGE_BYTES))? {
+                return Ok(Shipping::WantsNews);
+            }
+        }
+        Ok(Shipping::Finished)
+    }
+
+    #[inline]
+    fn is_cut_off(&self) -> bool {
+        self.has_ended || self.line.receipt().verdict != Verdict::Open
+    }
+
+    fn read_backlog(&mut self) -> Result<()> {
+        let (line, queue) = (&self.line, &mut self.queue);
+        if self.chain.is_empty() {
+            self.chain = line.backlog.take();
+        }
+        // Long partitions keep the cuts that the host marked them with, which repeat. Which of them
+        // happen to be ready together does not.
+        let joins = line.batch > 1 || line.label.geometry.partition_bytes() <= INLINE_BYTES;
+        while queue.len() < SORTED_RUNS && !self.chain.is_empty() {
+            queue.try_reserve(1)?;
+            let Some(run) = line.backlog.read(&mut self.chain) else { break };
+            match (line.units_of(run), queue.front_mut()) {
+                (run, Some(later)) if joins && later.start == run.end => later.start = run.start,
+                (run, _) => queue.push_front(run),
+            }
+        }
+        if joins && queue.len() > 1 {
+            let mut runs = Vec::from(std::mem::take(queue));
+            runs.sort_unstable_by_key(|run| run.start);
+            runs.dedup_by(|next, run| {
+                (run.end == next.start).then(|| run.end = next.end).is_some()
+            });
+            *queue = runs.into();
         }
         Ok(())
     }
 
-    pub fn hear(&mut self, from: Rank, serial: u64, receipt: Receipt) {
-        if let Some(outlet) = self.outlets.get(&(from, serial)) {
-            *lock(&outlet.heard) = receipt;
-            outlet.pass_on_receipt();
+    #[inline]
+    fn goes_in_frames(&self, run: &Range<usize>) -> bool {
+        run.len() <= INLINE_BYTES || self.terms.tags.is_empty()
+    }
+
+    fn head(&self, kind: RecordKind, run: &Range<usize>) -> [u8; HEAD_BYTES] {
+        let head = RecordHead::new(kind, self.number, run.start as u64, run.len());
+        RecordHead { round: self.round as u8, ..head }.encode()
+    }
+
+    /// Sends as many of the queue's first runs as fit in a frame.
+    #[inline]
+    fn send_frame(&mut self, post: &mut Post) -> Result<()> {
+        let has_bytes = self.line.label.geometry.total() > 0;
+        let (kind, longest) = if has_bytes {
+            (RecordKind::Data, INLINE_BYTES)
+        } else {
+            (RecordKind::Ready, usize::MAX)
+        };
+        let cut = |run: &Range<usize>| run.start..run.start + run.len().min(longest);
+        let (mut count, mut size) = (0, 0);
+        while let Some(run) = self.queue.get(count).filter(|run| self.goes_in_frames(run)).map(cut)
+            && let more = HEAD_BYTES + if has_bytes { run.len() } else { 0 }
+            && size + more <= FRAME_BYTES
+        {
+            if self.pattern.len() > 0 {
+                self.void_expected(post, &run)?;
+            }
+            (count, size) = (count + 1, size + more);
+        }
+        self.flights.try_reserve(1)?;
+        let (mut frame, round) = (post.frame(size)?, self.round);
+        for _ in 0..count {
+            let run = cut(&self.queue[0]);
+            frame.extend_from_slice(&self.head(kind, &run));
+            if has_bytes {
+                // SAFETY: the run is ready, and the frame's size counts it.
+                unsafe { self.line.copy_into(round, run.clone(), &mut frame) };
+            }
+            self.note_sent(run.len());
+        }
+        let flight = post.send_frame(self.line.peer, frame)?;
+        self.flights.extend(flight.map(|flight| (round, flight)));
+        Ok(())
+    }
+
+    /// Sends `run` as one message, or copies some of it aside and says that it has not been sent.
+    fn send_long(&mut self, post: &mut Post, run: Range<usize>) -> Result<bool> {
+        let first = self.pattern.overlapping(&run).next();
+        let expected = first.filter(|&index| self.pattern.run(index) == run);
+        let mut copied = self.copied.unwrap_or(0);
+        if let Some(index) = expected.filter(|_| self.terms.is_uncopied && copied < run.len())
+            && let Some(source) = self.line.solid_source()
+        {
+            if self.receiver_round >= self.round {
+                self.uncopied.try_reserve(1)?;
+                let (tag, start) = (self.terms.tags.of_run(index), source.wrapping_add(run.start));
+                // SAFETY: the round does not end, nor the channel, while this send is unfinished.
+                self.uncopied
+                    .push_back(unsafe { post.send(self.line.peer, tag, start, run.len()) }?);
+                self.messages += 1;
+                self.pattern.answer(index, true);
+                self.note_sent(run.len());
+                return Ok(true);
+            }
+            // Ready may not wait for the receiver, but its start may come before the copy is done.
+            if self.copied.is_some() {
+                copied = run.len().min(copied + COPY_STEP);
+                self.copy_aside(run.start + self.copied.unwrap_or(0)..run.start + copied);
+            }
+            if self.copied.replace(copied) != Some(copied) && copied < run.len() {
+                return Ok(false);
+            }
+        }
+        if expected.is_none() {
+            self.void_expected(post, &run)?;
+        }
+        self.flights.try_reserve(2)?;
+        if let Some(index) = expected {
+            self.pattern.answer(index, true);
+        } else {
+            let mut frame = post.frame(HEAD_BYTES)?;
+            frame.extend_from_slice(&self.head(RecordKind::Announce, &run));
+            let flight = post.send_frame(self.line.peer, frame)?;
+            self.flights.extend(flight.map(|flight| (self.round, flight)));
+            self.pattern.add_newcomer(run.clone());
+        }
+        self.copy_aside(run.start + copied..run.end);
+        let tags = self.terms.tags;
+        self.send_from_slot(post, expected.map_or(tags.announced(), |at| tags.of_run(at)), &run)?;
+        self.note_sent(run.len());
+        Ok(true)
+    }
+
+    fn copy_aside(&self, bytes: Range<usize>) {
+        if !self.line.is_packed_early {
+            // SAFETY: they are of a run in the queue, which is longer than a frame holds.
+            unsafe { self.line.copy_aside(self.round, bytes) };
         }
     }
 
-    pub fn reap(&mut self) -> Result<()> {
-        self.flights.reap(|cargo| {
-            if let Some(Cargo { outlet, round, is_payload }) = cargo {
-                self.payloads_landed += u64::from(is_payload);
-                outlet.landed.fetch_add(1, Relaxed);
-                if outlet.flying(round).fetch_sub(1, Relaxed) == 1 {
-                    outlet.pass_on_receipt();
-                }
+    /// There is room in `flights`.
+    fn send_from_slot(&mut self, post: &mut Post, tag: c_int, bytes: &Range<usize>) -> Result<()> {
+        let start = self.line.slot(self.round).wrapping_add(bytes.start);
+        // SAFETY: the next round does not end while this send is unfinished, so the slot is not
+        // written again. The line, which owns it, is kept for as long as there are flights.
+        let request = unsafe { post.send(self.line.peer, tag, start, bytes.len()) }?;
+        self.flights.push_back((self.round, Flight::bare(request)));
+        self.messages += 1;
+        Ok(())
+    }
+
+    /// Uses up the receives that were posted for other runs than `run`, with some of its bytes.
+    fn void_expected(&mut self, post: &mut Post, run: &Range<usize>) -> Result<()> {
+        for index in self.pattern.overlapping(run) {
+            if !self.pattern.is_answered(index) {
+                self.flights.try_reserve(1)?;
+                self.send_from_slot(post, self.terms.tags.of_run(index), &(0..0))?;
+                self.pattern.answer(index, false);
             }
-        })
+        }
+        Ok(())
+    }
+
+    /// Takes the first `units` off the queue.
+    #[inline]
+    fn note_sent(&mut self, units: usize) {
+        self.queue[0].start += units;
+        if self.queue[0].is_empty() {
+            self.queue.pop_front();
+        }
+        (self.unsent, self.copied) = (self.unsent - units, None);
+        if self.unsent == 0 {
+            self.unsent = self.line.units_of(0..self.line.label.geometry.partitions()).end;
+            (self.round, self.idle_polls, self.idle_since) = (self.round + 1, 0, None);
+            self.pattern.turn();
+        }
+    }
+
+    pub fn hear_credit(&mut self, started: u64, window: u32) {
+        self.receiver_round = started;
+        self.allowed = self.allowed.max(started + u64::from(window));
+    }
+
+    /// The receiver's rank has left. Every round that it has had, it has said so of by now.
+    pub fn hear_farewell(&self) {
+        self.line.hear(Receipt { verdict: Verdict::Destroyed, ..self.line.receipt() });
+    }
+
+    /// Whether MPI has all of a round that has yet to end.
+    #[inline]
+    pub fn is_round_out(&self) -> bool {
+        self.line.completed.load(Relaxed) + 1 < self.round
+    }
+
+    /// Whether the round waits for more than MPI: for the host, or for credit.
+    #[inline]
+    pub fn wants_news(&self) -> bool {
+        self.line.started.load(Relaxed) > self.allowed.min(self.round - 1)
+    }
+
+    /// Whether it has anything to wait for, or to try again.
+    #[inline]
+    pub fn is_busy(&self) -> bool {
+        !self.is_idle() || (self.is_round_out() && !self.is_cut_off())
+    }
+
+    /// Whether MPI has none of its memory, nor of the host's.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.flights.is_empty() && self.uncopied.is_empty()
+    }
+
+    /// Notes the sends that have finished, and ends the round if it can.
+    ///
+    /// A round ends when it has left the host's buffer, the next one's slot is free, and it is within
+    /// the receiver's credit. All that comes about once the receiver has finished the round before.
+    #[inline]
+    pub fn settle(&mut self, post: &mut Post) -> Result<()> {
+        while let Some(oldest) = self.uncopied.front_mut()
+            && post.network.test(oldest)?
+        {
+            self.uncopied.pop_front();
+        }
+        while let Some((_, oldest)) = self.flights.front_mut()
+            && post.has_landed(oldest)?
+        {
+            self.flights.pop_front();
+            (self.idle_polls, self.idle_since) = (0, None);
+        }
+        if !self.uncopied.is_empty() {
+            return Ok(());
+        }
+        let round = self.round - 1;
+        if self.has_ended {
+            self.line.is_released.store(true, Release);
+        } else if self.is_round_out() && round <= self.allowed {
+            let oldest = self.flights.front().map(|&(round, _)| round);
+            if oldest.is_none_or(|oldest| oldest == round && !self.lingers(post)) {
+                self.line.completed.store(round, Release);
+            }
+        }
+        Ok(())
+    }
+
+    /// Many MPIs move a long message only while its sender calls them, so a host that went off to
+    /// compute would hold the receiver up. But the receiver may be late, or blocked in a call of its
+    /// own, so the round stays open only while the sends get on.
+    fn lingers(&mut self, post: &mut Post) -> bool {
+        if !post.is_worth_lingering() {
+            return false;
+        }
+        self.idle_polls = self.idle_polls.wrapping_add(1);
+        !self.idle_polls.is_multiple_of(UNTIMED_POLLS)
+            || post.lingers_on(self.idle_since.get_or_insert_with(Instant::now).elapsed())
+    }
+
+    /// Tells the receiver that no more will come.
+    pub fn end(&mut self, post: &mut Post) -> Result<()> {
+        if !self.has_ended {
+            let count = self.messages.to_le_bytes();
+            post.tell(self.line.peer, RecordKind::End, (self.number, self.round), &count)?;
+        }
+        self.has_ended = true;
+        Ok(())
+    }
+
+    /// Lets what is unfinished go on by itself, with the memory that it needs.
+    pub fn detach(self, post: &mut Post) {
+        self.line.is_released.store(true, Release);
+        let flights = self.flights.into_iter().map(|(_, flight)| flight);
+        let all = flights.chain(self.uncopied.into_iter().map(Flight::bare));
+        if all.fold(false, |any, flight| post.detach_flight(flight) | any) {
+            std::mem::forget(self.line);
+        }
     }
 }

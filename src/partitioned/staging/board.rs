@@ -11,7 +11,6 @@ use super::signals::BELL_SPAN;
 use super::{Geometry, Signals, atomic};
 use crate::error::{Result, error};
 use crate::mpi::datatype::HostBuffer;
-use crate::mpi::datatype::transfer::Pinned;
 use crate::sys::cpu;
 use crate::sys::segment::Segment;
 
@@ -256,20 +255,10 @@ impl Board {
         [0, 1].map(|slot| [self.data[slot], self.flags[slot], self.bells[slot]])
     }
 
-    /// Appends the data of `pieces` to `out`.
-    pub fn read(&self, round: u64, pieces: Range<usize>, out: &mut Vec<u8>) {
-        let bytes = self.geometry.bytes_of(pieces);
-        let place = self.place(round, &bytes);
-        // SAFETY: the bytes lie in the slot, and stay unchanged until the round has been taken.
-        out.extend_from_slice(unsafe { std::slice::from_raw_parts(place, bytes.len()) });
-    }
-
-    /// Sets the data of `pieces`, which is as long as `data`.
-    pub fn write(&self, round: u64, pieces: Range<usize>, data: &[u8]) {
-        let bytes = self.geometry.bytes_of(pieces);
-        assert_eq!(bytes.len(), data.len());
-        // SAFETY: the bytes lie in the slot, and nobody reads them before their flags are raised.
-        unsafe { ptr::copy_nonoverlapping(data.as_ptr(), self.place(round, &bytes), data.len()) };
+    /// Where the round's data starts, which is 8-byte aligned.
+    #[inline]
+    pub fn slot(&self, round: u64) -> *mut u8 {
+        self.data[slot(round)]
     }
 }
 
@@ -287,21 +276,5 @@ impl Drop for Board {
             // Release: every read comes before the sender's next use of the memory.
             Home::Peer { .. } => self.header().receiver.left.store(1, Ordering::Release),
         }
-    }
-}
-
-/// The data of some pieces of one round, which travels as one message.
-#[derive(Clone)]
-pub struct Stretch {
-    pub board: Arc<Board>,
-    pub round: u64,
-    pub pieces: Range<usize>,
-}
-
-// SAFETY: the span lies in the board, which the stretch keeps alive.
-unsafe impl Pinned for Stretch {
-    fn span(&mut self) -> (*mut u8, usize) {
-        let bytes = self.board.geometry.bytes_of(self.pieces.clone());
-        (self.board.place(self.round, &bytes), bytes.len())
     }
 }

@@ -11,7 +11,7 @@ mod heap;
 mod node;
 mod signals;
 
-pub use board::{Board, Label, Stretch};
+pub use board::{Board, Label};
 pub use express::Express;
 pub use geometry::Geometry;
 pub use node::{Directory, Node};

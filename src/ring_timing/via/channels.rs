@@ -22,7 +22,7 @@ impl Medium for ByChannels<'_> {
         let end = |bytes: &mut Vec<u8>, peer| Endpoint {
             // SAFETY: the link keeps the buffers in place for as long as the channels live, touches
             // them only between rounds, and never has two channels active on one buffer.
-            buffer: unsafe { HostBuffer::contiguous(bytes.as_mut_ptr(), bytes.len()) },
+            buffer: Some(unsafe { HostBuffer::contiguous(bytes.as_mut_ptr(), bytes.len()) }),
             partitions: 1,
             partition_bytes: bytes.len(),
             peer: Some(peer),

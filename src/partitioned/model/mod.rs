@@ -1,0 +1,135 @@
+//! Random programs on two engines, over shared memory or the simulated network, against the promises.
+
+mod host;
+mod programs;
+mod traffic;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::engine::Engine;
+use super::over_mpi::{Access, RelaySetup};
+use super::staging::{Directory, Node};
+use crate::error::error;
+use crate::ids::Rank;
+use crate::mpi::runtime::ThreadLevel;
+use crate::settings::Settings;
+use crate::transport::sim::{Fabric, LATENCY, Weather};
+
+#[derive(Clone, Copy)]
+struct PairSetup {
+    seed: u64,
+    is_rough: bool,
+    shares_memory: bool,
+    joins: bool,
+    level: ThreadLevel,
+    largest_tag: i32,
+}
+
+impl PairSetup {
+    const CALM: Self = Self {
+        seed: 0,
+        is_rough: false,
+        shares_memory: false,
+        joins: false,
+        level: ThreadLevel::Funneled,
+        largest_tag: 32767,
+    };
+}
+
+/// Two ranks.
+struct Pair {
+    setup: PairSetup,
+    engines: [Arc<Engine>; 2],
+    fabric: Fabric,
+}
+
+impl Pair {
+    fn new(setup: PairSetup) -> Self {
+        let weather = Weather { seed: setup.seed, rough: setup.is_rough, ..Weather::default() };
+        let (fabric, mut settings) = (Fabric::new(2, weather), Settings::default());
+        settings.join = setup.joins;
+        let mut nodes = setup.shares_memory.then(nodes).into_iter().flatten();
+        let engines = [Rank(0), Rank(1)].map(|own| {
+            let relay = RelaySetup {
+                network: Arc::new(fabric.network(own, 0)),
+                largest_tag: setup.largest_tag,
+                own,
+                ranks: 2,
+                access: Access::new(setup.level),
+                linger: Duration::ZERO,
+                is_holding: Arc::default(),
+            };
+            Arc::new(Engine::new(&settings, nodes.next(), relay))
+        });
+        Self { setup, engines, fabric }
+    }
+
+    /// Lets time pass while `rank` blocks in an MPI call of its own.
+    fn block(&self, rank: usize) {
+        self.fabric.advance(20 * LATENCY);
+        self.fabric.progress(Rank(rank as u32));
+    }
+
+    /// Whether `is_done` comes true while `rank` blocks in MPI, and calls nothing of the library's.
+    fn ends_without(&self, rank: usize, mut is_done: impl FnMut() -> bool) -> bool {
+        (0..5_000).any(|_| {
+            self.block(rank);
+            is_done()
+        })
+    }
+
+    /// Runs `call`, which may wait, while `rank` blocks in MPI.
+    fn while_blocked(&self, rank: usize, call: impl FnOnce()) {
+        let (is_over, fabric) = (AtomicBool::new(false), &self.fabric);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                for tick in (0..).take_while(|_| !is_over.load(Relaxed)) {
+                    if tick == 5_000_000 {
+                        eprintln!("a call waits for a rank that blocks in MPI");
+                        std::process::abort();
+                    }
+                    fabric.advance(20 * LATENCY);
+                    fabric.progress(Rank(rank as u32));
+                    std::thread::yield_now();
+                }
+            });
+            call();
+            is_over.store(true, Relaxed);
+        });
+    }
+
+    fn abandon(&self, rank: usize) {
+        let farewell = error!(State, "rank {rank} has abandoned its context");
+        // SAFETY: this is the main thread.
+        unsafe { self.engines[rank].close(error!(State, "abandoned"), Some(&farewell)) };
+    }
+
+    /// Does what destroying the context does, and checks that MPI is left with nothing.
+    fn drain(&self) {
+        let is_drained = (0..5_000).any(|_| {
+            self.fabric.advance(20 * LATENCY);
+            // SAFETY: this is the main thread, and the channels are gone.
+            let balances = self.engines.iter().map(|engine| unsafe { engine.relay.drain() });
+            balances.map(Result::unwrap).sum::<i64>() == 0
+                && !self.engines.iter().any(|engine| engine.relay.has_work())
+        });
+        assert!(is_drained, "a message is never received");
+        for (rank, engine) in Rank::all(2).zip(&self.engines) {
+            // SAFETY: as above.
+            unsafe { engine.close(error!(State, "closed"), None) };
+            assert_eq!(self.fabric.posted(rank), [], "a receive is left posted");
+        }
+    }
+}
+
+fn nodes() -> [Node; 2] {
+    let own = [(); 2].map(|()| Directory::create(2).unwrap());
+    let mut others = [1, 0].map(|seat| (seat, own[seat].key().unwrap())).into_iter();
+    own.map(|own| {
+        let (seat, key) = others.next().unwrap();
+        Node::new(1 - seat, own, [(Rank(seat as u32), seat, Directory::open(key).unwrap())])
+    })
+}

@@ -1,0 +1,250 @@
+//! The relay's calls on the network, and the memory of the frames that it sends.
+
+use std::collections::VecDeque;
+use std::ffi::c_int;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::record::{FRAME_BYTES, HEAD_BYTES, INLINE_BYTES, RecordHead, RecordKind};
+use super::terms::{FRAME_TAG, GREETING_TAG, TagBlock};
+use crate::error::{Error, Result};
+use crate::ids::Rank;
+use crate::mpi::{Network, Request};
+
+/// How many frames' buffers are kept for the next frames.
+const SPARES: usize = 32;
+
+/// An unfinished send or receive, with its memory unless a channel owns that.
+pub struct Flight {
+    request: Request,
+    memory: Vec<u8>,
+}
+
+impl Flight {
+    pub fn bare(request: Request) -> Self {
+        Self { request, memory: Vec::new() }
+    }
+}
+
+pub struct Post {
+    pub network: Arc<dyn Network>,
+    pub largest_tag: c_int,
+    spares: Vec<Vec<u8>>,
+    /// Unfinished sends of frames that belong to no round.
+    notices: VecDeque<Flight>,
+    /// The frames sent less those received.
+    pub balance: i64,
+    linger: Duration,
+    /// Whether a round has lingered in vain, and no send has finished since.
+    is_stagnant: bool,
+    is_hushed: bool,
+    is_leaving: bool,
+}
+
+impl Post {
+    pub fn new(network: Arc<dyn Network>, largest_tag: c_int, linger: Duration) -> Self {
+        Self {
+            network,
+            largest_tag,
+            spares: Vec::with_capacity(SPARES),
+            notices: VecDeque::new(),
+            balance: 0,
+            linger,
+            is_stagnant: false,
+            is_hushed: false,
+            is_leaving: false,
+        }
+    }
+
+    #[inline]
+    pub fn is_busy(&self) -> bool {
+        !self.notices.is_empty()
+    }
+
+    /// Sends no more notices from here on. Says whether that is news.
+    pub fn hush(&mut self) -> bool {
+        !std::mem::replace(&mut self.is_hushed, true)
+    }
+
+    pub fn is_hushed(&self) -> bool {
+        self.is_hushed
+    }
+
+    pub fn begin_leaving(&mut self, is_silent: bool) {
+        (self.is_leaving, self.is_hushed) = (true, self.is_hushed || is_silent);
+    }
+
+    #[inline]
+    pub fn is_leaving(&self) -> bool {
+        self.is_leaving
+    }
+
+    /// # Safety
+    /// As for `Network::send`.
+    #[inline(always)]
+    pub unsafe fn send(
+        &self,
+        to: Rank,
+        tag: c_int,
+        data: *const u8,
+        size: usize,
+    ) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        unsafe { self.network.send(to, tag, data, size, false) }
+    }
+
+    /// An empty buffer for a frame of `size` bytes.
+    #[inline]
+    pub fn frame(&mut self, size: usize) -> Result<Vec<u8>> {
+        let mut frame = self.spares.pop().unwrap_or_default();
+        frame.try_reserve_exact(size)?;
+        Ok(frame)
+    }
+
+    #[inline]
+    fn recycle(&mut self, mut frame: Vec<u8>) {
+        if self.spares.len() < SPARES && (1..=FRAME_BYTES).contains(&frame.capacity()) {
+            frame.clear();
+            self.spares.push(frame);
+        }
+    }
+
+    /// Most sends of a frame finish at once. One that has not is the caller's to keep.
+    #[inline]
+    pub fn send_frame(&mut self, to: Rank, frame: Vec<u8>) -> Result<Option<Flight>> {
+        self.send_under(to, FRAME_TAG, frame)
+    }
+
+    #[inline(always)]
+    fn send_under(&mut self, to: Rank, tag: c_int, memory: Vec<u8>) -> Result<Option<Flight>> {
+        // SAFETY: the flight owns the bytes until the send is over, or for ever.
+        let mut request = unsafe { self.send(to, tag, memory.as_ptr(), memory.len()) }?;
+        self.balance += 1;
+        match self.network.test(&mut request) {
+            Ok(true) => {
+                self.recycle(memory);
+                Ok(None)
+            }
+            Ok(false) => Ok(Some(Flight { request, memory })),
+            Err(failure) => {
+                self.detach_flight(Flight { request, memory });
+                Err(failure)
+            }
+        }
+    }
+
+    /// Sends a frame that belongs to no round, unless it is hushed.
+    fn send_notice(&mut self, to: Rank, tag: c_int, parts: [&[u8]; 2]) -> Result<()> {
+        if !self.is_hushed {
+            self.notices.try_reserve(1)?;
+            let mut frame = self.frame(parts[0].len() + parts[1].len())?;
+            parts.iter().for_each(|part| frame.extend_from_slice(part));
+            let flight = self.send_under(to, tag, frame)?;
+            self.notices.extend(flight);
+        }
+        Ok(())
+    }
+
+    pub fn send_record(&mut self, to: Rank, head: RecordHead, body: &[u8]) -> Result<()> {
+        self.send_notice(to, FRAME_TAG, [&head.encode(), body])
+    }
+
+    /// Sends a record with this number, start and body.
+    pub fn tell(
+        &mut self,
+        to: Rank,
+        kind: RecordKind,
+        about: (u32, u64),
+        body: &[u8],
+    ) -> Result<()> {
+        self.send_record(to, RecordHead::new(kind, about.0, about.1, body.len()), body)
+    }
+
+    /// Asks `to` to listen for this rank's frames.
+    pub fn greet(&mut self, to: Rank) -> Result<()> {
+        self.send_notice(to, GREETING_TAG, [&[], &[]])
+    }
+
+    /// It follows the other frames if there `has_been_any`, and otherwise stands for a greeting.
+    pub fn bid_farewell(&mut self, to: Rank, has_been_any: bool, why: &Error) -> Result<()> {
+        let text = why.to_string();
+        let text = &text.as_bytes()[..text.len().min(INLINE_BYTES)];
+        let head = RecordHead::new(RecordKind::Farewell, 0, why.kind() as u64, text.len());
+        let head: [u8; HEAD_BYTES] = head.encode();
+        self.send_notice(to, if has_been_any { FRAME_TAG } else { GREETING_TAG }, [&head, text])
+    }
+
+    #[inline]
+    pub fn has_landed(&mut self, flight: &mut Flight) -> Result<bool> {
+        let has_landed = self.network.test(&mut flight.request)?;
+        if has_landed {
+            self.recycle(std::mem::take(&mut flight.memory));
+            self.is_stagnant = false;
+        }
+        Ok(has_landed)
+    }
+
+    /// Notes the notices that have left. One for a rank that is blocked holds up no others.
+    pub fn settle(&mut self) -> Result<()> {
+        while let Some(mut oldest) = self.notices.pop_front() {
+            let outcome = self.has_landed(&mut oldest);
+            if !matches!(outcome, Ok(true)) {
+                self.notices.push_back(oldest);
+                return outcome.map(drop);
+            }
+        }
+        Ok(())
+    }
+
+    /// When nothing has moved since one channel gave up, a thousand more need not try.
+    #[inline]
+    pub fn is_worth_lingering(&self) -> bool {
+        !self.is_stagnant
+    }
+
+    /// Whether a round whose sends have got nowhere for `idle` stays open.
+    pub fn lingers_on(&mut self, idle: Duration) -> bool {
+        self.is_stagnant = idle >= self.linger;
+        !self.is_stagnant
+    }
+
+    /// Starts to receive a message that is waiting under one of `tags`, to throw it away.
+    pub fn receive_stray(&mut self, from: Rank, tags: TagBlock) -> Result<Option<Flight>> {
+        for tag in tags.all() {
+            if let Some(message) = self.network.probe(Some(from), tag)? {
+                return self.receive_aside(from, tag, message.size).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Posts a receive that nobody will ask about.
+    pub fn receive_for_ever(&mut self, from: Rank, tag: c_int, size: usize) -> Result<()> {
+        let flight = self.receive_aside(from, tag, size)?;
+        self.detach_flight(flight);
+        Ok(())
+    }
+
+    fn receive_aside(&mut self, from: Rank, tag: c_int, size: usize) -> Result<Flight> {
+        let mut memory = Vec::new();
+        memory.try_reserve_exact(size)?;
+        // SAFETY: the flight owns the memory until the receive is over, or for ever.
+        let request = unsafe { self.network.receive(Some(from), tag, memory.as_mut_ptr(), size) }?;
+        Ok(Flight { request, memory })
+    }
+
+    /// Lets a flight go on by itself, and says whether it does.
+    pub fn detach_flight(&self, Flight { mut request, memory }: Flight) -> bool {
+        let goes_on = self.network.detach(&mut request);
+        if goes_on {
+            std::mem::forget(memory);
+        }
+        goes_on
+    }
+
+    pub fn detach_notices(&mut self) {
+        while let Some(flight) = self.notices.pop_front() {
+            self.detach_flight(flight);
+        }
+    }
+}

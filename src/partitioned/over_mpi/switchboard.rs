@@ -1,0 +1,399 @@
+//! The relay's own state, which one thread at a time has: every channel, and the frames for them.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use rustc_hash::FxHashMap;
+
+use super::errands::Errands;
+use super::inbound::Inbound;
+use super::inbox::{GREETINGS, Inbox};
+use super::outbound::{Outbound, Shipping};
+use super::post::Post;
+use super::receive_line::ReceiveLine;
+use super::record::{HEAD_BYTES, RecordHead, RecordKind, decode_words, garbled};
+use super::roster::Roster;
+use super::send_line::SendLine;
+use super::terms::{TagBlock, TagSpace, Terms};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ids::Rank;
+use crate::memory;
+use crate::partitioned::staging::{Label, Receipt, Verdict};
+
+/// A poll reads at most this many frames, so that a flood cannot keep it from returning.
+const MOST_FRAMES: usize = 4096;
+/// How many busy channels of each direction a poll of everything gets on with.
+const TURNS: usize = 16;
+
+/// Who hears what concerns no channel yet. It must not enter the relay. After an error it is asked again.
+pub trait Reception: Send + Sync {
+    fn offered(&self, line: &Arc<ReceiveLine>) -> Result<()>;
+    /// `rank` has given up its context, and has made its last offer.
+    fn departed(&self, rank: Rank, why: Error) -> Result<()>;
+    fn has_departed(&self, rank: Rank) -> bool;
+}
+
+enum Sending {
+    Open(Outbound),
+    /// It has ended, and its receiver has yet to say that the tags are free.
+    Ended(TagBlock),
+}
+
+pub struct Switchboard {
+    pub post: Post,
+    inbox: Inbox,
+    reception: Arc<dyn Reception>,
+    /// By stream, up to the last that this rank has sent on.
+    tags: Vec<TagSpace>,
+    senders: Roster<Sending>,
+    receivers: Roster<Inbound>,
+    /// The place in `receivers` of each channel whose sender may still send a frame.
+    places: FxHashMap<(Rank, u32), u32>,
+    errands: Arc<Errands<ReceiveLine>>,
+    pub narrow_polls: u32,
+}
+
+impl Switchboard {
+    pub fn new(
+        post: Post,
+        reception: Arc<dyn Reception>,
+        errands: Arc<Errands<ReceiveLine>>,
+    ) -> Self {
+        let (inbox, tags, senders, receivers, places) = Default::default();
+        Self { post, inbox, reception, tags, senders, receivers, places, errands, narrow_polls: 0 }
+    }
+
+    #[inline]
+    pub fn is_busy(&self) -> bool {
+        self.senders.busy_count() + self.receivers.busy_count() > 0 || self.post.is_busy()
+    }
+
+    #[inline(always)]
+    fn outbound(senders: &mut Roster<Sending>, number: u32) -> Option<&mut Outbound> {
+        match senders.get(number)? {
+            Sending::Open(outbound) => Some(outbound),
+            Sending::Ended(_) => None,
+        }
+    }
+
+    /// Queues `partitions` for the next `attend_sender`, and says whether it could.
+    #[inline]
+    pub fn accept(&mut self, line: &SendLine, partitions: std::ops::Range<usize>) -> bool {
+        Self::outbound(&mut self.senders, line.number.load(Relaxed))
+            .is_some_and(|outbound| outbound.accept(partitions))
+    }
+
+    /// Catches up with a sending end, which may be new, have marked partitions, or be gone.
+    #[inline]
+    pub fn attend_sender(&mut self, line: &Arc<SendLine>) -> Result<()> {
+        let mut number = line.number.load(Relaxed);
+        if number == u32::MAX {
+            if line.is_released.load(Relaxed) || self.post.is_leaving() {
+                line.is_released.store(true, Release);
+                return Ok(());
+            }
+            number = self.open_sender(line)?;
+        }
+        while let Some(outbound) = Self::outbound(&mut self.senders, number) {
+            if line.is_destroyed.load(Acquire) {
+                outbound.end(&mut self.post)?;
+            }
+            if outbound.ship(&mut self.post)? == Shipping::Finished {
+                break;
+            }
+            let stream = outbound.stream;
+            self.read_stream(stream, |_| false)?;
+        }
+        self.settle_sender(number)
+    }
+
+    #[cold]
+    fn open_sender(&mut self, line: &Arc<SendLine>) -> Result<u32> {
+        let stream = self.inbox.greet(&mut self.post, line.peer)?;
+        let number = self.senders.vacancy()?;
+        while self.tags.len() <= stream {
+            memory::push(&mut self.tags, TagSpace::new(self.post.largest_tag))?;
+        }
+        let tags = &mut self.tags[stream];
+        let terms = Terms::choose(&line.label.geometry, line.solid_source().is_some(), tags);
+        let outbound = Outbound::open(&mut self.post, line, (number, stream), terms)
+            .inspect_err(|_| tags.give_back(terms.tags))?;
+        if self.reception.has_departed(line.peer) {
+            outbound.hear_farewell();
+        }
+        self.senders.fill(number, Sending::Open(outbound));
+        line.number.store(number, Relaxed);
+        Ok(number)
+    }
+
+    #[inline]
+    fn settle_sender(&mut self, number: u32) -> Result<()> {
+        let Some(outbound) = Self::outbound(&mut self.senders, number) else { return Ok(()) };
+        outbound.settle(&mut self.post)?;
+        if outbound.is_busy() {
+            self.senders.mark_busy(number);
+        } else if outbound.has_ended {
+            outbound.line.number.store(u32::MAX, Relaxed);
+            let (stream, tags, is_done) = (outbound.stream, outbound.tags(), outbound.is_done);
+            self.senders.get(number).into_iter().for_each(|it| *it = Sending::Ended(tags));
+            if is_done {
+                self.free_number(number, stream, tags);
+            }
+        }
+        Ok(())
+    }
+
+    fn free_number(&mut self, number: u32, stream: usize, tags: TagBlock) {
+        self.tags[stream].give_back(tags);
+        self.senders.remove(number);
+    }
+
+    /// Catches up with a receiving end, which may have started a round or be gone.
+    #[inline]
+    pub fn attend_receiver(&mut self, line: &Arc<ReceiveLine>) -> Result<()> {
+        match self.receivers.get(line.place).filter(|it| Arc::ptr_eq(&it.line, line)) {
+            Some(inbound) => {
+                let attended = inbound.attend(&mut self.post);
+                self.receivers.mark_busy(line.place);
+                attended
+            }
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn settle_receiver(&mut self, place: u32) -> Result<()> {
+        let Some(inbound) = self.receivers.get(place) else { return Ok(()) };
+        let settled = inbound.settle(&mut self.post).and_then(|()| {
+            if inbound.has_had_all() && !inbound.is_parted {
+                let (peer, number) = (inbound.line.peer, inbound.number);
+                self.post.tell(peer, RecordKind::Done, (number, 0), &[])?;
+                self.places.remove(&(peer, number));
+                inbound.is_parted = true;
+            }
+            Ok(())
+        });
+        if inbound.is_busy() || settled.is_err() {
+            self.receivers.mark_busy(place);
+        } else if inbound.is_spent() {
+            self.receivers.remove(place);
+        }
+        settled
+    }
+
+    /// Gets on with the round of one sending end.
+    #[inline]
+    pub fn poll_sender(&mut self, line: &SendLine) -> Result<()> {
+        let number = line.number.load(Relaxed);
+        self.settle_sender(number)?;
+        match Self::outbound(&mut self.senders, number) {
+            Some(outbound) if outbound.wants_news() => {
+                let stream = outbound.stream;
+                self.read_stream(stream, |_| line.has_completed(line.started.load(Relaxed)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Gets on with the round of one receiving end.
+    #[inline]
+    pub fn poll_receiver(&mut self, line: &ReceiveLine) -> Result<()> {
+        let is_whole =
+            |own: &mut Self| own.receivers.get(line.place).is_none_or(|it| !it.is_open());
+        self.settle_receiver(line.place)?;
+        match self.receivers.get(line.place) {
+            Some(inbound) if inbound.is_open() => {
+                let stream = inbound.stream;
+                self.read_stream(stream, is_whole)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads the frames that have come from any rank, and gets on with some busy channels.
+    pub fn poll_all(&mut self) -> Result<()> {
+        for _ in 0..self.inbox.stream_count() {
+            let Some(stream) = self.inbox.next_stream(&mut self.post)? else { break };
+            self.read_stream(stream, |_| false)?;
+        }
+        for _ in 0..self.receivers.busy_count().min(TURNS) {
+            self.receivers.next_busy().map_or(Ok(()), |place| self.settle_receiver(place))?;
+        }
+        for _ in 0..self.senders.busy_count().min(TURNS) {
+            self.senders.next_busy().map_or(Ok(()), |number| self.settle_sender(number))?;
+        }
+        self.post.settle()
+    }
+
+    /// Reads a stream's frames until there are none, or there have been `enough`. A look in vain costs
+    /// a system call on some networks, which a round that has ended should not wait for.
+    #[inline]
+    fn read_stream(&mut self, stream: usize, enough: impl Fn(&mut Self) -> bool) -> Result<()> {
+        for _ in 0..MOST_FRAMES {
+            let Some(frame) = self.inbox.take(&mut self.post, stream)? else { break };
+            let read = self.read_frame(stream, frame.source, &mut frame.unread());
+            self.inbox.put_back(stream, frame, read.as_ref().err().map(|(left, _)| *left));
+            read.map_err(|(_, failure)| failure)?;
+            if enough(self) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// An error comes with how many bytes are still to be read.
+    #[inline]
+    fn read_frame(
+        &mut self,
+        stream: usize,
+        from: Rank,
+        rest: &mut &[u8],
+    ) -> Result<(), (usize, Error)> {
+        if stream == GREETINGS && rest.is_empty() {
+            return self.inbox.listen_to(&mut self.post, from).map(drop).map_err(|why| (0, why));
+        }
+        while !rest.is_empty() {
+            let stuck = |why| (rest.len(), why);
+            let (head, body) = RecordHead::decode(rest).map_err(stuck)?;
+            self.read_record(stream, from, head, body).map_err(stuck)?;
+            *rest = &rest[HEAD_BYTES + body.len()..];
+        }
+        Ok(())
+    }
+
+    /// After an error for lack of memory, the same record may come again.
+    #[inline]
+    fn read_record(
+        &mut self,
+        stream: usize,
+        from: Rank,
+        head: RecordHead,
+        body: &[u8],
+    ) -> Result<()> {
+        match head.kind {
+            RecordKind::Data | RecordKind::Ready | RecordKind::Announce => {
+                let place = *self.places.get(&(from, head.number)).ok_or_else(garbled)?;
+                self.receivers.get(place).ok_or_else(garbled)?.take(&mut self.post, head, body)
+            }
+            RecordKind::Credit => {
+                if let Some(outbound) = Self::outbound(&mut self.senders, head.number) {
+                    outbound.hear_credit(head.start, head.length);
+                }
+                self.settle_sender(head.number)
+            }
+            _ => self.read_rare_record(stream, from, head, body),
+        }
+    }
+
+    #[cold]
+    fn read_rare_record(
+        &mut self,
+        stream: usize,
+        from: Rank,
+        RecordHead { kind, number, start, .. }: RecordHead,
+        body: &[u8],
+    ) -> Result<()> {
+        match (kind, self.senders.get(number)) {
+            (RecordKind::Offer, _) => return self.open_receiver(stream, from, number, body),
+            (RecordKind::End, _) => {
+                let place = *self.places.get(&(from, number)).ok_or_else(garbled)?;
+                let inbound = self.receivers.get(place).ok_or_else(garbled)?;
+                inbound.hear_end(start, decode_words::<1>(body)?[0]);
+                inbound.is_parted = self.reception.has_departed(from);
+                self.receivers.mark_busy(place);
+            }
+            (RecordKind::Refusal, Some(Sending::Open(outbound))) => {
+                let verdict = Verdict::from_word(decode_words::<1>(body)?[0]);
+                outbound.line.hear(Receipt { taken: start, verdict });
+            }
+            (RecordKind::Done, Some(Sending::Open(outbound))) => outbound.is_done = true,
+            (RecordKind::Done, Some(&mut Sending::Ended(tags))) => {
+                self.free_number(number, stream, tags)
+            }
+            (RecordKind::Farewell, _) => {
+                let why = Error::new(ErrorKind::from_number(start), String::from_utf8_lossy(body));
+                self.reception.departed(from, why)?;
+                for number in self.senders.numbers() {
+                    let outbound = Self::outbound(&mut self.senders, number);
+                    outbound.filter(|it| it.line.peer == from).inspect(|it| it.hear_farewell());
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn open_receiver(
+        &mut self,
+        stream: usize,
+        from: Rank,
+        number: u32,
+        offer: &[u8],
+    ) -> Result<()> {
+        let [label @ .., terms] = decode_words::<7>(offer)?;
+        let (label, terms) =
+            Label::from_words(label).zip(Terms::from_word(terms)).ok_or_else(garbled)?;
+        memory::check()?;
+        let place = self.receivers.vacancy()?;
+        self.places.try_reserve(1)?;
+        let line = Arc::new(ReceiveLine::new(from, label, terms, place, self.errands.clone()));
+        let mut inbound = Inbound::new(line.clone(), number, stream)?;
+        if self.post.is_hushed() {
+            line.refuse(Verdict::Destroyed);
+            inbound.attend(&mut self.post)?;
+        } else {
+            self.reception.offered(&line)?;
+        }
+        self.receivers.fill(place, inbound);
+        self.places.insert((from, number), place);
+        Ok(())
+    }
+
+    /// Refuses every channel to this rank, whether it has a receiver or not.
+    pub fn refuse_all(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        for place in self.receivers.numbers() {
+            if let Some(line) = self.receivers.get(place).map(|inbound| inbound.line.clone()) {
+                line.refuse(Verdict::Destroyed);
+                outcome = outcome.and(self.attend_receiver(&line));
+            }
+        }
+        outcome
+    }
+
+    /// Ends every channel, and stops reading frames. With a `farewell`, it tells so many ranks why.
+    ///
+    /// Peers hear first what this rank has received, then that it has left, then what it has sent. So
+    /// a round that has made it never fails, and one that has not fails with the reason. Nobody is left
+    /// to hear of errors here, and the peers still have their stall reports.
+    pub fn leave(&mut self, farewell: Option<(&Error, Rank, usize)>) {
+        self.post.begin_leaving(farewell.is_none());
+        let _ = self.refuse_all();
+        if let Some((why, own, ranks)) = farewell {
+            for rank in Rank::all(ranks).filter(|&rank| rank != own) {
+                let _ = self.post.bid_farewell(rank, self.inbox.is_listening_to(rank), why);
+            }
+        }
+        for number in self.senders.numbers() {
+            if let Some(outbound) = Self::outbound(&mut self.senders, number) {
+                let _ = outbound.end(&mut self.post);
+                outbound.has_ended = true;
+                let _ = self.settle_sender(number);
+            }
+        }
+        self.inbox.close(&self.post);
+    }
+
+    /// Lets go of MPI. What is in flight goes on by itself.
+    pub fn detach(&mut self) {
+        self.inbox.close(&self.post);
+        for sending in std::mem::take(&mut self.senders).into_values() {
+            if let Sending::Open(outbound) = sending {
+                outbound.detach(&mut self.post);
+            }
+        }
+        let receivers = std::mem::take(&mut self.receivers).into_values();
+        receivers.for_each(|inbound| inbound.detach(&mut self.post));
+        self.post.detach_notices();
+    }
+}
