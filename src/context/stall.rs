@@ -162,12 +162,20 @@ impl Context {
         if let Some(Step(step)) = wait.step {
             text += &format!(" (step {step})");
         }
+        let causes = wait.collective.map(|tag| self.root_causes(tag, &awaited)).unwrap_or_default();
+        let is_indirect = wait.collective.is_some_and(|tag| tag.is_indirect);
+        if is_indirect && !causes.is_empty() {
+            awaited.clone_from(&causes);
+        }
         if !awaited.is_empty() {
             text += &format!(" for {}", RankList(&awaited));
         }
-        let causes = wait.collective.map(|tag| self.root_causes(tag, &awaited)).unwrap_or_default();
         if !causes.is_empty() && causes != awaited {
             text += &format!(", and in the end for {}", RankList(&causes));
+        }
+        if is_indirect && matches!(wait.call, "pst_exchange_end" | "pst_exchange_test") {
+            text += "; a rank that blocks between pst_exchange_begin and its end holds the step up, \
+                     except under exchange=direct or neighbors";
         }
         text
     }

@@ -1,6 +1,7 @@
 //! Which ranks share a host, a node and memory.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::ids::Rank;
 
@@ -13,8 +14,12 @@ pub struct Topology {
     /// Each node's lowest rank, and its host.
     leaders: Vec<Rank>,
     hosts: Vec<u32>,
-    /// The ranks of this rank's node, in order.
-    members: Vec<Rank>,
+    /// All ranks, node by node, and where each node's start. One more start ends the last.
+    by_node: Vec<Rank>,
+    starts: Vec<u32>,
+    /// This rank's node there, and its place in the node.
+    members: Range<usize>,
+    place: usize,
     /// Whether this node's ranks talk through shared memory.
     pub(super) shared: bool,
     /// Whether more ranks want this rank's cores than there are.
@@ -24,9 +29,20 @@ pub struct Topology {
 impl Topology {
     /// `hosts` has a number for each rank, which is the same for ranks on one host.
     pub fn new(own: Rank, hosts: impl Iterator<Item = u64>, ranks_per_node: Option<usize>) -> Self {
-        let (nodes, leaders, members) = Default::default();
-        let mut made =
-            Self { own, nodes, leaders, hosts: Vec::new(), members, shared: false, crowded: false };
+        let (nodes, leaders, numbers, by_node, starts, members, place, shared, crowded) =
+            Default::default();
+        let mut made = Self {
+            own,
+            nodes,
+            leaders,
+            hosts: numbers,
+            by_node,
+            starts,
+            members,
+            place,
+            shared,
+            crowded,
+        };
         // Each host's number, its ranks so far, and the node that is being filled.
         let mut seen: HashMap<u64, (u32, usize, u32)> = HashMap::new();
         for (rank, host) in hosts.enumerate() {
@@ -40,7 +56,12 @@ impl Topology {
             *ranks += 1;
             made.nodes.push(*node);
         }
-        made.members = Rank::all(made.size()).filter(|&rank| made.same_node(rank)).collect();
+        made.by_node.extend(Rank::all(made.nodes.len()));
+        made.by_node.sort_unstable_by_key(|&rank| (made.nodes[rank.index()], rank));
+        let start = |node| made.by_node.partition_point(|rank| made.nodes[rank.index()] < node);
+        made.starts.extend((0..=made.leaders.len() as u32).map(|node| start(node) as u32));
+        made.members = start(made.nodes[own.index()])..start(made.nodes[own.index()] + 1);
+        made.place = made.members().partition_point(|&rank| rank < own);
         made
     }
 
@@ -63,14 +84,19 @@ impl Topology {
         &self.leaders
     }
 
+    /// The ranks of `node`, in order.
+    pub fn ranks_of(&self, node: usize) -> &[Rank] {
+        &self.by_node[self.starts[node] as usize..self.starts[node + 1] as usize]
+    }
+
     /// The ranks of this rank's node, in order, itself included.
     pub fn members(&self) -> &[Rank] {
-        &self.members
+        &self.by_node[self.members.clone()]
     }
 
     /// This rank's place among them.
     pub fn place(&self) -> usize {
-        self.members.partition_point(|&rank| rank < self.own)
+        self.place
     }
 
     #[inline(always)]

@@ -29,12 +29,12 @@ pub use stream::{Batch, Stream};
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
-use crate::context::{Child, Collective, Context, Part, Purpose, Serving};
+use crate::context::{Child, Context, Part, Serving};
 use crate::error::{Result, bail};
 use crate::ids::{HandlerId, Step};
 use crate::memory;
 use crate::reduce::Operation;
-use crate::transport::{Port, View};
+use crate::transport::{Head, Port, View};
 use handlers::Table;
 use lanes::Lanes;
 
@@ -62,9 +62,7 @@ pub struct Postmaster<H: Host> {
 impl<H: Host> Postmaster<H> {
     /// Collective. If `ready` is a failure on any rank, it fails on all.
     pub fn create(context: &Rc<Context>, ready: Result<()>) -> Result<Rc<Self>> {
-        let mut collective = Collective::new(Purpose::new("pst_postmaster_create"));
-        collective.serving = Serving::None;
-        let made = context.run(collective, |collective| {
+        let made = context.collective("pst_postmaster_create", |collective| {
             let port = context.next_port()?;
             // It listens before the ranks agree, since a peer may use it as soon as they have.
             let made = ready.and_then(|()| Self::new(context, port));
@@ -150,7 +148,7 @@ impl<H: Host> Postmaster<H> {
     /// Puts a frame where it waits to be delivered or served.
     #[inline(never)]
     fn file(&self, frame: &View<'_>) -> Result<()> {
-        if frame.head.kind < requests::FIRST_KIND {
+        if frame.head.kind & !Head::FORWARDED < requests::FIRST_KIND {
             self.steps.borrow_mut().round.accept(&self.context, frame)
         } else {
             self.requests.borrow_mut().accept(&self.context, self.lanes.rules(), frame)

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::lanes::Lane;
-use super::{Host, Postmaster, exchange};
+use super::{Host, Postmaster};
 use crate::context::{Allreduce, Collective, Context, Purpose};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
@@ -33,11 +33,10 @@ impl<H: Host> Postmaster<H> {
             let outcome = declared.as_ref().map(drop).map_err(Clone::clone);
             let chosen = collective.agree(context, outcome, "", "").and_then(|()| {
                 let peers = add_senders(context, collective, declared.clone()?)?;
-                exchange::choose(context, Some(peers))
+                self.steps.borrow_mut().chosen.declare(context, peers)
             });
             rules.restrict(|rank| if chosen.is_ok() { wanted(rank) } else { before[rank.index()] });
-            self.steps.borrow_mut().chosen = chosen?;
-            Ok(())
+            chosen
         };
         self.in_use(|| context.run(collective, declare)).map(|()| self.announce_exchange())
     }

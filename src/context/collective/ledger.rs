@@ -37,6 +37,8 @@ impl Purpose {
 pub struct Tag {
     pub number: u64,
     pub purpose: Purpose,
+    /// Whether it is a step in which ranks wait for forwarders, who need not be late themselves.
+    pub is_indirect: bool,
 }
 
 #[derive(Default)]
@@ -103,7 +105,11 @@ impl Context {
         let ledger = &self.collectives;
         let number = ledger.begun.replace(ledger.begun.get() + 1);
         collective.tag.number = number;
-        ledger.in_progress.borrow_mut().push(Tag { number, purpose: collective.tag.purpose });
+        ledger.in_progress.borrow_mut().push(Tag {
+            number,
+            purpose: collective.tag.purpose,
+            is_indirect: false,
+        });
     }
 
     /// Notes that the call that ends collective `number` is about to return.

@@ -10,7 +10,7 @@ pub use ledger::{Purpose, Tag};
 use std::cell::{Cell, RefCell};
 
 use super::control::{self, Letter};
-use super::{Allreduce, Context, Serving, Wait, Waited};
+use super::{Allreduce, Context, Wait, Waited};
 use crate::buffer::Piece;
 use crate::error::{ErrorKind, Result};
 use crate::ids::{Rank, Step};
@@ -19,10 +19,9 @@ use crate::transport::{Body, Head, Receipt};
 /// A collective call in progress. A part that makes many keeps one, so that none allocates.
 pub struct Collective {
     pub tag: Tag,
-    /// How its waits are reported, and what they serve.
+    /// How its waits are reported.
     pub call: &'static str,
     pub step: Option<Step>,
-    pub serving: Serving,
     /// Tells its letters from those of a different collective with the same number.
     digest: u64,
     /// The allreduces begun, which tell their letters apart. All ranks count alike.
@@ -35,16 +34,8 @@ impl Collective {
     #[inline(always)]
     pub fn new(purpose: Purpose) -> Self {
         let (waves, owed) = Default::default();
-        let tag = Tag { number: 0, purpose };
-        Self {
-            tag,
-            call: purpose.call,
-            step: None,
-            serving: Serving::All,
-            digest: purpose.digest(),
-            waves,
-            owed,
-        }
+        let tag = Tag { number: 0, purpose, is_indirect: false };
+        Self { tag, call: purpose.call, step: None, digest: purpose.digest(), waves, owed }
     }
 
     /// Sends a frame that `to` needs in order to finish.
@@ -140,8 +131,8 @@ impl Collective {
 
     #[inline(always)]
     pub fn waiting(&self, context: &Context) -> Wait<'static> {
-        let (Self { call, step, serving, .. }, far) = (self, context.topology.has_far_ranks());
-        Wait { step: *step, serving: *serving, collective: Some(self.tag), ..Wait::new(call, far) }
+        let (Self { call, step, .. }, far) = (self, context.topology.has_far_ranks());
+        Wait { step: *step, collective: Some(self.tag), ..Wait::new(call, far) }
     }
 
     /// Waits until no peer needs this rank's help.

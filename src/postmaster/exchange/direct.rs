@@ -20,7 +20,7 @@ impl Direct {
 impl Algorithm for Direct {
     fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         round.share(context, &self.peers, &round.operands)?;
-        round.post(context, &self.peers, false, |rank| rank, |_| LAST)?;
+        round.post(context, &self.peers, LAST)?;
         round.touched.clear();
         round.ends = self.peers.len();
         Ok(true)

@@ -26,10 +26,10 @@ impl Neighbors {
 
 impl Algorithm for Neighbors {
     fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
-        round.ends = self.peers.len();
+        (round.ends, round.collective.tag.is_indirect) = (self.peers.len(), false);
         (self.reducing, self.checked) = (!round.operands.is_empty(), 0);
         let flags = if self.reducing { LAST | REDUCING } else { LAST };
-        round.post(context, &self.peers, false, |rank| rank, |_| flags)?;
+        round.post(context, &self.peers, flags)?;
         if self.reducing {
             // The step is global anyway, and a quiesce must see requests to any rank.
             round.confirm_requests(context, |rank| self.peers.binary_search(&rank).is_ok())?;

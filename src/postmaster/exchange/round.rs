@@ -6,6 +6,7 @@ use crate::buffer::{self, Need, Scratch};
 use crate::context::{Collective, Context, Purpose};
 use crate::error::{Result, error};
 use crate::ids::Rank;
+use crate::memory;
 use crate::postmaster::Recipient;
 use crate::postmaster::parcel::{Content, Label, Parcel};
 use crate::postmaster::reduction::Operands;
@@ -14,7 +15,7 @@ use crate::transport::{Body, Frame, Head, Port, View};
 
 /// The kinds of frame. A parcel's words are its label, and one with no body only carries flags.
 pub const PARCEL: u8 = 0;
-/// Many parcels, from one node to another.
+/// What `by_node` forwards. Between nodes it also has the bit `Head::FORWARDED`.
 pub const BUNDLE: u8 = 1;
 const ACKNOWLEDGMENT: u8 = 2;
 
@@ -98,8 +99,8 @@ impl Round {
         let (source, label) = (frame.source, Label([first, second, third]));
         let intake = &mut self.intakes[usize::from(label.flags() & ODD != 0)];
         if frame.head.kind != PARCEL {
-            match frame.head.kind {
-                BUNDLE => intake.bundles.push(frame.to_frame()),
+            match frame.head.kind & !Head::FORWARDED {
+                BUNDLE => memory::push(&mut intake.bundles, frame.to_frame())?,
                 _ => self.unconfirmed.get_mut().remove(source),
             }
             return Ok(());
@@ -168,41 +169,38 @@ impl Round {
         })
     }
 
-    /// Sends the outbox. A parcel for one rank goes to the one that `route` names, which is this
-    /// rank or among `peers`. A broadcast goes to all `peers`, and stays here too if it is for this
-    /// rank or this rank `relays`. The last frame to each peer carries its `flags`.
+    /// Takes in a parcel of this rank's own.
+    pub fn keep(&mut self, parcel: &Parcel) -> Result<()> {
+        keep(parcel, &mut self.intakes[usize::from(self.odd)], &mut self.scratch)
+    }
+
+    /// Sends the outbox, whose parcels are for this rank and `peers`. The last frame to each peer
+    /// carries `flags`.
     #[inline(always)]
-    pub fn post(
-        &mut self,
-        context: &Context,
-        peers: &[Rank],
-        relays: bool,
-        route: impl Fn(Rank) -> Rank,
-        flags: impl Fn(Rank) -> u16,
-    ) -> Result<()> {
+    pub fn post(&mut self, context: &Context, peers: &[Rank], flags: u16) -> Result<()> {
         let (own, mut last_broadcast) = (context.rank(), 0);
 
         if !self.outbox.is_empty() {
             for (place, parcel) in (1..).zip(&mut self.outbox) {
                 parcel.label.number(place as usize);
                 match parcel.label.to() {
-                    Recipient::One(rank) => self.last[route(rank).index()] = place,
+                    Recipient::One(rank) => self.last[rank.index()] = place,
                     _ => last_broadcast = place,
                 }
             }
             for (place, parcel) in (1..).zip(&self.outbox) {
                 let single;
                 let (ranks, stays) = match parcel.label.to() {
-                    Recipient::One(rank) if route(rank) == own => (&[][..], true),
+                    Recipient::One(rank) if rank == own => (&[][..], true),
                     Recipient::One(rank) => {
-                        single = [route(rank)];
+                        single = [rank];
                         (&single[..], false)
                     }
-                    to => (peers, relays || to == Recipient::All),
+                    to => (peers, to == Recipient::All),
                 };
                 for &to in ranks {
                     let is_last = place == self.last[to.index()].max(last_broadcast);
-                    let flags = if is_last { flags(to) } else { 0 };
+                    let flags = if is_last { flags } else { 0 };
                     self.send(
                         context,
                         to,
@@ -218,8 +216,8 @@ impl Round {
             }
         }
         for &to in peers {
-            if std::mem::take(&mut self.last[to.index()]) | last_broadcast == 0 && flags(to) != 0 {
-                self.send(context, to, PARCEL, &Label::default(), flags(to), Body::EMPTY)?;
+            if std::mem::take(&mut self.last[to.index()]) | last_broadcast == 0 {
+                self.send(context, to, PARCEL, &Label::default(), flags, Body::EMPTY)?;
             }
         }
         Ok(())

@@ -33,8 +33,8 @@ impl Algorithm for Sparse {
         }
         round.touched.clear();
         self.consensus.start(round);
-        round.ends = 0;
-        round.post(context, &self.peers, false, |rank| rank, |_| CONFIRM).map(|()| false)
+        (round.ends, round.collective.tag.is_indirect) = (0, true);
+        round.post(context, &self.peers, CONFIRM).map(|()| false)
     }
 
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {

@@ -1,0 +1,90 @@
+//! Where the ranks of a node meet: a barrier in their shared memory, or without any, a frame from each
+//! to each.
+
+use super::{Round, role};
+use crate::buffer;
+use crate::context::Context;
+use crate::error::Result;
+use crate::ids::Rank;
+use crate::memory;
+use crate::postmaster::exchange::round::BUNDLE;
+use crate::postmaster::parcel::Label;
+use crate::postmaster::reduction::Operands;
+use crate::transport::{Body, Frame};
+
+/// Once it is passed, all ranks of the node have arrived, and this one has the frames that they sent
+/// it before. It combines their words: a rank to blame, of which the latest counts, and then operands.
+pub struct Gate {
+    role: u16,
+    /// Without a barrier: the ranks that have come, and their words.
+    came: Vec<Rank>,
+    words: Vec<u64>,
+    merger: Operands,
+}
+
+/// Folds the words of an `earlier` arrival into `words`.
+fn combine(merger: &mut Operands, words: &mut Vec<u64>, earlier: &[u64]) {
+    if earlier.len() > 1 {
+        let blamed = words.remove(0);
+        merger.combine(words, &earlier[1..]);
+        words.insert(0, blamed);
+    }
+}
+
+impl Gate {
+    pub fn open(_: &Context, role: u16) -> Result<Self> {
+        Ok(Self { role, came: Vec::new(), words: Vec::new(), merger: Operands::default() })
+    }
+
+    /// Forgets the last step.
+    pub fn reset(&mut self) {
+        self.came.clear();
+        self.words.clear();
+    }
+
+    pub fn arrive(&mut self, context: &Context, round: &Round, words: &mut Vec<u64>) -> Result<()> {
+        let (label, body) = (Label::default(), Body::Bytes(buffer::as_bytes(words)));
+        for member in super::other_members(context) {
+            round.send(context, member, BUNDLE, &label, self.role, body)?;
+        }
+        self.note(context.rank(), words)
+    }
+
+    /// Takes a frame that `arrive` has sent.
+    pub fn take(&mut self, frame: &Frame) -> Result<()> {
+        debug_assert_eq!(role(frame), self.role);
+        self.note(frame.source, frame.body.words())
+    }
+
+    fn note(&mut self, member: Rank, words: &[u64]) -> Result<()> {
+        match words.first() {
+            Some(_) if self.words.is_empty() => self.words.extend(words),
+            Some(&blamed) => {
+                combine(&mut self.merger, &mut self.words, words);
+                self.words[0] = blamed;
+            }
+            None => {}
+        }
+        memory::push(&mut self.came, member)
+    }
+
+    /// Only after this rank has arrived.
+    pub fn is_passed(&mut self, context: &Context) -> bool {
+        self.came.len() == context.topology().members().len()
+    }
+
+    /// All ranks' words, once it is passed.
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    /// The rank that came last, once it is passed.
+    pub fn last(&self, _: &Context) -> Option<Rank> {
+        self.came.last().copied()
+    }
+
+    /// The ranks that have not come, once this one has.
+    pub fn missing(&self, context: &Context) -> Vec<Rank> {
+        Rank::absent(super::other_members(context), self.came.iter().copied())
+    }
+}

@@ -1,0 +1,322 @@
+//! Joins each node's traffic, so that a step takes a few messages between each pair of nodes.
+//!
+//! 1. Every rank sends to the ranks of its own node, gives its *forwarders* what is for other nodes
+//!    ([`routes`] says which those are), and arrives at the node's first [`Gate`].
+//! 2. Once that is passed, each forwarder sends its peers on the other nodes a [`bundle`], even an
+//!    empty one. It hands out what is in theirs, and then arrives at the second gate, where the other
+//!    ranks have gone at once.
+//! 3. When that is passed, every rank has its step.
+//!
+//! A large parcel goes straight to its receiver, and only a notice of it is forwarded. So does a last
+//! frame behind the requests to a rank, which no forwarded step may overtake. A large broadcast goes
+//! whole from its sender to one forwarder on each node, which lends it to the others. Reductions are
+//! combined in the gates.
+
+mod bundle;
+mod forward;
+mod gate;
+mod routes;
+
+use super::Algorithm;
+use super::round::{BUNDLE, LAST, PARCEL, Round};
+use crate::buffer::{Piece, Place};
+use crate::context::Context;
+use crate::error::Result;
+use crate::ids::Rank;
+use crate::memory;
+use crate::postmaster::Recipient;
+use crate::postmaster::parcel::{Content, Label, Parcel};
+use crate::transport::{Body, Frame, Head};
+use bundle::{Entry, entries};
+use forward::Forwarding;
+use gate::Gate;
+use routes::Routes;
+
+/// From this size, the copies that forwarding takes cost more than a message.
+const LARGE: usize = 4096;
+
+/// The kind of the frames between nodes, whose bodies land where the whole node can read them.
+const CROSSING: u8 = BUNDLE | Head::FORWARDED;
+
+/// The *roles* of frames of the kind `BUNDLE`, which lie in their flags, above the round's own.
+const ROLES: u16 = 0xff00;
+/// To a forwarder: entries for single ranks; and broadcasts, with the number of large ones in the head.
+const LEAVING: u16 = 1 << 8;
+const LEAVING_COMMON: u16 = 2 << 8;
+/// Between nodes: small broadcasts; a node's reductions; and a large broadcast, under its label.
+const COMMON: u16 = 3 << 8;
+const OPERANDS: u16 = 4 << 8;
+const WHOLE: u16 = 5 << 8;
+/// A stripe's last frame: entries sorted by receiver. The head has the rank that came last on the
+/// sender's node, and the number of large broadcasts.
+const CLOSING: u16 = 6 << 8;
+/// From a forwarder: entries for the receiver.
+const HANDED: u16 = 7 << 8;
+/// An arrival at a gate that has no shared memory.
+const GATHERED: u16 = 8 << 8;
+const FINISHED: u16 = 9 << 8;
+
+fn role(frame: &Frame) -> u16 {
+    Label(frame.head.words).flags() & ROLES
+}
+
+fn other_members(context: &Context) -> impl Iterator<Item = Rank> {
+    let (members, place) = (context.topology().members(), context.topology().place());
+    members[place + 1..].iter().chain(&members[..place]).copied()
+}
+
+/// Gives entries to a rank of this node, which may be this one.
+fn pass(
+    context: &Context,
+    round: &mut Round,
+    to: Rank,
+    role: u16,
+    word: u64,
+    piece: &Piece,
+) -> Result<()> {
+    let label = Label([word, 0, 0]);
+    if to != context.rank() {
+        return round.send(context, to, BUNDLE, &label, role, Body::Piece(piece));
+    }
+    let head = Head { words: label.with_flags(role), ..Head::default() };
+    memory::push(&mut round.intake_mut().bundles, Frame { source: to, head, body: piece.clone() })
+}
+
+/// Clears a list, and lets go of the room that a burst has left.
+fn empty<T>(list: &mut Vec<T>) {
+    let usual = 2 * list.len().max(512);
+    list.clear();
+    if list.capacity() > 2 * usual {
+        list.shrink_to(usual);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// Waiting at the first gate.
+    Gathering,
+    /// Waiting for other nodes.
+    Trading,
+    /// Waiting at the second gate.
+    Finishing,
+    /// All that can be missing comes straight from its sender.
+    Finished,
+}
+
+/// An entry on its way to a forwarder. Without a place in the outbox it is a notice.
+struct Leaving {
+    forwarder: Rank,
+    label: Label,
+    place: Option<usize>,
+}
+
+pub struct ByNode {
+    routes: Routes,
+    stage: Stage,
+    gathered: Gate,
+    finished: Gate,
+    forwarding: Forwarding,
+    leaving: Vec<Leaving>,
+    /// The sources of the notices that have come.
+    noticed: Vec<Rank>,
+    frames: Vec<Frame>,
+    words: Vec<u64>,
+}
+
+impl ByNode {
+    /// Only while the postmaster is being created.
+    pub fn new(context: &Context) -> Result<Self> {
+        let (gathered, finished) = (Gate::open(context, GATHERED), Gate::open(context, FINISHED));
+        let (forwarding, leaving, noticed, frames, words) = Default::default();
+        let (routes, stage) = (Routes::new(context.rank(), context.topology())?, Stage::Finished);
+        let (gathered, finished) = (gathered?, finished?);
+        Ok(Self { routes, stage, gathered, finished, forwarding, leaving, noticed, frames, words })
+    }
+
+    /// Whether this rank adds its node's reductions to those of the others. It is a forwarder, if any is.
+    fn collects(context: &Context) -> bool {
+        context.topology().place() == 0
+    }
+
+    /// Sends what is not forwarded, and lists what is.
+    fn post(&mut self, context: &Context, round: &mut Round, outbox: &mut [Parcel]) -> Result<()> {
+        let (topology, own) = (context.topology(), context.rank());
+        let mut leave = |to, label, place| {
+            let forwarder = self.routes.exit(topology, topology.node_of(to));
+            memory::push(&mut self.leaving, Leaving { forwarder, label, place })
+        };
+        for (place, parcel) in outbox.iter_mut().enumerate() {
+            parcel.label.number(place + 1);
+            let (label, body) = (parcel.label, Body::Piece(&parcel.piece));
+            match label.to() {
+                Recipient::One(to) if to == own => {}
+                Recipient::One(to) if topology.same_node(to) => {
+                    round.send(context, to, PARCEL, &label, 0, body)?;
+                }
+                Recipient::One(to) if parcel.piece.len() >= LARGE => {
+                    round.send(context, to, PARCEL, &label, LAST, body)?;
+                    leave(to, label, None)?;
+                }
+                Recipient::One(_) if parcel.piece.is_empty() => {}
+                Recipient::One(to) => leave(to, label, Some(place))?,
+                _ => other_members(context)
+                    .try_for_each(|to| round.send(context, to, PARCEL, &label, 0, body))?,
+            }
+            if label.is_for(own) {
+                round.keep(parcel)?;
+            }
+        }
+        while let Some(to) = round.touched.pop() {
+            if !topology.same_node(to) {
+                round.signal(context, to, LAST)?;
+                leave(
+                    to,
+                    Label::new(own, Recipient::One(to), Default::default(), Content::Messages),
+                    None,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each forwarder its entries for single ranks.
+    fn give(&mut self, context: &Context, round: &mut Round, outbox: &[Parcel]) -> Result<()> {
+        self.leaving.sort_unstable_by_key(|leaving| leaving.forwarder);
+        for run in self.leaving.chunk_by(|one, other| one.forwarder == other.forwarder) {
+            let entries = run.iter().map(|&Leaving { label, place, .. }| Entry {
+                label,
+                bytes: place.map_or(&[], |place| &outbox[place].piece),
+            });
+            let bundle = bundle::pack(context, Place::PreferShared, entries)?;
+            pass(context, round, run[0].forwarder, LEAVING, 0, &bundle)?;
+        }
+        empty(&mut self.leaving);
+        Ok(())
+    }
+
+    /// Starts the broadcasts on their way to the other nodes.
+    fn broadcast(&self, context: &Context, round: &mut Round, outbox: &[Parcel]) -> Result<()> {
+        let topology = context.topology();
+        let all = outbox.iter().filter(|parcel| !matches!(parcel.label.to(), Recipient::One(_)));
+        if self.routes.forwarders.is_empty() || all.clone().next().is_none() {
+            return Ok(());
+        }
+        let mut wholes = 0;
+        for Parcel { label, piece } in all.clone().filter(|parcel| parcel.piece.len() >= LARGE) {
+            wholes += 1;
+            for node in self.routes.other_nodes(topology) {
+                let to = self.routes.entrance(topology, node);
+                round.send(context, to, CROSSING, label, WHOLE, Body::Piece(piece))?;
+            }
+        }
+        let small = all.filter(|parcel| (1..LARGE).contains(&parcel.piece.len()));
+        let entries = small.map(|parcel| Entry { label: parcel.label, bytes: &parcel.piece });
+        let bundle = bundle::pack(context, Place::PreferShared, entries)?;
+        let mut forwarders = self.routes.forwarders.iter();
+        forwarders.try_for_each(|&to| pass(context, round, to, LEAVING_COMMON, wholes, &bundle))
+    }
+
+    /// Deals with the frames that have come for this step, and those that this makes for this rank.
+    fn take_frames(&mut self, context: &Context, round: &mut Round) -> Result<()> {
+        while !round.intake().bundles.is_empty() {
+            std::mem::swap(&mut self.frames, &mut round.intake_mut().bundles);
+            for frame in self.frames.drain(..) {
+                match role(&frame) {
+                    LEAVING | LEAVING_COMMON => self.forwarding.keep(frame)?,
+                    HANDED => {
+                        for Entry { label, bytes } in entries(&frame.body) {
+                            if bytes.is_empty() {
+                                memory::push(&mut self.noticed, label.source())?;
+                                continue;
+                            }
+                            let parcel = Parcel { label, piece: frame.body.narrow(bytes) };
+                            memory::push(&mut round.intake_mut().parcels, parcel)?;
+                        }
+                    }
+                    GATHERED => self.gathered.take(&frame)?,
+                    FINISHED => self.finished.take(&frame)?,
+                    _ => self.forwarding.hand_out(context, round, frame)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn go_on(&mut self, context: &Context, round: &mut Round) -> Result<()> {
+        self.take_frames(context, round)?;
+        if self.stage == Stage::Gathering && self.gathered.is_passed(context) {
+            self.forwarding.blamed = self.gathered.last(context).unwrap_or(context.rank());
+            let operands = self.gathered.words().get(1..).unwrap_or_default();
+            self.forwarding.send(context, round, &self.routes, operands)?;
+            if Self::collects(context) {
+                self.forwarding.operands.merge(operands);
+            }
+            self.stage = Stage::Trading;
+        }
+        if self.stage == Stage::Trading && self.forwarding.has_handed_out(&self.routes) {
+            self.forwarding.operands.encode(&mut self.words);
+            self.words.insert(0, self.forwarding.blamed.0.into());
+            self.finished.arrive(context, round, &mut self.words)?;
+            self.stage = Stage::Finishing;
+        }
+        if self.stage == Stage::Finishing && self.finished.is_passed(context) {
+            let (blamed, operands) = self.finished.words().split_first().unwrap_or((&0, &[]));
+            round.operands.clear();
+            round.operands.extend(operands);
+            // This counts as the last frame of the rank that it waited for.
+            memory::push(&mut round.intake_mut().ended, (Rank(*blamed as u32), LAST))?;
+            (round.ends, self.stage) = (self.noticed.len() + 1, Stage::Finished);
+        }
+        Ok(())
+    }
+}
+
+impl Algorithm for ByNode {
+    fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
+        self.gathered.reset();
+        self.finished.reset();
+        self.forwarding.reset();
+        empty(&mut self.noticed);
+        round.collective.tag.is_indirect = true;
+        let mut outbox = std::mem::take(&mut round.outbox);
+        let sent = self
+            .post(context, round, &mut outbox)
+            .and_then(|()| self.give(context, round, &outbox))
+            .and_then(|()| self.broadcast(context, round, &outbox));
+        round.outbox = outbox;
+        sent?;
+
+        self.words.clear();
+        if !round.operands.is_empty() {
+            self.words.push(0);
+            self.words.extend(&round.operands);
+        }
+        self.gathered.arrive(context, round, &mut self.words)?;
+        self.stage = Stage::Gathering;
+        if self.routes.duties.is_empty() && !Self::collects(context) {
+            self.words.clear();
+            self.finished.arrive(context, round, &mut self.words)?;
+            self.stage = Stage::Finishing;
+        }
+        self.go_on(context, round).map(|()| self.stage == Stage::Finished)
+    }
+
+    fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
+        self.go_on(context, round).map_err(|error| context.fail(error))?;
+        context.flush().map(|()| self.stage == Stage::Finished)
+    }
+
+    fn awaited(&self, context: &Context, round: &Round) -> Vec<Rank> {
+        let late = self.gathered.missing(context);
+        match self.stage {
+            Stage::Gathering => late,
+            Stage::Trading => self.forwarding.awaited(&self.routes),
+            Stage::Finishing if late.is_empty() => self.finished.missing(context),
+            Stage::Finishing => late,
+            Stage::Finished => {
+                let missing = round.missing(&self.noticed);
+                if missing.is_empty() { self.noticed.clone() } else { missing }
+            }
+        }
+    }
+}
