@@ -13,7 +13,8 @@ root=$TOOLS_DIR/arm-mpich
 if [[ ! -e $root/complete ]]; then
   mkdir -p apt/{lists,archives}/partial "$root"
   touch apt/status
-  apt=(apt-get -qq -o APT::Architecture{,s}=arm64 -o Dir::{State,Cache}="$PWD/apt"
+  apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o Dir::State="$PWD/apt" -o Dir::Cache="$PWD/apt"
     -o Dir::State::status="$PWD/apt/status" -o APT::Sandbox::User="$(id -un)")
   "${apt[@]}" update || true
   "${apt[@]}" install --yes --download-only --no-install-recommends libmpich12 libstdc++6 libgomp1
