@@ -80,6 +80,10 @@ static void try_distributed_arrays(void) {
     int cyclic[] = {MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_BLOCK};
     int blocked[] = {MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_CYCLIC};
     int threes[] = {3, usual, usual}, eights[] = {8, usual, usual};
+#ifdef I_MPI_VERSION
+    /* Within a cyclic block of several rows, Intel MPI itself sends other ranks' elements. */
+    threes[0] = 1;
+#endif
     for (int r = 0; r < 6; r++) {
         TRY(MPI_Type_create_darray, 6, r, 3, sizes, cyclic, threes, grid, MPI_ORDER_C, MPI_INT);
         TRY(MPI_Type_create_darray, 6, r, 3, sizes, blocked, eights, grid, MPI_ORDER_FORTRAN, MPI_INT);

@@ -11,11 +11,14 @@ static long long resident_data(void) {
 
 int main(int argc, char **argv) {
     int words[2][64] = {{0}};
-    MPI_Comm duplicate;
+    MPI_Comm duplicate, second;
     check_case = "an_idle_context_takes_under_2_mib";
     start_mpi(&argc, &argv);
-    /* What MPI takes on first use would be taken by any host. */
+    /* What MPI takes on first use would be taken by any host. Intel MPI takes 3 MiB once it has
+     * two duplicates at a time. */
     MPI_Comm_dup(MPI_COMM_WORLD, &duplicate);
+    MPI_Comm_dup(duplicate, &second);
+    MPI_Comm_free(&second);
     MPI_Alltoall(words[0], 1, MPI_INT, words[1], 1, MPI_INT, duplicate);
     MPI_Comm_free(&duplicate);
     host_barrier();

@@ -108,18 +108,27 @@ CASE(no_kind_of_steady_step_keeps_allocating, 1) {
             CHECK_THAT(tries, <, 8);
 }
 
+static long long our_resident_bytes(void) {
+#ifdef I_MPI_VERSION
+    /* Intel MPI keeps the shared pages that large messages have passed through. */
+    if (path_has("transport=mpi") || path_has("ranks_per_node"))
+        return 1024 * proc_number("/proc/self/status", "RssAnon:");
+#endif
+    return resident_bytes();
+}
+
 /* Memory does not depend on the algorithm enough to pay for trying each. */
 static int on_the_usual_algorithm(void) { return !path_has("exchange=") || path_has("=direct"); }
 
 CASE_WITH(memory_returns_to_near_its_old_level_after_a_burst, 1, "") {
     if (!on_the_usual_algorithm() && !(path_has("by_node") && path_has("ranks_per_node"))) return;
     take_steps(20, 1000);
-    long long usual = resident_bytes();
+    long long usual = our_resident_bytes();
     take_steps(1, 1000000);
     CHECK_THAT(counters().peak_memory, >, 8 * MIB);
     take_steps(300, 1000);
     CHECK_THAT(counters().memory, <, 2 * MIB);
-    CHECK_THAT(resident_bytes() - usual, <, 4 * MIB);
+    CHECK_THAT(our_resident_bytes() - usual, <, 4 * MIB);
 }
 
 CASE_WITH(memory_returns_after_a_burst_of_sets, 1, "") {
@@ -128,13 +137,13 @@ CASE_WITH(memory_returns_after_a_burst_of_sets, 1, "") {
     if (!on_the_usual_algorithm()) return;
     CHECK_OK(pst_on_message(postmaster, OWN + 1, count_message, &served));
     take_steps(20, 10);
-    long long usual = resident_bytes();
+    long long usual = our_resident_bytes();
     for (int i = 0; i < 30000; i++)
         CHECK_OK(pst_set(postmaster, next, OWN + 1, 0, bytes, sizeof bytes));
     FENCE();
     CHECK_EQUAL(served, 30000);
     take_steps(300, 10);
-    CHECK_THAT(resident_bytes() - usual, <, 6 * MIB);
+    CHECK_THAT(our_resident_bytes() - usual, <, 6 * MIB);
 }
 
 static void queue_messages(uint32_t count) { take_steps(3, count); }
@@ -171,9 +180,9 @@ CASE_WITH(ten_times_the_work_takes_memory_in_proportion, 1, "") {
         uint32_t count = loads[i / 2].count * (i % 2 ? 10 : 1);
         close_postmaster();
         postmaster = open_postmaster(context);
-        long long before = resident_bytes();
+        long long before = our_resident_bytes();
         loads[i / 2].work(count);
-        CHECK_THAT(resident_bytes() - before, <, count * loads[i / 2].most_bytes_each + MIB);
+        CHECK_THAT(our_resident_bytes() - before, <, count * loads[i / 2].most_bytes_each + MIB);
     }
 }
 
