@@ -4,4 +4,4 @@
 source "$SOURCE_DIR/c_tests/package/common.bash"
 
 cargo tree --locked --manifest-path "$SOURCE_DIR/Cargo.toml" --edges normal --depth 1 --prefix none |
-  cut -d' ' -f1 | diff <(printf '%s\n' postillion bytemuck corosensei libc mpi-sys rustc-hash strsim thiserror) -
+  cut -d' ' -f1 | diff <(printf '%s\n' postillion bytemuck corosensei libc mpi-sys nix rustc-hash strsim thiserror) -

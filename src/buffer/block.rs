@@ -1,16 +1,18 @@
 //! A counted reference to one block of memory.
 
-use std::any::Any;
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
+use super::arena::Lease;
 use super::loan::Returns;
 use super::pool::Pool;
+use crate::sys::cpu::CACHE_LINE;
+use crate::sys::shared::Mapping;
 
 /// The cache line at the start of a shared block, which holds its count of returned loans.
-pub(super) const SHARED_PREFIX: usize = 64;
+pub const SHARED_PREFIX: usize = CACHE_LINE;
 
 /// A large private block has this much more memory before its base, for a message's head.
 pub(super) const FRONT: usize = 128;
@@ -23,9 +25,9 @@ pub(super) fn front(size: usize) -> usize {
 
 pub(super) enum Origin {
     Private,
-    Shared,
+    Shared(Lease),
     /// Another process's block. The field keeps its mapping alive.
-    Borrowed(#[expect(dead_code)] Arc<dyn Any + Send + Sync>),
+    Borrowed(#[expect(dead_code)] Arc<Mapping>),
 }
 
 /// A block's private bookkeeping. It is recycled with the block, so reuse allocates nothing.

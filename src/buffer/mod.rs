@@ -2,20 +2,27 @@
 //!
 //! A [`Pool`] recycles blocks. A [`Writer`] appends to one, and seals what it wrote as a [`Piece`]:
 //! a counted, read-only slice that queues, transports and handlers pass around without copying.
-//! Blocks start as zeros, so every byte is initialised, and every piece starts 8-byte aligned.
+//! Every byte of a block is initialised, and every piece starts 8-byte aligned. Shared blocks come from
+//! an [`Arena`], and are lent to other processes as a [`Region`].
 
+mod arena;
 mod block;
 mod copy;
+mod gaps;
 pub mod loan;
 mod piece;
 mod pool;
+mod region;
 #[cfg(test)]
 mod tests;
 mod writer;
 
+pub use arena::{Arena, Lease, Locator, NodeFile};
+pub use block::SHARED_PREFIX;
 pub use copy::{SHORT_COPY, copy, copy_bytes, copy_short};
-pub use piece::{Draft, Loan, Piece};
-pub use pool::{Need, Place, Pool, SharedStore};
+pub use piece::{Draft, Piece};
+pub use pool::{Need, Place, Pool};
+pub use region::{Loan, Region};
 pub use writer::{Scratch, Writer};
 
 /// `size` rounded up to whole 8-byte words.

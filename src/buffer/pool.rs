@@ -1,15 +1,17 @@
 //! Recycles blocks, so that a steady step allocates nothing, and frees those that a burst left.
 
-use std::any::Any;
 use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::arena::{Arena, Locator};
 use super::block::{Block, Header, Origin, SHARED_PREFIX, front};
 use super::loan::Returns;
 use super::piece::{Draft, Piece};
+use super::region::Region;
 use crate::error::{Error, Result, error};
+use crate::sys::cpu::{APART, CACHE_LINE};
 use crate::sys::memory;
 
 /// What the host's data must leave free, so that MPI and bookkeeping can still deliver it.
@@ -38,16 +40,6 @@ pub enum Need {
     Refusable,
     /// Delivery of what was accepted, which may use up the headroom.
     Essential,
-}
-
-/// Shared memory to cut blocks from.
-///
-/// # Safety
-/// `allocate` returns zeroed, page-aligned memory that nothing else uses until it is freed, and that
-/// stays mapped while the store lives.
-pub unsafe trait SharedStore: Send {
-    fn allocate(&mut self, size: usize) -> Option<NonNull<u8>>;
-    fn free(&mut self, base: NonNull<u8>, size: usize);
 }
 
 /// The idle blocks of one size.
@@ -88,7 +80,7 @@ struct Stock {
     shared: Vec<Shelf>,
     /// Headers for borrowed blocks.
     blank: Vec<Box<Header>>,
-    store: Option<Box<dyn SharedStore>>,
+    arena: Option<Arena>,
     epoch: u32,
     unchecked: usize,
 }
@@ -116,10 +108,9 @@ fn class(size: usize, unit: usize) -> (usize, usize) {
 
 impl Stock {
     fn shelf(&mut self, shared: bool, size: usize) -> (&mut Shelf, usize) {
-        static PAGE: std::sync::LazyLock<usize> = std::sync::LazyLock::new(memory::page_size);
         let (shelves, (index, size)) = match shared {
-            true => (&mut self.shared, class(size, *PAGE)),
-            false => (&mut self.private, class(size, 64)),
+            true => (&mut self.shared, class(size, APART)),
+            false => (&mut self.private, class(size, CACHE_LINE)),
         };
         if shelves.len() <= index {
             shelves.resize_with(index + 1, Shelf::default);
@@ -133,13 +124,11 @@ impl Pool {
         Arc::default()
     }
 
-    /// Lets the pool cut blocks from `store`. Only the first store counts.
-    pub fn share(&self, store: Box<dyn SharedStore>) {
+    /// Lets the pool cut blocks from `arena`. Only the first one counts.
+    pub fn share(&self, arena: Arena) {
         let mut stock = self.stock();
-        stock.store.get_or_insert(store);
-        stock
-            .blank
-            .resize_with(64, || Box::new(Header::new(NonNull::dangling(), 0, Origin::Private)));
+        stock.arena.get_or_insert(arena);
+        stock.blank.extend((0..64).map_while(|_| blank_header().ok()));
     }
 
     /// `size` bytes to fill.
@@ -148,6 +137,19 @@ impl Pool {
         let start = block.start();
         // SAFETY: the block has at least this many bytes, and this is the only view of it.
         Ok(Draft(unsafe { Piece::new(block, start, size) }))
+    }
+
+    /// `size` bytes of shared memory that the caller and its borrowers will write, if there are any.
+    pub fn shared_region(self: &Arc<Self>, size: usize) -> Option<Region> {
+        let block = self.find_anywhere(size, Place::Shared, Need::Essential)?;
+        Some(Region { start: NonNull::new(block.start())?, len: size, block: Some(block) })
+    }
+
+    /// Drops `region`, and frees its block at once if nothing else uses it.
+    pub fn discard(&self, region: Region) {
+        let base = region.block.as_ref().map(|block| block.header().base);
+        drop(region);
+        self.free_idle(&mut self.stock(), 0, |header| Some(header.base) == base);
     }
 
     /// The bytes in all blocks now, in use or idle, and the most there have been.
@@ -164,8 +166,9 @@ impl Pool {
     /// Frees the blocks that have been idle since before the last call.
     pub fn trim(&self) {
         self.squeezed.store(false, Relaxed);
+        let mut stock = self.stock();
+        stock.arena.iter_mut().for_each(Arena::trim);
         if self.idle.load(Relaxed) > KEPT {
-            let mut stock = self.stock();
             let epoch = stock.epoch;
             self.free_idle(&mut stock, KEPT, |header| header.used != epoch);
             stock.epoch = epoch.wrapping_add(1);
@@ -173,16 +176,20 @@ impl Pool {
     }
 
     pub(super) fn take(self: &Arc<Self>, size: usize, place: Place, need: Need) -> Result<Block> {
+        self.find_anywhere(size, place, need).ok_or_else(|| no_memory(size))
+    }
+
+    fn find_anywhere(self: &Arc<Self>, size: usize, place: Place, need: Need) -> Option<Block> {
         if size > LARGEST {
-            return Err(no_memory(size));
+            return None;
         }
         let mut stock = self.stock();
         let mut header = None;
-        if place != Place::Private && stock.store.is_some() {
+        if place != Place::Private && stock.arena.is_some() {
             header = self.find(&mut stock, true, size + SHARED_PREFIX, need);
-            // Idle blocks of other sizes may fill the store. Looking is too slow to do every time.
+            // Idle blocks of other sizes may fill the arena. Looking is too slow to do every time.
             if header.is_none() && !self.squeezed.swap(true, Relaxed) {
-                self.free_idle(&mut stock, 0, |header| matches!(header.origin, Origin::Shared));
+                self.free_idle(&mut stock, 0, |header| matches!(header.origin, Origin::Shared(_)));
                 header = self.find(&mut stock, true, size + SHARED_PREFIX, need);
             }
         }
@@ -192,23 +199,16 @@ impl Pool {
                 self.find(&mut stock, false, size, need)
             });
         }
-        header.map(|header| Block::new(header, self)).ok_or_else(|| no_memory(size))
+        header.map(|header| Block::new(header, self))
     }
 
-    pub(super) fn borrow(
-        self: &Arc<Self>,
-        base: NonNull<u8>,
-        mapping: Arc<dyn Any + Send + Sync>,
-    ) -> Block {
-        let header = Header::new(base, 0, Origin::Borrowed(mapping));
-        let boxed = match self.stock().blank.pop() {
-            Some(mut blank) => {
-                *blank = header;
-                blank
-            }
-            None => Box::new(header),
-        };
-        Block::new(boxed, self)
+    pub(super) fn borrow(self: &Arc<Self>, locator: Locator) -> Result<Block> {
+        let mut stock = self.stock();
+        let mut header = stock.blank.pop().map_or_else(blank_header, Ok)?;
+        let arena = stock.arena.as_mut().ok_or_else(|| error!(Internal, "no memory is shared"))?;
+        let (base, mapping) = arena.visit(locator)?;
+        (header.base, header.origin) = (base, Origin::Borrowed(mapping));
+        Ok(Block::new(header, self))
     }
 
     pub(super) fn give_back(&self, mut header: Box<Header>) {
@@ -223,7 +223,7 @@ impl Pool {
         }
         header.used = stock.epoch;
         self.change_idle(|idle| idle + header.size);
-        let shared = matches!(header.origin, Origin::Shared);
+        let shared = matches!(header.origin, Origin::Shared(_));
         let (shelf, _) = stock.shelf(shared, header.size);
         // The counter is not read here: a block just lent is never back yet.
         if shared { shelf.lent.push_back(header) } else { shelf.free.push(header) }
@@ -264,13 +264,18 @@ impl Pool {
         let (shelf, _) = stock.shelf(shared, size);
         shelf.free.try_reserve(shelf.blocks + 1 - shelf.free.len()).ok()?;
         shelf.lent.try_reserve(usize::from(shared) * (shelf.blocks + 1 - shelf.lent.len())).ok()?;
-        let header = match shared {
-            true => Header::new(stock.store.as_mut()?.allocate(size)?, size, Origin::Shared),
-            false => Header::new(self.allocate(stock, size, need)?, size, Origin::Private),
+        let mut header = blank_header().ok()?;
+        *header = if shared {
+            let lease = stock.arena.as_mut()?.allocate(size)?;
+            // SAFETY: the lease is ours alone, and starts with the count of returned loans.
+            unsafe { lease.address().cast::<u32>().write(0) };
+            Header::new(lease.address(), size, Origin::Shared(lease))
+        } else {
+            Header::new(self.allocate(stock, size, need)?, size, Origin::Private)
         };
         stock.shelf(shared, size).0.blocks += 1;
         self.peak.fetch_max(self.held.fetch_add(size, Relaxed) + size, Relaxed);
-        Some(Box::new(header))
+        Some(header)
     }
 
     fn allocate(&self, stock: &mut Stock, size: usize, need: Need) -> Option<NonNull<u8>> {
@@ -301,15 +306,16 @@ impl Pool {
 
     /// Frees idle blocks that are `stale`, large ones first, until at most `kept` bytes are idle.
     fn free_idle(&self, stock: &mut Stock, kept: usize, stale: impl Fn(&Header) -> bool) {
-        let Stock { private, shared, store, .. } = stock;
+        let Stock { private, shared, arena, .. } = stock;
         let mut keep = |header: &Header| {
             if self.idle.load(Relaxed) <= kept || !stale(header) || !header.is_home() {
                 return true;
             }
             self.change_idle(|idle| idle - header.size);
             self.held.fetch_sub(header.size, Relaxed);
-            match (&header.origin, &mut *store) {
-                (Origin::Shared, Some(store)) => store.free(header.base, header.size),
+            match (&header.origin, &mut *arena) {
+                // SAFETY: an idle block has no reference, and its loans are back.
+                (Origin::Shared(lease), Some(arena)) => unsafe { arena.free(lease) },
                 // SAFETY: a private block came from `allocate`, and an idle one has no reference.
                 _ => unsafe { free_private(header) },
             }
@@ -334,7 +340,7 @@ impl Pool {
 }
 
 impl Drop for Pool {
-    /// Shared blocks are left as they are: a peer may still read them, and they go with the segment.
+    /// Shared blocks are left as they are: a peer may still read them, and they go with the file.
     fn drop(&mut self) {
         for header in self.stock().private.iter().flat_map(|shelf| &shelf.free) {
             // SAFETY: a private block came from `allocate`, and an idle one has no reference.
@@ -349,6 +355,10 @@ unsafe fn free_private(header: &Header) {
     let front = front(header.size);
     // SAFETY: the caller's promise.
     unsafe { memory::free(header.base.sub(front), front + header.size) }
+}
+
+fn blank_header() -> Result<Box<Header>> {
+    crate::memory::boxed(Header::new(NonNull::dangling(), 0, Origin::Private))
 }
 
 #[cold]

@@ -11,7 +11,7 @@ use crate::transport::{Next, Port, View};
 const BURSTS: usize = 16;
 const BURST: usize = 64;
 /// The rounds between calls to MPI when nobody is awaited there. They keep the host's own transfers
-/// moving, and find a frame that took a detour.
+/// moving.
 const RARELY: u32 = 256;
 /// The rounds between looks at the clock, to see whether a trim is due.
 const TRIM_ROUNDS: u32 = 16 * RARELY;
@@ -59,7 +59,7 @@ impl Context {
 
     #[inline(always)]
     fn peek(&self) -> Option<Next> {
-        self.router.borrow_mut().peek(|source| self.topology.shares_memory(source))
+        self.router.borrow_mut().peek()
     }
 
     #[inline(never)]

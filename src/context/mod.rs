@@ -7,6 +7,7 @@ mod allreduce;
 mod collective;
 mod control;
 mod frames;
+mod node;
 mod parts;
 mod progress;
 mod scope;
@@ -19,6 +20,7 @@ mod wait;
 
 pub use allreduce::Allreduce;
 pub use collective::{Collective, Purpose};
+pub use node::NodeBarrier;
 pub use parts::{Part, Serving};
 pub use scope::{Chain, MAX_DEPTH, Scope};
 pub use topology::Topology;

@@ -21,7 +21,7 @@ pub struct Topology {
     members: Range<usize>,
     place: usize,
     /// Whether this node's ranks talk through shared memory.
-    pub(super) shared: bool,
+    pub shared: bool,
     /// Whether more ranks want this rank's cores than there are.
     pub crowded: bool,
 }

@@ -85,13 +85,15 @@ impl Context {
     }
 
     /// The untimed start of a wait, made as quick as can be, for one that frames of the `expected` port
-    /// and kind will end. `take` takes a burst of those. If this gives up, `wait_long` goes on.
+    /// and kind will end. `take` takes a burst of those. It may also end `unannounced`, by no
+    /// frame. If this gives up, `wait_long` goes on.
     #[inline(always)]
     pub fn spin(
         &self,
         far: bool,
         serving: Serving,
         expected: (Port, u8),
+        unannounced: bool,
         take: impl Fn() -> Result<()>,
         done: impl Fn() -> Result<bool>,
     ) -> Result<bool> {
@@ -105,6 +107,7 @@ impl Context {
                 rounds -= 1;
                 if self.take_frames_expecting(far, serving, Some(expected), &take)?
                     | self.serve(serving)?
+                    | unannounced
                 {
                     break;
                 }

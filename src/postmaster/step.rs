@@ -49,7 +49,7 @@ impl Steps {
         Ok(Self {
             phase: Phase::Idle,
             running: false,
-            round: Round::new(context, port),
+            round: Round::new(context, port)?,
             chosen: exchange::choose(context, None)?,
             contributed: Operands::default(),
             results: Operands::default(),
@@ -269,10 +269,13 @@ impl<H: Host> Postmaster<H> {
             || {
                 let waiting = context.tracer().enter(Activity::Wait);
                 let far = context.topology().has_far_ranks();
+                // No frame announces that a barrier is passed.
+                let on_barrier = self.steps.borrow().round.node.is_some();
                 let arrived = context.spin(
                     far,
                     Serving::All,
                     (self.port, PARCEL),
+                    on_barrier,
                     #[inline(always)]
                     || self.take_parcels(),
                     #[inline(always)]

@@ -1,9 +1,15 @@
 //! What the hot paths need from the processor, for less than a function call costs.
 
+/// The longest cache line among this architecture's usual processors.
+pub const CACHE_LINE: usize = if cfg!(target_arch = "x86_64") { 64 } else { 128 };
+/// How far apart to keep words that different cores write. x86 fetches lines in pairs, and A64FX has
+/// lines of this length.
+pub const APART: usize = 2 * CACHE_LINE;
+
 /// A number, never 0, that no other running thread has.
 #[inline(always)]
 pub fn thread_id() -> usize {
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    #[cfg(all(target_arch = "x86_64", target_os = "linux", not(miri)))]
     {
         let id;
         // SAFETY: the ELF ABI keeps the address of the thread's control block at `fs:0`.
@@ -12,7 +18,7 @@ pub fn thread_id() -> usize {
         }
         id
     }
-    #[cfg(not(all(target_arch = "x86_64", not(miri))))]
+    #[cfg(not(all(target_arch = "x86_64", target_os = "linux", not(miri))))]
     {
         thread_local!(static HERE: u8 = const { 0 });
         HERE.with(|here| std::ptr::from_ref(here).addr())
@@ -27,7 +33,11 @@ pub fn prefetch<T>(address: *const T) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: a prefetch accesses nothing and cannot fault.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+    }
     let _ = address;
 }
 
@@ -37,7 +47,7 @@ pub fn prefetch_all(start: *const u8, size: usize) {
     let mut offset = 0;
     while offset < size.min(1024) {
         prefetch(start.wrapping_add(offset));
-        offset += 64;
+        offset += CACHE_LINE;
     }
 }
 
@@ -51,6 +61,10 @@ pub fn prefetch_to_write<T>(address: *const T) {
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: a prefetch accesses nothing and cannot fault.
+    unsafe {
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+    }
     let _ = address;
 }

@@ -1,39 +1,47 @@
 //! Private memory from the operating system.
 
-use std::alloc::{self, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::num::NonZero;
 use std::ptr::NonNull;
+use std::sync::LazyLock;
+
+use nix::sys::mman::{self, MapFlags, ProtFlags};
+use nix::unistd::{SysconfVar, sysconf};
+
+use super::cpu::CACHE_LINE;
 
 /// From this size on, memory is mapped directly, so that freeing it shrinks the process at once.
 const MAPPED: usize = if cfg!(miri) { usize::MAX } else { 32 << 10 };
-const HUGE_PAGE: usize = 2 << 20;
+const WRITABLE: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE);
 
 fn layout(size: usize) -> Option<Layout> {
     // Whole cache lines, so that two threads' blocks share none.
-    Layout::from_size_align(size.max(1), 64).ok()
+    Layout::from_size_align(size.max(1), CACHE_LINE).ok()
 }
 
-fn map(size: usize) -> Option<NonNull<u8>> {
-    let (access, kind) =
-        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+fn map(size: usize, access: ProtFlags) -> Option<NonNull<u8>> {
     // SAFETY: the kernel picks a free address, so no memory in use changes.
-    let base = unsafe { libc::mmap(std::ptr::null_mut(), size, access, kind, -1, 0) };
-    NonNull::new(base.cast()).filter(|_| base != libc::MAP_FAILED)
+    let base =
+        unsafe { mman::mmap_anonymous(None, NonZero::new(size)?, access, MapFlags::MAP_PRIVATE) };
+    base.ok().map(NonNull::cast)
 }
 
 /// `size` bytes of zeros, if the system has them.
 pub fn allocate(size: usize) -> Option<NonNull<u8>> {
     if size < MAPPED {
         // SAFETY: the layout's size is not zero.
-        return NonNull::new(unsafe { alloc::alloc_zeroed(layout(size)?) });
+        return NonNull::new(unsafe { System.alloc_zeroed(layout(size)?) });
     }
     // A kernel that overcommits would agree now, and kill the process later.
     if size > physical_memory() {
         return None;
     }
-    let base = map(size)?;
-    if size >= HUGE_PAGE {
+    let base = map(size, WRITABLE)?;
+    // A huge page is what one page of the page table covers.
+    #[cfg(target_os = "linux")]
+    if size >= page_size() / 8 * page_size() {
         // SAFETY: the range is the mapping just made, and the advice changes no contents.
-        unsafe { libc::madvise(base.as_ptr().cast(), size, libc::MADV_HUGEPAGE) };
+        let _ = unsafe { mman::madvise(base.cast(), size, mman::MmapAdvise::MADV_HUGEPAGE) };
     }
     Some(base)
 }
@@ -43,18 +51,23 @@ pub fn allocate(size: usize) -> Option<NonNull<u8>> {
 pub unsafe fn free(base: NonNull<u8>, size: usize) {
     if size >= MAPPED {
         // SAFETY: the caller's promise; at this size `allocate` mapped it.
-        unsafe { libc::munmap(base.as_ptr().cast(), size) };
+        let _ = unsafe { mman::munmap(base.cast(), size) };
     } else if let Some(layout) = layout(size) {
         // SAFETY: the caller's promise; at this size `allocate` used this layout.
-        unsafe { alloc::dealloc(base.as_ptr(), layout) };
+        unsafe { System.dealloc(base.as_ptr(), layout) };
     }
 }
 
-/// Whether `size` more bytes could be had now. Nothing is touched.
+/// Whether `size` more bytes could be had now. No page is backed, even if the host locks its memory.
 pub fn has_room(size: usize) -> bool {
     // SAFETY: the mapping was just made, and nothing has seen it.
-    cfg!(miri)
-        || map(size).map(|base| unsafe { libc::munmap(base.as_ptr().cast(), size) }).is_some()
+    let may_write = |base: NonNull<u8>| unsafe {
+        let _ = mman::munlock(base.cast(), size);
+        let granted = mman::mprotect(base.cast(), size, WRITABLE).is_ok();
+        let _ = mman::munmap(base.cast(), size);
+        granted
+    };
+    cfg!(miri) || map(size, ProtFlags::PROT_NONE).is_some_and(may_write)
 }
 
 fn physical_memory() -> usize {
@@ -64,8 +77,11 @@ fn physical_memory() -> usize {
 }
 
 pub fn page_size() -> usize {
-    // SAFETY: `sysconf` takes no pointer.
-    usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).unwrap_or(4096)
+    // Every page size divides the one that stands in for an answer.
+    static SIZE: LazyLock<usize> = LazyLock::new(|| {
+        sysconf(SysconfVar::PAGE_SIZE).ok().flatten().map_or(64 << 10, |size| size as usize)
+    });
+    *SIZE
 }
 
 /// The bytes that this host could give out without swapping, if it says.

@@ -2,11 +2,13 @@
 //! A port to another system changes this folder alone.
 
 pub mod clock;
+pub mod cores;
 pub mod cpu;
 pub mod file;
 pub mod limits;
 pub mod memory;
 pub mod process;
 pub mod segment;
+pub mod shared;
 pub mod stack;
 pub mod stderr;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::batch::{self, Base, Cursor};
 use super::{Frame, Head, Port, View};
-use crate::buffer::Piece;
+use crate::buffer::{Piece, Region};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 
@@ -83,15 +83,14 @@ impl Arrivals {
     #[inline(always)]
     pub(super) fn take_from<'a>(
         &mut self,
-        batch: &'a Piece,
+        batch: &'a Region,
         port: Port,
         kind: u8,
     ) -> Option<View<'a>> {
         let Arrival { source, memory, next, .. } = self.queue.front()?;
-        if memory.address() != batch.address() || (next.head.port, next.head.kind) != (port, kind) {
-            return None;
-        }
-        let (head, body) = (next.head.rebuilt(), &batch[next.start..next.end]);
+        let bytes =
+            memory.held_by(batch).filter(|_| (next.head.port, next.head.kind) == (port, kind))?;
+        let (head, body) = (next.head.rebuilt(), &bytes[next.start..next.end]);
         let frame = View { source: *source, head, body, memory: batch };
         self.move_on();
         Some(frame)

@@ -14,7 +14,7 @@ pub mod sim;
 pub use arrivals::Arrivals;
 pub use router::{Next, Router};
 
-use crate::buffer::{self, Need, Piece, Scratch};
+use crate::buffer::{self, Need, Piece, Region, Scratch};
 use crate::error::Result;
 use crate::ids::Rank;
 
@@ -111,7 +111,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn view(&self) -> View<'_> {
-        View { source: self.source, head: self.head, body: &self.body, memory: &self.body }
+        View { source: self.source, head: self.head, body: &self.body, memory: self.body.region() }
     }
 }
 
@@ -122,7 +122,7 @@ pub struct View<'a> {
     pub head: Head,
     pub body: &'a [u8],
     /// What the body is a part of. Its sender may still be writing the rest.
-    memory: &'a Piece,
+    memory: &'a Region,
 }
 
 impl View<'_> {
@@ -146,7 +146,8 @@ impl View<'_> {
     /// The body, for as long as it is needed. Nothing is copied.
     #[inline(always)]
     pub fn keep(&self) -> Piece {
-        self.memory.narrow(self.body)
+        // SAFETY: the only bytes of this memory that safe code is shown are bodies that are complete.
+        unsafe { Piece::within(self.memory, self.body) }
     }
 
     #[inline(always)]

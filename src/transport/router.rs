@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::shm::Shm;
+use super::shm::{Shm, Sweep};
 use super::{Arrivals, Body, Frame, Head, Port, Receipt, Transport, View};
-use crate::buffer::{Piece, Pool, Scratch};
+use crate::buffer::{Pool, Region, Scratch};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 
@@ -96,7 +96,7 @@ impl Router {
     /// Whether the network needs polling whatever the caller waits for.
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        self.busy
+        self.busy || self.near.needs_poll()
     }
 
     /// Moves the network along, and says whether anything happened.
@@ -109,6 +109,7 @@ impl Router {
     pub fn poll_as(&mut self, patient: bool) -> Result<bool> {
         self.flush()?;
         self.arrived.check()?;
+        self.near.check()?;
         let Some(far) = &mut self.far else { return Ok(false) };
         let arrived = &mut self.arrived;
         let moved = if patient { far.poll_patiently(arrived) } else { far.poll(arrived) };
@@ -122,19 +123,19 @@ impl Router {
     }
 
     /// Looks for the next frame. The rare sources come first, so that a flood in shared memory cannot
-    /// starve them. A frame from a rank that `is_near` must take its turn among those there.
+    /// starve them. A detour must take its turn among the frames there.
     #[inline(always)]
-    pub fn peek(&mut self, is_near: impl Fn(Rank) -> bool) -> Option<Next> {
+    pub fn peek(&mut self) -> Option<Next> {
         if self.refused.is_some() || !self.arrived.is_empty() {
-            return Some(self.peek_arrived(is_near));
+            return Some(self.peek_arrived());
         }
         self.near.peek()
     }
 
     #[inline(always)]
-    fn peek_arrived(&self, is_near: impl Fn(Rank) -> bool) -> Next {
+    fn peek_arrived(&self) -> Next {
         match self.arrived.peek() {
-            Some((source, head, _)) if self.refused.is_none() && !is_near(source) => {
+            Some((source, head, _)) if self.refused.is_none() && !self.near.reaches(source) => {
                 Next::Small(head.port, head.kind)
             }
             _ => Next::Other,
@@ -147,16 +148,16 @@ impl Router {
             return self.refused.take();
         }
         match self.arrived.source() {
-            Some(source) => self.near.receive_before_detour(source).or_else(|| self.arrived.take()),
+            Some(source) => self.near.receive_up_to(source, || self.arrived.take()),
             None => self.near.receive(),
         }
     }
 
     /// The memory that holds the frames which `peek` has just found to be small.
     #[inline(always)]
-    pub fn small_frames(&mut self) -> Piece {
+    pub fn small_frames(&mut self) -> Region {
         match self.arrived.peek() {
-            Some((.., batch)) => batch.clone(),
+            Some((.., batch)) => batch.region().clone(),
             None => self.near.chunk(),
         }
     }
@@ -173,7 +174,7 @@ impl Router {
         &mut self,
         port: Port,
         kind: u8,
-        memory: &'a Piece,
+        memory: &'a Region,
     ) -> Option<View<'a>> {
         if self.refused.is_some() {
             None
@@ -182,6 +183,16 @@ impl Router {
         } else {
             self.arrived.take_from(memory, port, kind)
         }
+    }
+
+    /// Whether the parts have taken every frame that this node's ranks had sent when `sweep` began.
+    #[inline]
+    pub fn sweep(&mut self, sweep: &mut Sweep) -> bool {
+        self.refused.is_none() && self.near.sweep(sweep)
+    }
+
+    pub fn near(&mut self) -> &mut Shm {
+        &mut self.near
     }
 
     /// Takes back the frame that was received last.
@@ -206,6 +217,7 @@ impl Router {
     /// Lets go of what a burst left.
     pub fn trim(&mut self) {
         self.arrived.trim();
+        self.near.trim();
         if let Some(far) = &mut self.far {
             far.trim();
             self.busy = far.is_busy();

@@ -56,7 +56,7 @@ impl Collective {
     }
 
     #[inline(never)]
-    fn owe(&self, to: Rank, receipt: Receipt) {
+    pub(super) fn owe(&self, to: Rank, receipt: Receipt) {
         let mut owed = self.owed.borrow_mut();
         owed.pop_if(|(last, _)| *last == to);
         owed.push((to, receipt));

@@ -8,6 +8,7 @@ mod by_node;
 mod choice;
 mod direct;
 mod neighbors;
+mod on_node;
 mod round;
 mod sparse;
 

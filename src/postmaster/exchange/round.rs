@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use super::on_node::OnNode;
 use crate::buffer::{self, Need, Scratch};
 use crate::context::{Collective, Context, Purpose};
 use crate::error::{Result, error};
@@ -54,6 +55,8 @@ pub struct Round {
     pub odd: bool,
     /// How many last frames the step needs.
     pub ends: usize,
+    /// On a node of many ranks that share memory.
+    pub node: Option<Box<OnNode>>,
     intakes: [Intake; 2],
     /// For each rank, one more than the place in the outbox of its last parcel. 0 between posts.
     last: Vec<u32>,
@@ -62,8 +65,9 @@ pub struct Round {
 }
 
 impl Round {
-    pub fn new(context: &Context, port: Port) -> Self {
-        Self {
+    pub fn new(context: &Context, port: Port) -> Result<Self> {
+        Ok(Self {
+            node: OnNode::open(context)?,
             collective: Collective::new(Purpose { call: "pst_exchange", port }),
             outbox: Vec::new(),
             operands: Vec::new(),
@@ -75,7 +79,15 @@ impl Round {
             last: vec![0; context.size()],
             scratch: Scratch::new(context.pool()),
             port,
-        }
+        })
+    }
+
+    #[inline(always)]
+    pub fn with_node<T>(&mut self, work: impl FnOnce(&mut OnNode, &mut Self) -> T) -> Option<T> {
+        let mut node = self.node.take()?;
+        let result = work(&mut node, self);
+        self.node = Some(node);
+        Some(result)
     }
 
     #[inline(always)]
@@ -178,13 +190,26 @@ impl Round {
     /// carries `flags`.
     #[inline(always)]
     pub fn post(&mut self, context: &Context, peers: &[Rank], flags: u16) -> Result<()> {
+        self.post_among(context, peers, flags, |_| true)
+    }
+
+    /// As `post`, but a parcel may also be for a rank that is no peer, and gets no flags.
+    #[inline(always)]
+    pub fn post_among(
+        &mut self,
+        context: &Context,
+        peers: &[Rank],
+        flags: u16,
+        is_peer: impl Fn(Rank) -> bool,
+    ) -> Result<()> {
         let (own, mut last_broadcast) = (context.rank(), 0);
 
         if !self.outbox.is_empty() {
             for (place, parcel) in (1..).zip(&mut self.outbox) {
                 parcel.label.number(place as usize);
                 match parcel.label.to() {
-                    Recipient::One(rank) => self.last[rank.index()] = place,
+                    Recipient::One(rank) if is_peer(rank) => self.last[rank.index()] = place,
+                    Recipient::One(_) => {}
                     _ => last_broadcast = place,
                 }
             }

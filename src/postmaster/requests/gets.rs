@@ -182,6 +182,7 @@ impl<H: Host> Postmaster<H> {
                     far,
                     serving,
                     (self.port, REPLY),
+                    false,
                     #[inline(always)]
                     || self.take_replies(),
                     done,

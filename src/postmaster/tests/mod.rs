@@ -77,7 +77,12 @@ fn job<T: 'static>(
         let (rank, pool) = (endpoint.rank, Pool::new());
         let mut topology = Topology::new(rank, hosts.iter().copied(), None);
         topology.crowded = true;
-        let router = Router::new(rank, &pool, Shm::default(), endpoint.transport(&pool));
+        let mut near = Shm::default();
+        if weather.shared_memory && topology.members().len() > 1 {
+            near = endpoint.share_memory(topology.members(), settings.shm_size, &pool);
+            topology.shared = true;
+        }
+        let router = Router::new(rank, &pool, near, endpoint.transport(&pool));
         let clock = Box::new(endpoint.clone());
         let context = Rc::new(Context::new(rank, settings.clone(), topology, pool, router, clock));
         let postmaster = Postmaster::create(&context, Ok(())).unwrap();

@@ -455,11 +455,12 @@ pub fn run_program(weather: Weather) {
     let (size, nodes) = (shape.usize(1..10), shape.u64(1..5));
     let hosts = (0..size).map(|_| shape.u64(..nodes)).collect();
     let settings = format!(
-        "exchange={} join={} buffer_size={} {}",
+        "exchange={} join={} buffer_size={} {} shm_size={}",
         ALGORITHMS[weather.seed as usize % 4],
         ["off", "on"][weather.seed as usize / 4 % 2],
         shape.choice(["0", "64", "4K", "1M"]).unwrap(),
-        if shape.u8(..4) == 0 { "max_buffer=1G" } else { "" }
+        if shape.u8(..4) == 0 { "max_buffer=1G" } else { "" },
+        ["256M", "20K", "256M", "200K"][weather.seed as usize / 16 % 4]
     );
     let mut model = Model::default();
     model.ranks.resize_with(size, RankState::default);

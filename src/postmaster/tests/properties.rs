@@ -12,8 +12,9 @@ use crate::transport::sim::{Tamper, Weather};
 fn random_programs_keep_every_promise() {
     let number = |name| std::env::var(name).ok().map(|text: String| text.parse::<u64>().unwrap());
     for seed in number("SEED").map_or(0..number("SEEDS").unwrap_or(400), |seed| seed..seed + 1) {
-        let outcome =
-            catch_unwind(|| run_program(Weather { seed, rough: true, ..Weather::default() }));
+        let shared_memory = seed / 8 % 2 == 1;
+        let weather = Weather { seed, rough: true, shared_memory, ..Weather::default() };
+        let outcome = catch_unwind(|| run_program(weather));
         assert!(outcome.is_ok(), "the program fails with SEED={seed}");
     }
 }
@@ -21,7 +22,13 @@ fn random_programs_keep_every_promise() {
 /// Checks that some program fails in this weather, and with one of these `complaints`.
 fn is_caught(tamper: Option<Tamper>, complaints: &[&str]) {
     let caught = (0..100).any(|seed| {
-        let weather = Weather { seed, rough: true, tamper, false_receipts: tamper.is_none() };
+        let weather = Weather {
+            seed,
+            rough: true,
+            tamper,
+            false_receipts: tamper.is_none(),
+            ..Weather::default()
+        };
         catch_unwind(|| run_program(weather)).is_err_and(|panic| {
             let text = panic
                 .downcast_ref::<String>()

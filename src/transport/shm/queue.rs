@@ -1,22 +1,20 @@
-//! An unbounded queue of frames from one process to another, in the sender's segment.
+//! An unbounded queue of frames from one process to another, in the sender's shared memory.
 //!
 //! It is a chain of chunks. An entry takes whole cache lines: a control word, the head's three
 //! words, and the body. So a frame with up to 32 bytes crosses in one cache miss. The last entry of
-//! a chunk is a jump, which lends the reader the next chunk.
+//! a chunk is a jump, which lends the reader the next chunk, or closes the queue.
 
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::Segment;
 use super::stamp::Stamp;
-use crate::buffer::{self, Loan, Need, Piece, Place, Pool};
-use crate::sys::cpu;
-
+use crate::buffer::{self, Loan, Piece, Pool, Region};
+use crate::error::Result;
 use crate::ids::Rank;
+use crate::sys::cpu::{self, CACHE_LINE as LINE};
 use crate::transport::{Frame, Head, Next, Port, View};
 
-pub const LINE: usize = 64;
 /// The control word and the head's words.
 const HEAD: usize = 32;
 /// After this many frames with no answer, the sender asks for cache lines this far ahead. In a
@@ -26,23 +24,29 @@ const WRITE_AHEAD: usize = 8 * LINE;
 
 /// An entry's label is the head's label in 24 bits, then one of these, then a copied body's size.
 const COPIED: u64 = 0;
-/// The body says where a lent piece lies.
+/// The body is a loan.
 const LENT: u64 = 1;
-/// The body says where the next chunk lies.
+/// The words are the loan of the next chunk, or zeros.
 const JUMP: u64 = 2;
 /// The first word counts the frames that have taken a detour so far.
 const DETOURS: u64 = 3;
 
-/// The start of an entry, or of the line where the next one will be. It always lies in a mailbox or
-/// chunk that its queue keeps mapped, with at least a line to spare.
+/// The start of an entry, or of the line where the next one will be. It lies in a chunk that its queue
+/// keeps mapped, with at least a line to spare. Without a chunk it is one of the two below.
 #[derive(Clone, Copy)]
 struct Entry(NonNull<u8>);
 
+/// Where a reader without a queue looks: at nothing, or at a jump that sends it to the mailbox.
+static NOTHING: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
+static LOOK_IN_MAILBOX: [AtomicU64; 4] = {
+    let mut entry = [const { AtomicU64::new(0) }; 4];
+    entry[0] = AtomicU64::new(Stamp::FIRST.on(JUMP << 24));
+    entry
+};
+
 impl Entry {
-    fn mailbox(segment: &Segment, place: usize) -> Self {
-        assert!((place + 1) * LINE <= segment.size());
-        // SAFETY: the line lies in the segment.
-        Self(unsafe { segment.base().add(place * LINE) })
+    fn of(words: &'static [AtomicU64; 4]) -> Self {
+        Self(NonNull::from(words).cast())
     }
 
     #[inline(always)]
@@ -51,10 +55,14 @@ impl Entry {
         unsafe { self.0.cast().as_ref() }
     }
 
-    /// The three words at `offset`, which is 8 for the head and `HEAD` for a loan.
     #[inline(always)]
-    fn words(self, offset: usize) -> *mut [u64; 3] {
-        self.0.as_ptr().wrapping_add(offset).cast()
+    fn words(self) -> *mut [u64; 3] {
+        self.0.as_ptr().wrapping_add(8).cast()
+    }
+
+    #[inline(always)]
+    fn body(self) -> *mut u8 {
+        self.0.as_ptr().wrapping_add(HEAD)
     }
 }
 
@@ -63,42 +71,26 @@ const fn entry_size(body: usize) -> usize {
     (HEAD + body + LINE - 1) & !(LINE - 1)
 }
 
-pub struct Sender {
+/// The writing end.
+pub struct Producer {
     next: Entry,
     /// The bytes left in this chunk, less the line kept for the jump.
     room: usize,
-    /// The largest body that is copied.
-    copy_limit: usize,
+    /// The largest body that is better copied than lent.
+    pub copy_limit: usize,
     unanswered: u32,
-    stamp: Stamp,
-    chunk: Piece,
-    chunk_size: usize,
-    pool: Arc<Pool>,
-    segment: Arc<Segment>,
+    pub stamp: Stamp,
+    chunk: Region,
 }
 
-impl Sender {
-    pub fn new(
-        pool: &Arc<Pool>,
-        segment: &Arc<Segment>,
-        mailbox: usize,
-        chunk_size: usize,
-    ) -> Self {
-        Self {
-            next: Entry::mailbox(segment, mailbox),
-            room: 0,
-            copy_limit: (chunk_size / 4).min(2048),
-            unanswered: 0,
-            stamp: Stamp::FIRST,
-            chunk: Piece::default(),
-            chunk_size,
-            pool: Arc::clone(pool),
-            segment: Arc::clone(segment),
-        }
+impl Producer {
+    pub fn closed(copy_limit: usize) -> Self {
+        let (next, chunk) = (Entry::of(&NOTHING), Region::default());
+        Self { next, room: 0, copy_limit, unanswered: 0, stamp: Stamp::FIRST, chunk }
     }
 
-    pub fn pool(&self) -> &Arc<Pool> {
-        &self.pool
+    pub fn is_open(&self) -> bool {
+        self.chunk.size() > 0
     }
 
     #[inline(always)]
@@ -106,36 +98,28 @@ impl Sender {
         self.unanswered = 0;
     }
 
-    /// Whether a body of this size is better copied than lent.
     #[inline(always)]
-    pub fn copies(&self, body: &[u8]) -> bool {
-        body.len() <= self.copy_limit
+    pub fn has_room(&self, body: usize) -> bool {
+        entry_size(body) <= self.room
     }
 
-    /// Sends a copy of a small body, if this chunk has room.
+    /// Each of these three sends nothing unless the chunk `has_room`, and says whether it did.
     #[inline(always)]
-    pub fn try_copy(&mut self, head: &Head, body: &[u8]) -> bool {
-        self.copies(body) && self.try_push(COPIED, head, body)
+    pub fn copy(&mut self, head: &Head, body: &[u8]) -> bool {
+        self.push(COPIED, head, body)
     }
 
-    pub fn copy(&mut self, head: &Head, body: &[u8]) -> Option<()> {
-        self.make_room(body.len())?;
-        self.try_copy(head, body).then_some(())
+    pub fn lend(&mut self, head: &Head, body: &Region) -> bool {
+        let loan = self.has_room(size_of::<Loan>()).then(|| body.lend(1)).flatten();
+        loan.is_some_and(|loan| self.push(LENT, head, buffer::as_bytes(&loan.0)))
     }
 
-    pub fn lend(&mut self, head: &Head, piece: &Piece) -> Option<()> {
-        self.make_room(0)?;
-        let place = self.describe(piece.lend()?);
-        self.try_push(LENT, head, buffer::as_bytes(&place)).then_some(())
-    }
-
-    pub fn note_detours(&mut self, count: u64) -> Option<()> {
-        self.make_room(0)?;
-        self.try_push(DETOURS, &Head { words: [count, 0, 0], ..Head::default() }, &[]).then_some(())
+    pub fn note_detours(&mut self, count: u64) -> bool {
+        self.push(DETOURS, &Head { words: [count, 0, 0], ..Head::default() }, &[])
     }
 
     #[inline(always)]
-    fn try_push(&mut self, form: u64, head: &Head, body: &[u8]) -> bool {
+    fn push(&mut self, form: u64, head: &Head, body: &[u8]) -> bool {
         let (here, size) = (self.next, entry_size(body.len()));
         if size > self.room {
             return false;
@@ -145,9 +129,8 @@ impl Sender {
         // reader looks only at the control word.
         unsafe {
             self.next = Entry(here.0.add(size));
-            let to = std::slice::from_raw_parts_mut(here.0.as_ptr().add(HEAD), body.len());
-            buffer::copy(to, body);
-            let words = &mut *here.words(8);
+            buffer::copy(std::slice::from_raw_parts_mut(here.body(), body.len()), body);
+            let words = &mut *here.words();
             (words[0], words[1], words[2]) = (head.words[0], head.words[1], head.words[2]);
         }
         let label = head.label() | form << 24 | (body.len() as u64) << 26;
@@ -155,90 +138,106 @@ impl Sender {
         let next = self.next.0.as_ptr();
         if size > LINE {
             // The next frame is likely as long. Its first line is left to the reader, who watches it.
-            (LINE..size)
+            (LINE..size.min(self.room))
                 .step_by(LINE)
                 .for_each(|line| cpu::prefetch_to_write(next.wrapping_add(line)));
-        } else if self.unanswered >= STREAM {
-            cpu::prefetch_to_write(next.wrapping_add(WRITE_AHEAD));
-        } else {
+        } else if self.unanswered < STREAM {
             self.unanswered += 1;
+        } else if self.room > WRITE_AHEAD {
+            cpu::prefetch_to_write(next.wrapping_add(WRITE_AHEAD));
         }
         true
     }
 
-    fn make_room(&mut self, body: usize) -> Option<()> {
-        if entry_size(body) <= self.room {
-            return Some(());
+    /// Goes on in a new chunk of about `size` bytes. If that opens the queue, the reader must be given
+    /// the result.
+    pub fn extend(&mut self, pool: &Arc<Pool>, size: usize) -> Option<Loan> {
+        let size = size - buffer::SHARED_PREFIX;
+        let chunk = pool.shared_region(size)?;
+        let (loan, first) = (chunk.lend(1)?, Entry(chunk.address()));
+        match self.is_open() {
+            true => self.jump(loan, first.control()),
+            false => self.stamp.prepare(first.control()),
         }
-        let size = self.chunk_size - LINE;
-        let chunk = self.pool.draft(size, Place::Shared, Need::Essential).ok()?.finish();
-        if self.chunk.size() == 0 {
-            // Its successor is made now, so that no later step has to.
-            drop(self.pool.draft(size, Place::Shared, Need::Essential));
-        }
-        let (here, place) = (self.next, self.describe(chunk.lend()?));
-        // SAFETY: this line was kept for the jump, and is not published yet.
-        unsafe { here.words(HEAD).write(place) };
-        (self.next, self.room) = (Entry(chunk.address()), size - LINE);
-        self.stamp.publish(here.control(), self.next.control(), JUMP << 24);
-        self.chunk = chunk;
-        Some(())
+        (self.next, self.room, self.chunk) = (first, size - LINE, chunk);
+        Some(loan)
     }
 
-    /// Offsets in the segment, which mean the same in every process.
-    fn describe(&self, loan: Loan) -> [u64; 3] {
-        let offset = |address: NonNull<u8>| address.addr().get() - self.segment.base().addr().get();
-        [offset(loan.block), offset(loan.start), loan.len].map(|number| number as u64)
+    /// Ends the queue, after which the reader stops watching it.
+    pub fn close(&mut self, copy_limit: usize) {
+        if self.is_open() {
+            self.jump(Loan::default(), &AtomicU64::new(0));
+        }
+        *self = Self::closed(copy_limit);
+    }
+
+    fn jump(&mut self, chunk: Loan, next: &AtomicU64) {
+        // SAFETY: the queue is open, so this line was kept for the jump, and is not published yet.
+        unsafe { self.next.words().write(chunk.brief()) };
+        self.stamp.publish(self.next.control(), next, JUMP << 24);
     }
 }
 
-pub struct Reader {
+/// What a reader has come to.
+pub enum Found {
+    Frame(Next),
+    /// See `Consumer::marker`.
+    Marker,
+}
+
+/// An entry that is no frame.
+pub enum Marker {
+    Jump(Loan),
+    /// The queue has ended, or not begun. The mailbox may have a new one.
+    End,
+    Detours(u64),
+}
+
+/// The reading end.
+pub struct Consumer {
     next: Entry,
     stamp: Stamp,
     pub source: Rank,
-    /// The frames that have come by a detour so far.
-    pub detours: u64,
-    chunk: Piece,
-    pool: Arc<Pool>,
-    segment: Arc<Segment>,
+    chunk: Region,
 }
 
-impl Reader {
-    pub fn new(pool: &Arc<Pool>, source: Rank, segment: &Arc<Segment>, mailbox: usize) -> Self {
-        Self {
-            next: Entry::mailbox(segment, mailbox),
-            stamp: Stamp::FIRST,
-            source,
-            detours: 0,
-            chunk: Piece::default(),
-            pool: Arc::clone(pool),
-            segment: Arc::clone(segment),
+impl Consumer {
+    pub fn closed(source: Rank) -> Self {
+        Self { next: Entry::of(&NOTHING), stamp: Stamp::FIRST, source, chunk: Region::default() }
+    }
+
+    /// Whether it can find nothing until it is woken.
+    pub fn is_asleep(&self) -> bool {
+        self.next.0 == Entry::of(&NOTHING).0
+    }
+
+    pub fn wake(&mut self) {
+        if self.is_asleep() {
+            self.next = Entry::of(&LOOK_IN_MAILBOX);
         }
     }
 
-    pub fn chunk(&self) -> &Piece {
+    /// The memory of the next entry, which its sender may still be writing.
+    #[inline(always)]
+    pub fn chunk(&self) -> &Region {
         &self.chunk
     }
 
-    /// Looks for a frame that no detour comes before.
     #[inline(always)]
-    pub fn peek(&mut self) -> Option<Next> {
-        loop {
-            // If a second line comes with the first, the two misses overlap.
-            cpu::prefetch(self.next.0.as_ptr().wrapping_add(LINE));
-            let label = self.stamp.peek(self.next.control())?;
-            match label >> 24 & 3 {
-                COPIED => return Some(Next::Small(Port(label as u16), (label >> 16) as u8)),
-                LENT => return Some(Next::Other),
-                form if self.pass(form) => {}
-                _ => return None,
-            }
-        }
+    pub fn peek(&self) -> Option<Found> {
+        // If a second line comes with the first, the two misses overlap.
+        cpu::prefetch(self.next.0.as_ptr().wrapping_add(LINE));
+        let label = self.stamp.peek(self.next.control())?;
+        Some(match label >> 24 & 3 {
+            COPIED => Found::Frame(Next::Small(Port(label as u16), (label >> 16) as u8)),
+            LENT => Found::Frame(Next::Other),
+            _ => Found::Marker,
+        })
     }
 
     /// The next entry, if it is a copied frame for `port`, and lies in `chunk`.
     #[inline(always)]
-    pub fn read_small<'a>(&mut self, port: Port, kind: u8, chunk: &'a Piece) -> Option<View<'a>> {
+    pub fn read_small<'a>(&mut self, port: Port, kind: u8, chunk: &'a Region) -> Option<View<'a>> {
         let here = self.next;
         let label = self.stamp.peek(here.control())?;
         if label as u32 & 0x3ff_ffff
@@ -256,27 +255,63 @@ impl Reader {
         // SAFETY: the sender published the entry with a body of this size, and leaves it alone until
         // the chunk is returned, which the caller's reference to it puts off.
         let (words, body) = unsafe {
-            let words = &*here.words(8);
-            (
-                [words[0], words[1], words[2]],
-                std::slice::from_raw_parts(here.0.as_ptr().add(HEAD), size),
-            )
+            let words = &*here.words();
+            ([words[0], words[1], words[2]], std::slice::from_raw_parts(here.body(), size))
         };
         Some(View { source: self.source, head: Head { port, kind, words }, body, memory: chunk })
     }
 
-    pub fn read(&mut self) -> Option<Frame> {
-        if let Next::Small(port, kind) = self.peek()? {
-            let chunk = self.chunk.clone();
-            return self.read_small(port, kind, &chunk).map(|view| view.to_frame());
+    /// The next entry, if it is a frame. After a failure it is still the next.
+    pub fn read(&mut self, pool: &Arc<Pool>) -> Result<Option<Frame>> {
+        let Some(label) = self.stamp.peek(self.next.control()) else { return Ok(None) };
+        if label >> 24 & 3 != LENT {
+            let (chunk, Head { port, kind, .. }) =
+                (self.chunk.clone(), Head::from_label(label, [0; 3]));
+            return Ok(self.read_small(port, kind, &chunk).map(View::to_frame));
         }
-        let label = self.stamp.peek(self.next.control())?;
-        // SAFETY: the entry is published.
-        let head = Head::from_label(label, unsafe { self.next.words(8).read() });
-        let body = self.borrow();
+        // SAFETY: the entry is published, and its sender lent a sealed piece once, in this entry.
+        let (words, body) = unsafe {
+            let loan = self.next.body().cast::<Loan>().read();
+            (self.next.words().read(), Piece::sealed(Region::borrow(pool, loan)?))
+        };
         cpu::prefetch_all(body.as_ptr(), body.len());
-        self.step_over(0);
-        Some(Frame { source: self.source, head, body })
+        self.step_over(size_of::<Loan>());
+        Ok(Some(Frame { source: self.source, head: Head::from_label(label, words), body }))
+    }
+
+    /// The next entry, if it is no frame.
+    pub fn marker(&self) -> Option<Marker> {
+        let form = self.stamp.peek(self.next.control())? >> 24 & 3;
+        // SAFETY: the entry is published.
+        match (form, unsafe { self.next.words().read() }) {
+            (JUMP, [0, ..]) => Some(Marker::End),
+            (JUMP, words) => Some(Marker::Jump(Loan::of_whole(words))),
+            (DETOURS, [count, ..]) => Some(Marker::Detours(count)),
+            _ => None,
+        }
+    }
+
+    pub fn pass_detours(&mut self) {
+        if let Some(Marker::Detours(_)) = self.marker() {
+            self.step_over(0);
+        }
+    }
+
+    /// Goes on in another chunk, which may be the `first` of a new queue.
+    ///
+    /// # Safety
+    /// The loan is from the jump that this reader has come to, or from its mailbox, and no earlier
+    /// call with it has succeeded.
+    pub unsafe fn follow(&mut self, pool: &Arc<Pool>, loan: Loan, first: bool) -> Result<()> {
+        // SAFETY: `extend` lent the chunk once, for this call.
+        self.chunk = unsafe { Region::borrow(pool, loan) }?;
+        self.next = Entry(self.chunk.address());
+        if first {
+            self.stamp = Stamp::FIRST
+        } else {
+            self.stamp.advance()
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -284,39 +319,5 @@ impl Reader {
         // SAFETY: the sender left at least a line after the entry.
         self.next = Entry(unsafe { self.next.0.add(entry_size(body)) });
         self.stamp.advance();
-    }
-
-    /// Acts on a published entry that is no frame, and says whether the reader got past it.
-    #[inline(never)]
-    fn pass(&mut self, form: u64) -> bool {
-        if form == JUMP {
-            let chunk = self.borrow();
-            self.next = Entry(chunk.address());
-            self.stamp.advance();
-            self.chunk = chunk;
-            return true;
-        }
-        // SAFETY: the entry is published.
-        let all_seen = unsafe { self.next.words(8).read() }[0] == self.detours;
-        if all_seen {
-            self.step_over(0);
-        }
-        all_seen
-    }
-
-    /// Takes up the loan in the published entry at `next`.
-    #[inline(never)]
-    fn borrow(&mut self) -> Piece {
-        // SAFETY: the entry is published.
-        let [block, start, len] = unsafe { self.next.words(HEAD).read() }.map(|word| word as usize);
-        assert!(
-            block <= start && start.checked_add(len).is_some_and(|end| end <= self.segment.size())
-        );
-        // SAFETY: the offsets lie in the segment, and the sender lent them once, in this entry.
-        unsafe {
-            let base = self.segment.base();
-            let loan = Loan { block: base.add(block), start: base.add(start), len };
-            Piece::borrow(&self.pool, loan, Arc::clone(&self.segment) as _)
-        }
     }
 }

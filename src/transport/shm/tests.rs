@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::*;
-use crate::buffer::Scratch;
-use crate::error::Result;
+use crate::buffer::{Need, Place, Scratch};
 use crate::transport::{Arrivals, Router, Transport};
 
 type Wire = VecDeque<(Head, Vec<u8>)>;
@@ -49,12 +48,12 @@ impl Transport for Detour {
 }
 
 fn pair(arena: usize) -> [(Router, Arc<Pool>); 2] {
-    let made = [0, 1].map(|_| Shm::make_segment(2, arena).unwrap());
-    let opened = made.each_ref().map(|segment| Segment::open(segment.key().unwrap()).unwrap());
-    let ([own_0, own_1], [view_0, view_1], wire) = (made, opened, Rc::default());
-    [(0, [own_0, view_1]), (1, [view_0, own_1])].map(|(rank, segments)| {
+    let made = SharedFile::create().unwrap();
+    let (opened, wire) = (SharedFile::open(made.key()).unwrap(), Rc::default());
+    [(0, made), (1, opened)].map(|(rank, file)| {
         let pool = Pool::new();
-        let near = Shm::new(Rank(rank), 2, Rank::all(2).zip(segments).collect(), &pool);
+        let near = Shm::join(file.into(), Rank(rank), &[Rank(0), Rank(1)], 2, &pool).unwrap();
+        let near = near.limited_to(arena);
         let far = Detour { wire: Rc::clone(&wire), scratch: Scratch::new(&pool) };
         (Router::new(Rank(rank), &pool, near, Box::new(far)), pool)
     })
@@ -117,18 +116,4 @@ fn frames_stay_in_order_while_shared_memory_runs_out_and_comes_back() {
     let (detours, returns) = stream(192 << 10, 30_000);
     assert!(detours > 100 && returns > 100, "{detours} detours, {returns} returns");
     assert_eq!(stream(0, 1000), (1000, 0));
-}
-
-#[test]
-fn freed_stretches_of_the_arena_join_and_read_as_zeros() {
-    use crate::buffer::SharedStore;
-    let page = memory::page_size();
-    let mut arena = Arena::new(Arc::new(Segment::create(4 * page).unwrap()), page);
-    let blocks = [0; 3].map(|_| arena.allocate(page).unwrap());
-    assert!(arena.allocate(page).is_none());
-    // SAFETY: the block is ours, and reserved.
-    unsafe { blocks[0].write(7) };
-    [0, 2, 1].into_iter().for_each(|index| arena.free(blocks[index], page));
-    // SAFETY: the block is ours, and reserved.
-    assert_eq!(arena.allocate(3 * page).map(|block| unsafe { block.read() }), Some(0));
 }

@@ -5,6 +5,7 @@
 
 mod fabric;
 mod heap;
+mod nodes;
 mod tamper;
 
 pub use fabric::{Fabric, Traffic};
@@ -36,6 +37,8 @@ pub struct Weather {
     pub seed: u64,
     /// Delays vary widely, sends are held back, and large messages move only as a rendezvous.
     pub rough: bool,
+    /// The ranks of a host talk through real shared memory.
+    pub shared_memory: bool,
     pub tamper: Option<Tamper>,
     /// A planted fault: senders are told at once that their messages have left.
     pub false_receipts: bool,
@@ -49,6 +52,7 @@ struct World {
     /// Whether a rank would notice the network before it is due.
     attentive: Vec<bool>,
     fabric: Fabric,
+    nodes: nodes::Nodes,
 }
 
 impl World {
@@ -139,6 +143,7 @@ pub fn run<T: 'static>(
         due: vec![Duration::ZERO; size],
         attentive: vec![false; size],
         fabric: Fabric::new(size, weather),
+        nodes: nodes::Nodes::default(),
     }));
     let body = Rc::new(body);
     let start = |rank| {
@@ -162,6 +167,7 @@ pub fn run<T: 'static>(
             state.attentive[rank.index()] = false;
             drop(state);
             results[rank.index()] = ranks[rank.index()].resume(()).as_return();
+            world.borrow_mut().alert_node(rank);
         }
     }
     results.into_iter().map(Option::unwrap).collect()

@@ -1,0 +1,86 @@
+//! A part of a block that keeps the block alive, and says nothing of who may read or write it.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use super::arena::Locator;
+use super::block::{Block, Origin, SHARED_PREFIX};
+use super::pool::Pool;
+use crate::error::Result;
+
+/// It starts at a multiple of 8. Its bytes are reached only through its address, or as a `Piece`.
+#[derive(Clone)]
+pub struct Region {
+    pub(super) start: NonNull<u8>,
+    pub(super) len: usize,
+    pub(super) block: Option<Block>,
+}
+
+/// Where a lent region lies: its block's locator, its offset in the block, and its size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Loan(pub [u64; 4]);
+
+impl Loan {
+    /// The loan of a whole region from `Pool::shared_region`, from its `brief` form. That has a first
+    /// word of 0 for the default loan alone.
+    pub fn of_whole([first, second, size]: [u64; 3]) -> Self {
+        Self([first, second, SHARED_PREFIX as u64, size])
+    }
+
+    pub fn brief(self) -> [u64; 3] {
+        [self.0[0], self.0[1], self.0[3]]
+    }
+
+    pub fn locator(self) -> Locator {
+        Locator([self.0[0], self.0[1]])
+    }
+}
+
+impl Region {
+    /// Takes up a loan that another process made. Dropping the last clone returns it.
+    ///
+    /// # Safety
+    /// A process of this node made the loan, to more borrowers than have taken it up.
+    pub unsafe fn borrow(pool: &Arc<Pool>, loan: Loan) -> Result<Self> {
+        let (block, [.., offset, len]) = (pool.borrow(loan.locator())?, loan.0);
+        // SAFETY: the lender's region lies in the block.
+        let start = unsafe { block.header().base.add(offset as usize) };
+        Ok(Self { start, len: len as usize, block: Some(block) })
+    }
+
+    /// Keeps the block from being used again until `borrowers` more have taken it up and dropped it.
+    pub fn lend(&self, borrowers: u32) -> Option<Loan> {
+        let header = self.block.as_ref()?.header();
+        let Origin::Shared(lease) = &header.origin else { return None };
+        header.lent.update(|lent| lent.wrapping_add(borrowers));
+        let (Locator([first, second]), base) = (lease.locator(), header.base.addr().get());
+        Some(Loan([first, second, (self.start.addr().get() - base) as u64, self.len as u64]))
+    }
+
+    #[inline(always)]
+    pub(super) fn slice(&self, range: Range<usize>) -> Self {
+        assert!(range.start.is_multiple_of(8) && range.start <= range.end && range.end <= self.len);
+        // SAFETY: the offset lies within the region.
+        let start = unsafe { self.start.add(range.start) };
+        Self { start, len: range.len(), block: self.block.clone() }
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn address(&self) -> NonNull<u8> {
+        self.start
+    }
+}
+
+impl Default for Region {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { start: NonNull::<u64>::dangling().cast(), len: 0, block: None }
+    }
+}

@@ -1,0 +1,92 @@
+//! What the ranks of one node do together in the memory that they share.
+
+use std::sync::Arc;
+
+use super::{Collective, Context};
+use crate::error::Result;
+use crate::ids::Rank;
+use crate::transport::shm::{Barrier, NodeMemory, Sweep};
+
+/// Tells a rank that all of its node have arrived, and that it has the frames which they sent it
+/// before. Nobody needs a rank's help once it has arrived and its collective is settled.
+pub struct NodeBarrier {
+    barrier: Barrier,
+    /// Once all have arrived: the seat of the last, and how far this rank is with their frames.
+    passing: Option<(usize, Sweep)>,
+    result: Vec<u64>,
+}
+
+impl NodeBarrier {
+    /// A barrier that can combine `capacity` words, unless the node has no shared memory for one, which
+    /// all its ranks then find. It never waits. The ranks call it alike, at most four times in a
+    /// collective, and before they agree on that collective's outcome.
+    pub fn open(context: &Context, capacity: usize) -> Result<Option<Self>> {
+        let made =
+            context.router.borrow_mut().near().barrier(context.collectives_begun(), capacity);
+        let Some(mut barrier) = made? else { return Ok(None) };
+        let mut result = Vec::new();
+        result.try_reserve_exact(barrier.parts().0.capacity())?;
+        Ok(Some(Self { barrier, passing: None, result }))
+    }
+
+    /// Arrives, which a rank may do again once it knows that all have. `combine` must be commutative
+    /// and associative, and never gets an empty side. Words beyond the capacity, which may stand for
+    /// several ranks, go to `spill` and not into the result.
+    #[inline]
+    pub fn arrive(
+        &mut self,
+        context: &Context,
+        collective: &Collective,
+        words: &mut Vec<u64>,
+        combine: impl FnMut(&mut Vec<u64>, &[u64]),
+        spill: impl FnMut(&[u64]) -> Result<()>,
+    ) -> Result<()> {
+        context
+            .router
+            .borrow_mut()
+            .near()
+            .before_barrier(|to, receipt| collective.owe(to, receipt));
+        self.passing = None;
+        self.result.clear();
+        let (tree, memory) = self.barrier.parts();
+        tree.arrive(memory, [words, &mut self.result], combine, spill)
+    }
+
+    /// Whether all have arrived, and the frames that they sent before have been given to their parts.
+    /// No frame announces it.
+    #[inline]
+    pub fn is_passed(&mut self, context: &Context) -> bool {
+        if self.passing.is_none() {
+            let (tree, memory) = self.barrier.parts();
+            self.passing =
+                tree.outcome(memory, &mut self.result).map(|last| (last, Sweep::default()));
+        }
+        self.passing.as_mut().is_some_and(|(_, sweep)| context.router.borrow_mut().sweep(sweep))
+    }
+
+    /// All ranks' words combined, once it is passed.
+    pub fn result(&self) -> &[u64] {
+        &self.result
+    }
+
+    /// The rank that came last, once all have.
+    pub fn last(&self, context: &Context) -> Option<Rank> {
+        self.passing.as_ref().map(|&(seat, _)| context.topology.members()[seat])
+    }
+
+    /// The ranks that keep it from being passed.
+    pub fn missing(&self, context: &Context) -> Vec<Rank> {
+        let seats = match &self.passing {
+            None => self.barrier.absent(),
+            Some((_, sweep)) => sweep.awaited().into_iter().collect(),
+        };
+        seats.into_iter().map(|seat| context.topology.members()[seat]).collect()
+    }
+}
+
+impl Context {
+    /// The memory that this rank shares with others, if it does.
+    pub fn node_memory(&self) -> Option<Arc<NodeMemory>> {
+        self.router.borrow_mut().near().memory().cloned()
+    }
+}
