@@ -14,8 +14,8 @@
 // Ownership. What a create or init call makes, and any pst_values, is the caller's until it passes
 // it to the matching destroy call, children before their context. What an open call returns belongs
 // to its postmaster. Data and strings passed in are copied or finished with when the call returns,
-// except a channel's buffer and a callback's `user` pointer. Memory and strings handed out are the
-// library's, and last as long as the call's comment says.
+// except a channel's buffer, a halo's arrays and a callback's `user` pointer. Memory and strings
+// handed out are the library's, and last as long as the call's comment says.
 //
 // NULL. A NULL handle or result pointer gives PST_ERROR_ARGUMENT, unless the call allows it. Data
 // may be NULL when its size is 0. Any other pointer must be valid: a handle that has been
@@ -47,6 +47,18 @@ typedef struct pst_reply pst_reply;
 
 // The items that a vector get brought, in rank order.
 typedef struct pst_values pst_values;
+
+// The region is read, and sent to the rank.
+#define PST_HALO_SEND 1
+
+// The region is overwritten with what the rank sends.
+#define PST_HALO_RECEIVE 2
+
+// What the rank sends is added to the region. Integers wrap around.
+#define PST_HALO_ADD 3
+
+// In place of an array's number: the same region of each of the halo's arrays, in turn.
+#define PST_ALL_ARRAYS -1
 
 // Prints the texts alone, byte for byte, without a `COMM.RANK = r` line above each.
 #define PST_PRINT_QUIET 1
@@ -133,6 +145,9 @@ typedef struct pst_channel pst_channel;
 
 // A rank's share of a job: a duplicate of a communicator, and the transports over it.
 typedef struct pst_context pst_context;
+
+// Places in the host's arrays that are exchanged with the same neighbours, any number of times.
+typedef struct pst_halo pst_halo;
 
 // A send queue that one thread at a time may use, without locks.
 typedef struct pst_lane pst_lane;
@@ -347,6 +362,95 @@ pst_status pst_serve(struct pst_context *context, double seconds, size_t *served
 
 // This thread's last failure, or "" before its first. Valid until its next one.
 const char *pst_last_error(void);
+
+// Makes an empty halo, without a word to any other rank. Declare its arrays, then its regions.
+//
+// Between two ranks, halos match by `tag`, which is any number from 0, and then in the order of
+// their first `pst_halo_begin`.
+pst_status pst_halo_create(struct pst_context *context, int tag, struct pst_halo **out);
+
+// Declares the halo's next array, of `items` items. Arrays are numbered from 0, and
+// `pst_halo_begin` says where they are. `type` is the `PST_TYPE_` of the numbers that an item is
+// made of, and may be 0 if nothing is added to the array.
+//
+// `PST_ERROR_STATE`: the halo already has a region.
+pst_status pst_halo_array(struct pst_halo *halo, size_t items, size_t item_size, uint32_t type);
+
+// Declares a region: `count` items of an array, from item `first` on. `action` is a `PST_HALO_`
+// value. `rank` may be the caller's own, or `MPI_PROC_NULL`, for which the region is ignored.
+//
+// The regions that one rank sends to another with one `tag` are a face, and are joined in the order
+// declared. They fill the regions that the other receives or adds from it with that tag, which may
+// be cut differently but must have as many bytes.
+//
+// `PST_ERROR_ARGUMENT`: the region does not lie within the array.
+// `PST_ERROR_STATE`: the halo has no array, or has been begun.
+pst_status pst_halo_block(struct pst_halo *halo,
+                          uint32_t action,
+                          int rank,
+                          int tag,
+                          int array,
+                          int64_t first,
+                          int64_t count);
+
+// `pst_halo_block` for the items `first + i * strides[0] + j * strides[1] + ...`, with `i` below
+// `counts[0]` and so on, for up to 16 `axes`. The last axis runs fastest.
+pst_status pst_halo_strided(struct pst_halo *halo,
+                            uint32_t action,
+                            int rank,
+                            int tag,
+                            int array,
+                            int64_t first,
+                            int axes,
+                            const int64_t *counts,
+                            const int64_t *strides);
+
+// `pst_halo_block` for the items in a list, in its order. An item may be listed more than once.
+pst_status pst_halo_indexed(struct pst_halo *halo,
+                            uint32_t action,
+                            int rank,
+                            int tag,
+                            int array,
+                            const int64_t *indices,
+                            size_t count);
+
+// `pst_halo_block` for `count` elements of a datatype, whose buffer is the array from item `first`
+// on. The datatype may be freed afterwards.
+pst_status pst_halo_datatype(struct pst_halo *halo,
+                             uint32_t action,
+                             int rank,
+                             int tag,
+                             int array,
+                             int64_t first,
+                             int64_t count,
+                             MPI_Datatype datatype);
+
+// Begins an exchange, without waiting. `arrays` has the address of each of the halo's `count`
+// arrays, which may differ from one exchange to the next. It has read all that it sends when it
+// returns, so the host may use every item until `pst_halo_end`.
+//
+// `PST_ERROR_STATE`: the last exchange has not ended.
+pst_status pst_halo_begin(struct pst_halo *halo, void *const *arrays, int count);
+
+// Moves a begun exchange along, and says whether `pst_halo_end` would have to wait no more. It
+// writes to no array, and runs no handler.
+//
+// `PST_ERROR_STATE`: no exchange has begun, or a neighbour has abandoned its context.
+// `PST_ERROR_TIMEOUT`: a loop around this call has lasted as long as a wait may.
+pst_status pst_halo_test(struct pst_halo *halo, int *done);
+
+// Waits for the neighbours, serving requests meanwhile. Then it fills the regions that receive or
+// add, in the order declared. If it fails, it has written nothing.
+//
+// `PST_ERROR_TIMEOUT`: call it again to go on waiting.
+// `PST_ERROR_MISMATCH`: a face has another size at the neighbour. The halo can only be destroyed.
+// `PST_ERROR_STATE`: no exchange has begun, or a neighbour has destroyed its halo or given it up.
+pst_status pst_halo_end(struct pst_halo *halo);
+
+// Frees a halo, without waiting for its neighbours. What it has sent still arrives.
+//
+// `PST_ERROR_STATE`: an exchange has begun and not ended.
+pst_status pst_halo_destroy(struct pst_halo *halo);
 
 // Queues a copy of `data` on lane 0 for `rank`, whose handler runs in the exchange that ends this
 // step. A broadcast is stored once.

@@ -9,6 +9,7 @@
 
 #include "postillion/channel.hpp"
 #include "postillion/context.hpp"
+#include "postillion/halo.hpp"
 #include "postillion/output.hpp"
 #include "postillion/postmaster.hpp"
 #include "postillion/ring.hpp"

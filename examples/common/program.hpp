@@ -46,16 +46,25 @@ inline std::size_t parse_choice(const std::string &what, const std::string &text
     throw UsageError(what + " is \"" + text + "\"; the choices are " + list);
 }
 
+inline double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
+}
+
 inline int world_rank() {
-    int rank;
+    int rank = 0;
+#if PST_HAS_MPI
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+#endif
     return rank;
 }
 
 /// Throws rank 0's complaint on every rank, if it has one.
 inline void share_complaint(const std::string &complaint) {
     int complains = !complaint.empty();
+#if PST_HAS_MPI
     MPI_Bcast(&complains, 1, MPI_INT, 0, MPI_COMM_WORLD);
+#endif
     if (complains) throw UsageError(complaint);
 }
 
@@ -79,8 +88,11 @@ class Program {
 
     /// Parses the options, and runs `body` between MPI's start and end. Returns the exit status.
     int run(int argc, char **argv, const std::function<int()> &body) const {
-        int provided, status = 0;
+        int status = 0;
+#if PST_HAS_MPI
+        int provided;
         MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+#endif
         try {
             if (parse({argv + 1, argv + argc})) status = body();
             else if (world_rank() == 0) print_help();
@@ -91,7 +103,9 @@ class Program {
         } catch (const std::exception &error) {
             status = abort(error);
         }
+#if PST_HAS_MPI
         MPI_Finalize();
+#endif
         return status;
     }
 
@@ -141,7 +155,10 @@ class Program {
     /// For an error that this rank may be alone in.
     int abort(const std::exception &error) const {
         std::fprintf(stderr, "%s: rank %d: %s\n", name_.c_str(), world_rank(), error.what());
-        return MPI_Abort(MPI_COMM_WORLD, 1);
+#if PST_HAS_MPI
+        MPI_Abort(MPI_COMM_WORLD, 1);
+#endif
+        return 1;
     }
 
     std::string name_, about_;

@@ -7,6 +7,8 @@
 namespace phold {
 namespace {
 
+using example::median;
+
 enum class Mode { postillion, mpi, compare };
 
 struct Options {
@@ -40,11 +42,6 @@ Result simulate(const Options &options, Mode mode) {
 void print(const Result &result) {
     std::printf("events: %" PRIu64 "\nwindows: %" PRIu64 "\nchecksum: %016" PRIx64 "\n",
                 result.events, result.windows, result.checksum);
-}
-
-double median(std::vector<double> values) {
-    std::sort(values.begin(), values.end());
-    return values[values.size() / 2];
 }
 
 /// A machine's speed drifts, so the modes take turns and the ratio is taken within each round.

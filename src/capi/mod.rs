@@ -6,6 +6,7 @@
 
 pub mod context;
 pub mod guard;
+pub mod halo;
 pub mod lanes;
 pub mod output;
 pub mod partitioned;

@@ -220,7 +220,6 @@ impl End {
 
     /// Has `fill` write a packed end's whole round, at an 8-byte aligned address, and sends it.
     #[inline]
-    #[allow(dead_code)]
     pub(super) fn ready_packed(&self, fill: impl FnOnce(*mut u8)) -> Result<()> {
         let (sender, runs) = (self.marking()?, std::iter::once(0..self.partitions));
         let slot = sender.slot(self.round.load(Relaxed));
@@ -234,7 +233,6 @@ impl End {
 
     /// A packed receiver's round, once it is whole. It stays there until `finish`.
     #[inline]
-    #[allow(dead_code)]
     pub(super) fn packed(&self) -> Result<Option<*const u8>> {
         let is_over = self.is_active() && self.is_over();
         self.check_sound()?;

@@ -25,15 +25,16 @@ use crate::trace::Activity;
 const LINGER: Duration = Duration::from_millis(5);
 
 /// How many polls of a wait lie between two looks for a peer that has left.
-const POLLS_BETWEEN_LOOKS: u32 = 256;
+pub(super) const POLLS_BETWEEN_LOOKS: u32 = 256;
 
 /// How many channels behind the first unfinished one a wait for many asks about.
 const ASKED_AHEAD: usize = 256;
 
 /// A context's channels.
+#[derive(Clone)]
 pub struct Hub {
     driver: Rc<Driver>,
-    comm: Cell<Option<Arc<Comm>>>,
+    comm: Rc<Cell<Option<Arc<Comm>>>>,
 }
 
 /// What the context drives.
@@ -88,7 +89,7 @@ impl Hub {
         let engine = Arc::new(Engine::new(settings, join_node(context, &comm, idle)?, setup));
         let driver = Rc::new(Driver { engine, context: context.clone() });
         context.attach(Rc::<Driver>::downgrade(&driver));
-        let hub = Self { driver, comm: Cell::new(Some(comm)) };
+        let hub = Self { driver, comm: Rc::new(Some(comm).into()) };
         let started = if settings.progress_thread { hub.start_thread(level) } else { Ok(()) };
         if let Err(failure) = context.collective(CALL, |all| all.agree(context, started, "", "")) {
             // The error at hand says more than one from closing would.
@@ -143,12 +144,10 @@ impl Hub {
     }
 
     /// A packed sender of one partition.
-    #[allow(dead_code)]
     pub(super) fn send_packed(&self, peer: Rank, key: Key, bytes: usize) -> Result<Channel> {
         self.send(Endpoint::packed(peer, key, bytes))
     }
 
-    #[allow(dead_code)]
     pub(super) fn receive_packed(&self, peer: Rank, key: Key, bytes: usize) -> Result<Channel> {
         self.receive(Endpoint::packed(peer, key, bytes))
     }

@@ -9,6 +9,7 @@ mod end;
 mod endpoint;
 mod engine;
 mod flags;
+pub mod halo;
 mod hub;
 mod matching;
 #[cfg(all(test, not(loom)))]
