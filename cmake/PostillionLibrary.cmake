@@ -4,7 +4,11 @@
 # a SONAME, the run path of its MPI, and the packager's linker flags, like any C library.
 
 set(POSTILLION_ARCHIVE "${PROJECT_BINARY_DIR}/rust/libpostillion.a")
-postillion_cargo("${POSTILLION_ARCHIVE}" --lib --crate-type staticlib)
+set(features "")
+if(NOT POSTILLION_MPI)
+  set(features --no-default-features)
+endif()
+postillion_cargo("${POSTILLION_ARCHIVE}" --lib --crate-type staticlib ${features})
 if(NOT BUILD_SHARED_LIBS)
   set(unsealed "${POSTILLION_ARCHIVE}")
   set(POSTILLION_ARCHIVE "${CMAKE_ARCHIVE_OUTPUT_DIRECTORY}/libpostillion.a")

@@ -43,3 +43,16 @@ pub mod tool;
 mod trace;
 /// cbindgen:ignore
 mod transport;
+
+// Without MPI, `mpi_sys::NAME` is a stand-in that build.rs has written.
+#[cfg(not(feature = "mpi"))]
+extern crate self as mpi_sys;
+#[cfg(not(feature = "mpi"))]
+#[doc(hidden)]
+pub use absent::*;
+/// cbindgen:ignore
+#[cfg(not(feature = "mpi"))]
+#[allow(nonstandard_style, clippy::all)]
+mod absent {
+    include!(concat!(env!("OUT_DIR"), "/absent.rs"));
+}

@@ -36,7 +36,8 @@ impl Typed {
 }
 
 impl Declaration {
-    pub fn parse_all(text: &str) -> Vec<Self> {
+    pub fn all() -> Vec<Self> {
+        let text = include_str!("../declarations.h");
         let code: Vec<&str> = text.lines().filter_map(|line| line.split("//").next()).collect();
         code.join(" ").trim().split_terminator(';').map(Self::parse).collect()
     }
@@ -79,6 +80,21 @@ impl Declaration {
                 let same = format!("_Generic(&{name}, {c_type} (*)({list}): 1, default: 0)");
                 // Rust links to the name as it stands.
                 format!("#undef {name}\n{}", require(&same, name))
+            }
+        }
+    }
+
+    /// A definition in C for a build without MPI.
+    pub fn to_stand_in(&self) -> String {
+        match self {
+            Self::Constant(Typed { c_type, name }) => {
+                let value = name.trim_start_matches("RS");
+                format!("{c_type} {name} =\n#ifdef {value}\n{value} +\n#endif\n0;\n")
+            }
+            Self::Function { head: Typed { c_type, name }, parameters } => {
+                let each = |each: &Typed| format!("{} {}", each.c_type, each.name);
+                let list: Vec<String> = parameters.iter().map(each).collect();
+                format!("{c_type} {name}({}) {{ return 1; }}\n", list.join(", "))
             }
         }
     }

@@ -8,12 +8,14 @@
 //! Overriding mpi-sys's build script would serve CMake only: under plain cargo nothing could look
 //! at `mpi.h` before mpi-sys is compiled.
 
+mod absent;
 mod declaration;
 mod layout;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+pub use absent::stand_in_for_mpi;
 use declaration::Declaration;
 
 /// The C compiler for the MPI that mpi-sys finds, chosen as mpi-sys chooses it.
@@ -74,17 +76,26 @@ impl Builder {
     /// Ends the build if a declaration differs from that of `mpi.h`.
     pub fn generate(self) -> io::Result<Bindings> {
         let shim = fs::read_to_string(&self.header)?;
-        let declarations = Declaration::parse_all(include_str!("../declarations.h"));
+        let declarations = Declaration::all();
         let compiler = mpi_compiler();
 
         let checks: String = declarations.iter().map(|each| each.to_c(&shim)).collect();
         let checks = source_file("declarations.c", &(shim.clone() + &checks));
         compiler.clone().file(checks).compile("postillion_declarations");
 
-        let types = layout::rust_types(compiler, &shim)?;
-        let items: String = declarations.iter().map(Declaration::to_rust).collect();
-        Ok(Bindings(format!("{types}extern \"C\" {{\n{items}}}\n")))
+        rust_text(compiler, &shim, &declarations).map(Bindings)
     }
+}
+
+/// The types of `header`, and the declarations.
+fn rust_text(
+    compiler: cc::Build,
+    header: &str,
+    declarations: &[Declaration],
+) -> io::Result<String> {
+    let types = layout::rust_types(compiler, header)?;
+    let items: String = declarations.iter().map(Declaration::to_rust).collect();
+    Ok(format!("{types}unsafe extern \"C\" {{\n{items}}}\n"))
 }
 
 /// The text of the crate mpi-sys.

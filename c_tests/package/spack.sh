@@ -5,7 +5,7 @@ source "$SOURCE_DIR/c_tests/package/common.bash"
 
 recipe=(python3 -B "$SOURCE_DIR/c_tests/package/spack_recipe.py")
 
-for variants in +shared+compat+command ~shared~compat~command; do
+for variants in +shared+mpi+compat+command ~shared+mpi~compat~command; do
   rm -rf build prefix
   "${recipe[@]}" arguments "$variants" >list
   mapfile -t arguments <list
@@ -20,5 +20,5 @@ for variants in +shared+compat+command ~shared~compat~command; do
   expected='libpostillion.so libpostillion_compat.so postillion'
   [[ $variants == +* ]] || expected=libpostillion.a
   [[ $installed == "$expected" ]] || fail "$variants installed $installed"
-  "${recipe[@]}" test "$PWD/prefix"
+  "${recipe[@]}" test "$variants" "$PWD/prefix"
 done

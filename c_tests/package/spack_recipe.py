@@ -1,7 +1,7 @@
 """Runs the Spack package's own code, on stand-ins for the few parts of Spack that it uses.
 
 spack_recipe.py arguments VARIANTS   prints cmake_args(), one a line
-spack_recipe.py test PREFIX          runs the stand-alone test on that install
+spack_recipe.py test VARIANTS PREFIX runs the stand-alone test on that install
 """
 
 from __future__ import annotations
@@ -21,8 +21,15 @@ from unittest.mock import MagicMock
 SOURCE = Path(os.environ["SOURCE_DIR"])
 
 
-class CMakePackage:
+class Spec(dict[str, Any]):
     variants = ""
+
+    def satisfies(self, variant: str) -> bool:
+        return variant in self.variants
+
+
+class CMakePackage:
+    spec: Spec
 
     def define(self, name: str, value: str | bool) -> str:
         if isinstance(value, bool):
@@ -30,8 +37,8 @@ class CMakePackage:
         return f"-D{name}:STRING={value}"
 
     def define_from_variant(self, name: str, variant: str) -> str:
-        assert variant in self.variants, f"there is no variant {variant}"
-        return self.define(name, f"+{variant}" in self.variants)
+        assert variant in self.spec.variants, f"there is no variant {variant}"
+        return self.define(name, self.spec.satisfies(f"+{variant}"))
 
 
 def executable(path: str) -> Callable[..., str]:
@@ -47,7 +54,7 @@ def cache_sources(package: Any, paths: list[str]) -> None:
         shutil.copytree(SOURCE / path, cache / path)
 
 
-def load() -> Any:
+def load(variants: str) -> Any:
     sys.modules["spack.package"] = MagicMock(
         Executable=executable,
         cache_extra_test_sources=cache_sources,
@@ -63,19 +70,20 @@ def load() -> Any:
 
     tools = SimpleNamespace(cargo=shutil.which("cargo"), cmake=shutil.which("cmake"))
     provider = SimpleNamespace(prefix=SimpleNamespace(bin=tools))
-    mpi = SimpleNamespace(mpicc=os.environ["MPICC"])
-    package.spec = {"mpi": mpi, "rust": provider, "cmake": provider}
+    package.spec = Spec(rust=provider, cmake=provider)
+    package.spec.variants = variants
+    if "+mpi" in variants:
+        package.spec["mpi"] = SimpleNamespace(mpicc=os.environ["MPICC"])
     return package
 
 
-def main(action: str, value: str) -> None:
-    package = load()
+def main(action: str, variants: str, prefix: str = "") -> None:
+    package = load(variants)
     if action == "arguments":
-        package.variants = value
         print(*package.cmake_args(), sep="\n")
         return
     with tempfile.TemporaryDirectory() as cache:
-        package.prefix = value
+        package.prefix = prefix
         package.test_suite = SimpleNamespace(current_test_cache_dir=cache)
         package.keep_consumer()
         package.test_consumer()

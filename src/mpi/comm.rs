@@ -1,6 +1,7 @@
 //! The library's own communicators.
 
 mod collectives;
+mod loopback;
 
 pub use collectives::Idle;
 
@@ -9,6 +10,7 @@ use std::mem::MaybeUninit;
 use mpi_sys::{self as sys, MPI_Comm, RSMPI_Fint};
 
 use self::collectives::collective;
+use self::loopback::Loopback;
 use super::runtime::{self, ThreadLevel, check, check_running};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
@@ -20,6 +22,8 @@ pub struct Comm {
     raw: MPI_Comm,
     rank: Rank,
     size: usize,
+    /// What a serial one has in MPI's place. Its `raw` is `MPI_COMM_NULL`.
+    loopback: Option<Loopback>,
 }
 
 // SAFETY: the handle is only a name; the host's thread level governs who may call MPI with it.
@@ -27,7 +31,7 @@ unsafe impl Send for Comm {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Comm {}
 
-/// An intracommunicator of the host's.
+/// An intracommunicator of the host's, or the one rank of a serial context.
 #[derive(Clone, Copy)]
 pub struct HostComm {
     raw: MPI_Comm,
@@ -36,6 +40,16 @@ pub struct HostComm {
 }
 
 impl HostComm {
+    /// One rank, and no MPI.
+    pub fn serial() -> Self {
+        // SAFETY: a constant.
+        Self { raw: unsafe { sys::RSMPI_COMM_NULL }, rank: Rank(0), size: 1 }
+    }
+
+    pub fn is_serial(&self) -> bool {
+        self.raw == Self::serial().raw
+    }
+
     pub fn world() -> Result<Self> {
         // SAFETY: this communicator lives as long as MPI runs.
         unsafe { Self::new(sys::RSMPI_COMM_WORLD) }
@@ -119,7 +133,11 @@ impl Drop for ReturningErrors {
 
 impl Comm {
     /// Collective.
-    pub fn duplicate(HostComm { raw: host, rank, size }: HostComm, idle: Idle<'_>) -> Result<Self> {
+    pub fn duplicate(original: HostComm, idle: Idle<'_>) -> Result<Self> {
+        let HostComm { raw: host, rank, size } = original;
+        if original.is_serial() {
+            return Ok(Self { raw: host, rank, size, loopback: Some(Loopback::default()) });
+        }
         // Running out of communicators should be our error, whatever the host's handler does. But
         // where other threads may be in MPI, their errors must reach that handler.
         let is_alone = runtime::thread_level()? < ThreadLevel::Multiple;
@@ -133,12 +151,22 @@ impl Comm {
             sys::MPI_Comm_set_errhandler(raw, sys::RSMPI_ERRORS_RETURN);
             raw
         };
-        Ok(Self { raw, rank, size })
+        Ok(Self { raw, rank, size, loopback: None })
     }
 
     /// Another communicator of the same ranks. Collective.
     pub fn sibling(&self, idle: Idle<'_>) -> Result<Self> {
         Self::duplicate(HostComm { raw: self.raw, rank: self.rank, size: self.size }, idle)
+    }
+
+    #[inline(always)]
+    pub(super) fn loopback(&self) -> Option<&Loopback> {
+        self.loopback.as_ref()
+    }
+
+    /// Which threads may use it.
+    pub fn thread_level(&self) -> Result<ThreadLevel> {
+        if self.loopback.is_some() { Ok(ThreadLevel::Multiple) } else { runtime::thread_level() }
     }
 
     pub fn raw(&self) -> MPI_Comm {
@@ -154,9 +182,22 @@ impl Comm {
     }
 
     /// Collective. Later calls with this communicator are errors.
-    pub fn free(mut self) -> Result<()> {
+    pub fn free(self) -> Result<()> {
+        // SAFETY: nobody else holds it.
+        unsafe { self.free_shared() }
+    }
+
+    /// `free`, for one that others still hold.
+    ///
+    /// # Safety
+    /// They make no more calls with it.
+    pub unsafe fn free_shared(&self) -> Result<()> {
+        if self.loopback.is_some() {
+            return Ok(());
+        }
         check_running()?;
+        let mut raw = self.raw;
         // SAFETY: MPI is running, and the communicator is ours.
-        check(unsafe { sys::MPI_Comm_free(&mut self.raw) }, "MPI_Comm_free")
+        check(unsafe { sys::MPI_Comm_free(&mut raw) }, "MPI_Comm_free")
     }
 }

@@ -1,5 +1,5 @@
 //! MPI's point-to-point calls as a trait. Steps and channels run their protocols on it, so the
-//! simulated network, which is its other implementation, drives the code that ships.
+//! simulated network, which is another implementation, drives the code that ships.
 
 use std::ffi::c_int;
 
@@ -98,6 +98,15 @@ fn source(from: Option<Rank>) -> c_int {
     from.map_or(unsafe { sys::RSMPI_ANY_SOURCE }, |rank| rank.0 as c_int)
 }
 
+/// Leaves the call to the loopback of a serial communicator.
+macro_rules! unless_serial {
+    ($comm:ident.$method:ident($($argument:expr),*)) => {
+        if let Some(loopback) = $comm.loopback() {
+            return loopback.$method($($argument),*);
+        }
+    };
+}
+
 impl Network for Comm {
     fn ranks(&self) -> usize {
         self.size()
@@ -111,6 +120,10 @@ impl Network for Comm {
         size: usize,
         synchronous: bool,
     ) -> Result<Request> {
+        if let Some(loopback) = self.loopback() {
+            // SAFETY: the caller's promise.
+            return unsafe { loopback.send(to, tag, data, size, synchronous) };
+        }
         let (size, send) =
             (count(size)?, if synchronous { sys::MPI_Issend } else { sys::MPI_Isend });
         // SAFETY: the caller answers for the memory.
@@ -128,6 +141,10 @@ impl Network for Comm {
         data: *mut u8,
         room: usize,
     ) -> Result<Request> {
+        if let Some(loopback) = self.loopback() {
+            // SAFETY: the caller's promise.
+            return unsafe { loopback.receive(from, tag, data, room) };
+        }
         let (room, from) = (count(room)?, source(from));
         // SAFETY: the caller answers for the memory.
         unsafe {
@@ -138,24 +155,29 @@ impl Network for Comm {
     }
 
     fn test(&self, request: &mut Request) -> Result<bool> {
+        unless_serial!(self.test(request));
         request.test("MPI_Test", None)
     }
 
     fn test_receive(&self, request: &mut Request) -> Result<Option<Envelope>> {
+        unless_serial!(self.test_receive(request));
         let mut status = blank_status();
         let done = request.test("MPI_Test of a receive", Some(&mut status))?;
         done.then(|| Envelope::of(&status)).transpose()
     }
 
     fn test_any(&self, receives: &mut [Request]) -> Result<Option<(usize, Envelope)>> {
+        unless_serial!(self.test_any(receives));
         Request::test_any(receives)
     }
 
     fn test_some(&self, receives: &mut [Request], finished: &mut Finished) -> Result<()> {
+        unless_serial!(self.test_some(receives, finished));
         Request::test_some(receives, finished)
     }
 
     fn probe(&self, from: Option<Rank>, tag: c_int) -> Result<Option<Envelope>> {
+        unless_serial!(self.probe(from, tag));
         let (mut found, mut status) = (0, blank_status());
         // SAFETY: the communicator is live, and the call writes only the flag and the status.
         let code =
@@ -165,18 +187,22 @@ impl Network for Comm {
     }
 
     fn cancel(&self, request: &mut Request) -> Result<()> {
+        unless_serial!(self.cancel(request));
         request.cancel()
     }
 
     fn test_cancel(&self, request: &mut Request) -> Result<Option<Fate>> {
+        unless_serial!(self.test_cancel(request));
         request.test_cancel()
     }
 
     fn detach(&self, request: &mut Request) -> bool {
+        unless_serial!(self.detach(request));
         request.detach()
     }
 
     fn largest_tag(&self) -> c_int {
+        unless_serial!(self.largest_tag());
         let (mut bound, mut found) = (std::ptr::null::<c_int>(), 0);
         // SAFETY: the communicator is live, and this attribute is the address of an integer.
         unsafe {

@@ -177,9 +177,8 @@ impl Request {
         !mem::take(self).is_null()
     }
 
-    /// A request of the simulated network, which MPI must never see.
-    #[cfg(test)]
-    pub fn simulated(number: u32) -> Self {
+    /// A request of the loopback or the simulated network, which MPI must never see.
+    pub fn numbered(number: u32) -> Self {
         // SAFETY: a handle is an integer or a pointer, so it has four bytes, and any bits are valid.
         unsafe {
             let mut request = Self(mem::zeroed());
@@ -188,9 +187,8 @@ impl Request {
         }
     }
 
-    #[cfg(test)]
     pub fn number(&self) -> u32 {
-        // SAFETY: as in `simulated`.
+        // SAFETY: as in `numbered`.
         unsafe { ptr::from_ref(self).cast::<u32>().read() }
     }
 }

@@ -60,12 +60,15 @@ static IN_SESSION: AtomicBool = AtomicBool::new(false);
 /// Notes that the host has a communicator that is not predefined. Without `MPI_Init`, only a session
 /// can have given it one.
 pub fn note_communicator() -> Result<()> {
-    IN_SESSION.fetch_or(!is_initialized(), Ordering::Relaxed);
+    IN_SESSION.fetch_or(cfg!(feature = "mpi") && !is_initialized(), Ordering::Relaxed);
     check_running()
 }
 
 /// Fails before `MPI_Init` and after `MPI_Finalize`, when the predefined communicators do not exist.
 pub fn check_initialized() -> Result<()> {
+    if cfg!(not(feature = "mpi")) {
+        bail!(State, "this Postillion was built without MPI; use pst_context_create_serial");
+    }
     if !is_initialized() {
         bail!(State, "MPI is not running; call MPI_Init or MPI_Init_thread first");
     }
@@ -99,6 +102,9 @@ pub fn thread_level() -> Result<ThreadLevel> {
 
 /// The MPI library's description of itself, which may have several lines.
 pub fn library_version() -> String {
+    if cfg!(not(feature = "mpi")) {
+        return "no MPI".into();
+    }
     // SAFETY: MPI allows this call at any time, and the buffer has the size that it asks for.
     unsafe {
         read_text(sys::RSMPI_MAX_LIBRARY_VERSION_STRING, |text, len| {
@@ -118,8 +124,11 @@ pub fn world_rank() -> Option<u32> {
     known.then_some(rank as u32)
 }
 
+/// MPI's name for this host, or the system's while MPI is not running.
 pub fn processor_name() -> Result<String> {
-    check_running()?;
+    if check_running().is_err() {
+        return Ok(crate::sys::host::name());
+    }
     // SAFETY: MPI is running, and the buffer has the size that it asks for.
     Ok(unsafe {
         read_text(sys::RSMPI_MAX_PROCESSOR_NAME, |text, len| sys::MPI_Get_processor_name(text, len))

@@ -15,7 +15,7 @@ use crate::context::{Child, Context, Part, Wait};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
-use crate::mpi::runtime::{self, ThreadLevel};
+use crate::mpi::runtime::ThreadLevel;
 use crate::mpi::{Comm, Idle, Network};
 use crate::partitioned::staging::{Directory, Node};
 use crate::sys::segment::SegmentKey;
@@ -76,7 +76,7 @@ impl Hub {
         const CALL: &str = "pst_context_create";
         let (settings, idle) = (context.settings(), &mut context.idle(CALL));
         let comm = Arc::new(context.comm()?.sibling(idle)?);
-        let level = runtime::thread_level()?;
+        let level = comm.thread_level()?;
         let setup = RelaySetup {
             network: comm.clone(),
             largest_tag: comm.largest_tag(),

@@ -5,6 +5,7 @@ pub mod clock;
 pub mod cores;
 pub mod cpu;
 pub mod file;
+pub mod host;
 pub mod limits;
 pub mod memory;
 pub mod process;

@@ -62,7 +62,9 @@ impl Context {
     /// Collective. If `settings` is a failure on any rank, it fails on all.
     pub fn create(host: HostComm, settings: Result<Settings>) -> Result<Rc<Self>> {
         let (own, size) = (host.rank(), host.size());
-        warn_of_launcher();
+        if !host.is_serial() {
+            warn_of_launcher();
+        }
         let settings = settings.and_then(|settings| check_settings(settings, size));
         let lenient = settings.clone().unwrap_or_default();
         let idle = &mut idle(&lenient, own, "pst_context_create");

@@ -91,6 +91,9 @@ impl Comm {
 
     /// The sum of every rank's `own`. Collective.
     pub fn sum(&self, own: i64, idle: Idle<'_>) -> Result<i64> {
+        if self.size() == 1 {
+            return Ok(own);
+        }
         check_running()?;
         // SAFETY: the buffer holds the operand and the result.
         let both = unsafe {
@@ -113,6 +116,9 @@ impl Comm {
     /// `root`'s text, up to its first 4 KiB. Collective.
     pub fn broadcast(&self, root: Rank, text: &str, idle: Idle<'_>) -> Result<String> {
         const SIZE: usize = 4096;
+        if self.size() == 1 {
+            return Ok(text.to_owned());
+        }
         check_running()?;
         let mut bytes = text.as_bytes().to_vec();
         bytes.resize(SIZE, 0);
@@ -124,14 +130,6 @@ impl Comm {
             })
         }?;
         Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
-    }
-
-    /// `free`, for one that others still hold.
-    ///
-    /// # Safety
-    /// They make no more calls with it.
-    pub unsafe fn free_shared(&self) -> Result<()> {
-        Self { ..*self }.free()
     }
 }
 

@@ -389,7 +389,7 @@ impl Network for SimulatedComm {
             Ok(if state.weather.false_receipts {
                 Request::default()
             } else {
-                Request::simulated(id)
+                Request::numbered(id)
             })
         })
     }
@@ -402,7 +402,7 @@ impl Network for SimulatedComm {
         room: usize,
     ) -> Result<Request> {
         let receive = self.operation(from, tag, data, room);
-        Ok(Request::simulated(self.fabric.with(|state| state.post(receive))))
+        Ok(Request::numbered(self.fabric.with(|state| state.post(receive))))
     }
 
     fn test(&self, request: &mut Request) -> Result<bool> {

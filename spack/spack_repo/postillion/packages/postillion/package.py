@@ -31,12 +31,13 @@ class Postillion(CMakePackage):
     test_requires_compiler = True
 
     variant("shared", default=True, description="Build shared libraries")
-    variant("compat", default=True, description="Run MPI 4 and Finepoints programs")
-    variant("command", default=True, description="Build the postillion command")
+    variant("mpi", default=True, description="Use MPI, and not only serial contexts")
+    variant("compat", default=True, when="+mpi", description="Run MPI 4 programs")
+    variant("command", default=True, when="+mpi", description="Build the command")
 
     requires("platform=linux", msg="Postillion runs on Linux only")
 
-    depends_on("mpi@3.1:")
+    depends_on("mpi@3.1:", when="+mpi")
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("cmake@3.21:", type="build")
@@ -46,15 +47,20 @@ class Postillion(CMakePackage):
         env.set("CARGO_HOME", join_path(self.stage.path, "cargo-home"))
 
     def cmake_args(self) -> list[str]:
-        return [
-            self.define("MPI_C_COMPILER", self.spec["mpi"].mpicc),
+        arguments = [
             self.define("POSTILLION_CARGO", self.spec["rust"].prefix.bin.cargo),
             self.define_from_variant("BUILD_SHARED_LIBS", "shared"),
-            self.define_from_variant("POSTILLION_COMPAT", "compat"),
-            self.define_from_variant("POSTILLION_COMMAND", "command"),
+            self.define_from_variant("POSTILLION_MPI", "mpi"),
             self.define("POSTILLION_EXAMPLES", False),
             self.define("POSTILLION_TESTS", False),
         ]
+        if self.spec.satisfies("+mpi"):
+            arguments += [
+                self.define("MPI_C_COMPILER", self.spec["mpi"].mpicc),
+                self.define_from_variant("POSTILLION_COMPAT", "compat"),
+                self.define_from_variant("POSTILLION_COMMAND", "command"),
+            ]
+        return arguments
 
     @run_after("install")
     def keep_consumer(self) -> None:
@@ -69,4 +75,5 @@ class Postillion(CMakePackage):
         cmake("--build", build)
         # One rank needs no launcher, so this also works where only a scheduler may start jobs.
         output = Executable(join_path(build, "consumer"))(output=str)
-        assert "ring of 1: ok" in output, output
+        expected = "ring of 1: ok" if self.spec.satisfies("+mpi") else "serial: ok"
+        assert expected in output, output
