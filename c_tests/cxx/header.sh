@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # postillion.hpp has every call, and refuses what cannot work.
+# LABEL: once
 set -euo pipefail
 # shellcheck source=c_tests/cxx/expect.bash
 source "$SOURCE_DIR/c_tests/cxx/expect.bash"

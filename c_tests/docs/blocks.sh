@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The manual's C and C++ compiles without a warning, and its whole programs run on 2 ranks.
 # extract.awk says how a block that is not a whole program is completed.
+# LABEL: once
 set -euo pipefail
 shopt -s nullglob
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The ABI check notices each kind of break.
+# LABEL: once
 # shellcheck source=c_tests/package/common.bash
 source "$SOURCE_DIR/c_tests/package/common.bash"
 

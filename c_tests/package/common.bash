@@ -82,7 +82,8 @@ consume_with_pkg_config() {
 # build_afresh CMAKE_ARGUMENT...: builds in ./build, with Rust code of its own that compiles fast.
 build_afresh() {
   cmake -S "$SOURCE_DIR" -B build -DPOSTILLION_CARGO_PROFILE=dev -DPOSTILLION_{EXAMPLES,TESTS}=OFF "$@"
-  CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0 cmake --build build --parallel "$(nproc)"
+  export CARGO_PROFILE_DEV_DEBUG=0 CARGO_INCREMENTAL=0
+  cmake --build build --parallel "$(nproc)"
 }
 
 # Sets OTHER_MPICC to the wrapper of an MPI with another ABI, or skips the test.

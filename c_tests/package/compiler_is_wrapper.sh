@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # With no libclang, and a CC of two words that is the MPI's wrapper, the package serves plain compilers.
+# LABEL: once
 # shellcheck source=c_tests/package/common.bash
 source "$SOURCE_DIR/c_tests/package/common.bash"
 

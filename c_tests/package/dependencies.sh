@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The command's crates stay out of the library.
+# LABEL: once
 # shellcheck source=c_tests/package/common.bash
 source "$SOURCE_DIR/c_tests/package/common.bash"
 

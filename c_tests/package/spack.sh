@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The Spack package's own CMake arguments give an install that passes its stand-alone test.
+# LABEL: once
 # shellcheck source=c_tests/package/common.bash
 source "$SOURCE_DIR/c_tests/package/common.bash"
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A static package serves C and C++ projects, through CMake and through pkg-config. It exports only
 # our symbols, so it links beside another Rust library, and a plugin that holds it can be unloaded.
+# LABEL: once
 # shellcheck source=c_tests/package/common.bash
 source "$SOURCE_DIR/c_tests/package/common.bash"
 

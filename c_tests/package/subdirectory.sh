@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # C-only and C++-only projects add the checkout as a subdirectory, shared and static.
+# LABEL: once
 # shellcheck source=c_tests/package/common.bash
 source "$SOURCE_DIR/c_tests/package/common.bash"
 

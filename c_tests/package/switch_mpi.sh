@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # After MPI_C_COMPILER changes in a build directory, the new MPI is linked and launched.
+# LABEL: once
 # shellcheck source=c_tests/package/common.bash
 source "$SOURCE_DIR/c_tests/package/common.bash"
 
