@@ -120,6 +120,26 @@ static void mpi_leaves_a_buffer_alone_once_its_channel_is_gone(void) {
     }
 }
 
+static int must_fail;
+
+/* MPI itself is left to find a bad rank, so that the error is its own. */
+int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+              MPI_Request *request) {
+    if (must_fail) to = 1 << 20, must_fail = 0;
+    return PMPI_Isend(data, count, type, to, tag, comm, request);
+}
+
+static void an_error_from_mpi_fails_the_round_at_both_ends(void) {
+    open_context("transport=mpi");
+    side end = open_pair(2, 10);
+    one_round(&end);
+    must_fail = end.sends;
+    launch(&end);
+    CHECK_STATUS(pst_wait(end.channel), end.sends ? PST_ERROR_MPI : PST_ERROR_STATE, "MPI_Isend");
+    meet();
+    abandon_and_close(&end);
+}
+
 int main(void) {
     open_job(MPI_THREAD_FUNNELED, NULL);
     CHECK_OK(pst_context_destroy(context));
@@ -128,5 +148,6 @@ int main(void) {
     RUN(a_loop_learns_of_the_mismatch_that_made_its_peer_leave);
     RUN(a_loop_times_out_as_a_wait_does_and_may_go_on);
     RUN(mpi_leaves_a_buffer_alone_once_its_channel_is_gone);
+    RUN(an_error_from_mpi_fails_the_round_at_both_ends);
     return MPI_Finalize();
 }

@@ -1,11 +1,11 @@
 //! The only user of mpi-sys: MPI behind safe calls that return errors.
 
+pub mod baton;
 mod comm;
 pub mod datatype;
 pub mod launcher;
 mod network;
 mod proc_null;
-pub mod relay;
 mod request;
 pub mod runtime;
 

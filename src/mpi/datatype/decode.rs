@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{Element, Layout};
 use crate::error::{Result, bail, error};
+use crate::memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Constructor {
@@ -55,40 +56,41 @@ pub struct Constants {
 
 /// What kind of number an argument is, which decides where MPI lists it.
 #[derive(Clone, Copy)]
-enum Kind {
+enum ArgumentKind {
     Integer,
     Count,
     Address,
 }
 
 /// A constructor's arguments, read in the order in which it takes them.
-pub struct Arguments {
+pub struct TypeArguments {
     lists: [VecDeque<i64>; 3],
     /// A large-count constructor lists its counts and addresses together.
     large: bool,
 }
 
-impl Arguments {
-    pub fn new(integers: &[i32], addresses: &[isize], large_counts: &[i64]) -> Self {
+impl TypeArguments {
+    pub fn new(integers: &[i32], addresses: &[isize], large_counts: &[i64]) -> Result<Self> {
         let lists = [
-            integers.iter().map(|&value| value.into()).collect(),
-            addresses.iter().map(|&value| value as i64).collect(),
-            large_counts.iter().copied().collect(),
+            memory::collect(integers.iter().map(|&value| value.into()))?,
+            memory::collect(addresses.iter().map(|&value| value as i64))?,
+            memory::collect(large_counts.iter().copied())?,
         ];
-        Self { lists, large: !large_counts.is_empty() }
+        Ok(Self { lists: lists.map(VecDeque::from), large: !large_counts.is_empty() })
     }
 
-    fn one(&mut self, kind: Kind) -> Result<i64> {
+    fn one(&mut self, kind: ArgumentKind) -> Result<i64> {
         let list = match (kind, self.large) {
-            (Kind::Integer, _) | (Kind::Count, false) => 0,
-            (Kind::Address, false) => 1,
+            (ArgumentKind::Integer, _) | (ArgumentKind::Count, false) => 0,
+            (ArgumentKind::Address, false) => 1,
             (_, true) => 2,
         };
         self.lists[list].pop_front().ok_or_else(too_few)
     }
 
-    fn many(&mut self, kind: Kind, count: i64) -> Result<Vec<i64>> {
-        (0..count).map(|_| self.one(kind)).collect()
+    fn many(&mut self, kind: ArgumentKind, count: i64) -> Result<Vec<i64>> {
+        let mut values = Vec::new();
+        (0..count).try_for_each(|_| memory::push(&mut values, self.one(kind)?)).map(|()| values)
     }
 }
 
@@ -108,7 +110,7 @@ pub fn basic(size: i64, true_extent: i64) -> Result<Layout> {
 
 pub fn derived(
     constructor: Constructor,
-    mut arguments: Arguments,
+    mut arguments: TypeArguments,
     elements: &[Element],
     constants: &Constants,
 ) -> Result<Layout> {
@@ -116,20 +118,22 @@ pub fn derived(
     let Some(element) = elements.first() else { return Ok(Layout::default()) };
     // Displacements are in elements or in bytes.
     let (displacement, unit) = match constructor {
-        Vector | Indexed | IndexedBlock => (Kind::Count, element.extent),
-        _ => (Kind::Address, 1),
+        Vector | Indexed | IndexedBlock => (ArgumentKind::Count, element.extent),
+        _ => (ArgumentKind::Address, 1),
     };
     match constructor {
         Basic | Same => Ok(element.layout.clone()),
-        Contiguous => element.times(arguments.one(Kind::Count)?),
+        Contiguous => element.times(arguments.one(ArgumentKind::Count)?),
         Vector | Hvector => {
-            let (count, length) = (arguments.one(Kind::Count)?, arguments.one(Kind::Count)?);
+            let (count, length) =
+                (arguments.one(ArgumentKind::Count)?, arguments.one(ArgumentKind::Count)?);
             element.times(length)?.repeated(count, arguments.one(displacement)?.wrapping_mul(unit))
         }
         Indexed | Hindexed | IndexedBlock | HindexedBlock | Struct => {
-            let count = arguments.one(Kind::Count)?;
+            let count = arguments.one(ArgumentKind::Count)?;
             let one_length = matches!(constructor, IndexedBlock | HindexedBlock);
-            let lengths = arguments.many(Kind::Count, if one_length { 1 } else { count })?;
+            let lengths =
+                arguments.many(ArgumentKind::Count, if one_length { 1 } else { count })?;
             let places = arguments.many(displacement, count)?;
             let blocks = places.iter().zip(lengths.iter().cycle()).zip(elements.iter().cycle());
             Layout::sequence(blocks.map(|((place, &length), element)| {
@@ -172,23 +176,24 @@ fn fastest_first(mut axes: Vec<Axis>, order: i64, constants: &Constants) -> Vec<
     axes
 }
 
-fn subarray_axes(mut arguments: Arguments, constants: &Constants) -> Result<Vec<Axis>> {
-    let dimensions = arguments.one(Kind::Integer)?;
-    let sizes = arguments.many(Kind::Count, dimensions)?;
-    let blocks = arguments.many(Kind::Count, dimensions)?;
-    let starts = arguments.many(Kind::Count, dimensions)?;
+fn subarray_axes(mut arguments: TypeArguments, constants: &Constants) -> Result<Vec<Axis>> {
+    let dimensions = arguments.one(ArgumentKind::Integer)?;
+    let sizes = arguments.many(ArgumentKind::Count, dimensions)?;
+    let blocks = arguments.many(ArgumentKind::Count, dimensions)?;
+    let starts = arguments.many(ArgumentKind::Count, dimensions)?;
     let axes = sizes.into_iter().zip(blocks).zip(starts);
     let axes = axes.map(|((size, block), first)| Axis { size, first, block, period: size.max(1) });
-    Ok(fastest_first(axes.collect(), arguments.one(Kind::Integer)?, constants))
+    Ok(fastest_first(axes.collect(), arguments.one(ArgumentKind::Integer)?, constants))
 }
 
-fn darray_axes(mut arguments: Arguments, constants: &Constants) -> Result<Vec<Axis>> {
-    let (mut processes, rank) = (arguments.one(Kind::Integer)?, arguments.one(Kind::Integer)?);
-    let dimensions = arguments.one(Kind::Integer)?;
-    let sizes = arguments.many(Kind::Count, dimensions)?;
-    let distributions = arguments.many(Kind::Integer, dimensions)?;
-    let blocks = arguments.many(Kind::Integer, dimensions)?;
-    let grid = arguments.many(Kind::Integer, dimensions)?;
+fn darray_axes(mut arguments: TypeArguments, constants: &Constants) -> Result<Vec<Axis>> {
+    let (mut processes, rank) =
+        (arguments.one(ArgumentKind::Integer)?, arguments.one(ArgumentKind::Integer)?);
+    let dimensions = arguments.one(ArgumentKind::Integer)?;
+    let sizes = arguments.many(ArgumentKind::Count, dimensions)?;
+    let distributions = arguments.many(ArgumentKind::Integer, dimensions)?;
+    let blocks = arguments.many(ArgumentKind::Integer, dimensions)?;
+    let grid = arguments.many(ArgumentKind::Integer, dimensions)?;
     let mut axes = Vec::new();
     for (index, size) in sizes.into_iter().enumerate() {
         // The grid of processes is in row-major order, whatever the array's.
@@ -207,5 +212,5 @@ fn darray_axes(mut arguments: Arguments, constants: &Constants) -> Result<Vec<Ax
         let first = rank / processes % across * block;
         axes.push(Axis { size, first, block, period: (block * across).max(1) });
     }
-    Ok(fastest_first(axes, arguments.one(Kind::Integer)?, constants))
+    Ok(fastest_first(axes, arguments.one(ArgumentKind::Integer)?, constants))
 }

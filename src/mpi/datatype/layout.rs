@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Result, bail};
+use crate::memory;
 
 /// No buffer is larger than a process's address space.
 const LARGEST: usize = 1 << 47;
@@ -25,7 +26,7 @@ enum Shape {
     /// As many items as make up the size. No item is empty.
     Repeat { stride: i64, item: Arc<Layout> },
     /// Each part, after the number of bytes before it. No part is empty.
-    Sequence(Arc<[(usize, Layout)]>),
+    Sequence(Arc<Vec<(usize, Layout)>>),
 }
 
 fn checked(size: Option<usize>) -> Result<usize> {
@@ -70,6 +71,7 @@ impl Layout {
         } else if count == 1 || fills_stride {
             Self { size, ..self.clone() }
         } else {
+            memory::check()?;
             Self { offset: 0, size, shape: Shape::Repeat { stride, item: Arc::new(self.clone()) } }
         })
     }
@@ -84,9 +86,10 @@ impl Layout {
             match joined.last_mut() {
                 _ if part.size == 0 => {}
                 Some((_, last)) if last.runs_into(&part) => last.size += part.size,
-                _ => joined.push((before, part)),
+                _ => memory::push(&mut joined, (before, part))?,
             }
         }
+        memory::check()?;
         Ok(match joined.len() {
             0 | 1 => joined.pop().unwrap_or_default().1,
             _ => Self { offset: 0, size, shape: Shape::Sequence(joined.into()) },

@@ -8,18 +8,19 @@ use std::ffi::c_int;
 
 use mpi_sys::MPI_Datatype;
 
-use self::decode::{Arguments, Constants, Constructor};
+use self::decode::{Constants, Constructor, TypeArguments};
 pub use self::host::HostBuffer;
 pub use self::layout::Layout;
 use super::runtime::{check, check_running};
 use crate::error::{Result, bail};
+use crate::memory;
 
 /// How deeply constructors may nest. Reading and copying recurse as deep.
 pub const MAX_NESTING: usize = 128;
 
 #[derive(Default)]
 #[repr(C)]
-struct Envelope {
+struct TypeEnvelope {
     size: i64,
     extent: i64,
     true_lb: i64,
@@ -37,10 +38,10 @@ unsafe extern "C" {
     safe static postillion_mpi_distribute_none: c_int;
     safe static postillion_mpi_default_darg: c_int;
     safe fn postillion_mpi_type_is_null(datatype: MPI_Datatype) -> c_int;
-    fn postillion_mpi_type_envelope(datatype: MPI_Datatype, out: &mut Envelope) -> c_int;
+    fn postillion_mpi_type_envelope(datatype: MPI_Datatype, out: &mut TypeEnvelope) -> c_int;
     fn postillion_mpi_type_contents(
         datatype: MPI_Datatype,
-        counts: &Envelope,
+        counts: &TypeEnvelope,
         integers: *mut c_int,
         addresses: *mut isize,
         large_counts: *mut i64,
@@ -88,7 +89,7 @@ impl Element {
         if depth > MAX_NESTING {
             bail!(Limit, "the datatype nests more than {MAX_NESTING} constructors");
         }
-        let mut found = Envelope::default();
+        let mut found = TypeEnvelope::default();
         // SAFETY: the caller's promise.
         let code = unsafe { postillion_mpi_type_envelope(datatype, &mut found) };
         check(code, "MPI_Type_get_envelope")?;
@@ -109,13 +110,13 @@ impl Element {
     unsafe fn read_derived(
         datatype: MPI_Datatype,
         constructor: Constructor,
-        counts: &Envelope,
+        counts: &TypeEnvelope,
         depth: usize,
     ) -> Result<Layout> {
-        let mut integers = vec![0; counts.integers as usize];
-        let mut addresses = vec![0; counts.addresses as usize];
-        let mut large_counts = vec![0; counts.large_counts as usize];
-        let mut types = vec![datatype; counts.types as usize];
+        let mut integers = memory::filled(counts.integers as usize, || 0)?;
+        let mut addresses = memory::filled(counts.addresses as usize, || 0)?;
+        let mut large_counts = memory::filled(counts.large_counts as usize, || 0)?;
+        let mut types = memory::filled(counts.types as usize, || datatype)?;
         // SAFETY: each array has the length that the envelope gives. MPI fills `types` with live
         // handles, each of which is released once, after its last use.
         let elements = unsafe {
@@ -128,10 +129,12 @@ impl Element {
                 types.as_mut_ptr(),
             );
             check(code, "MPI_Type_get_contents")?;
-            let read = types.iter().map(|&inner| Self::read_nested(inner, depth + 1));
-            let elements = read.collect::<Result<Vec<_>>>();
+            let mut elements = Vec::new();
+            let read = types.iter().try_for_each(|&inner| {
+                memory::push(&mut elements, Self::read_nested(inner, depth + 1)?)
+            });
             types.iter().for_each(|&inner| postillion_mpi_type_release(inner));
-            elements?
+            read.map(|()| elements)?
         };
         let constants = Constants {
             order_c: postillion_mpi_order_c.into(),
@@ -139,7 +142,7 @@ impl Element {
             undistributed: postillion_mpi_distribute_none.into(),
             default_block: postillion_mpi_default_darg.into(),
         };
-        let arguments = Arguments::new(&integers, &addresses, &large_counts);
+        let arguments = TypeArguments::new(&integers, &addresses, &large_counts)?;
         decode::derived(constructor, arguments, &elements, &constants)
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use super::Pair;
+use super::RankPair;
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::datatype::{HostBuffer, Layout};
@@ -25,7 +25,7 @@ pub struct Cut {
     pub has_gaps: bool,
 }
 
-pub struct Host {
+pub struct HostEnd {
     pub end: Option<End>,
     pub cut: Cut,
     /// It is reached only through this pointer.
@@ -39,8 +39,8 @@ pub struct Host {
     pub unmarked: usize,
 }
 
-impl Host {
-    pub fn new(pair: &Pair, rank: usize, channel: usize, cut: Cut) -> Self {
+impl HostEnd {
+    pub fn new(pair: &RankPair, rank: usize, channel: usize, cut: Cut) -> Self {
         let Cut { sends, partitions, total, has_gaps } = cut;
         let data = Box::into_raw(vec![0_u8; total << u8::from(has_gaps)].into_boxed_slice());
         let stride = (STRETCH << u8::from(has_gaps)) as i64;
@@ -156,7 +156,7 @@ impl Host {
     }
 }
 
-impl Drop for Host {
+impl Drop for HostEnd {
     fn drop(&mut self) {
         if std::thread::panicking() {
             // Destroying an active end could wait for ever, and hide the failure.

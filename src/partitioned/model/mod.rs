@@ -40,13 +40,13 @@ impl PairSetup {
 }
 
 /// Two ranks.
-struct Pair {
+struct RankPair {
     setup: PairSetup,
     engines: [Arc<Engine>; 2],
     fabric: Fabric,
 }
 
-impl Pair {
+impl RankPair {
     fn new(setup: PairSetup) -> Self {
         let weather = Weather { seed: setup.seed, rough: setup.is_rough, ..Weather::default() };
         let (fabric, mut settings) = (Fabric::new(2, weather), Settings::default());

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::host::{Cut, Host};
-use super::{Pair, PairSetup};
+use super::host::{Cut, HostEnd};
+use super::{PairSetup, RankPair};
 use crate::error::{ErrorKind, Result};
 use crate::mpi::runtime::ThreadLevel;
 use crate::partitioned::over_mpi::Caller;
@@ -13,14 +13,14 @@ const PARTITIONS: [usize; 7] = [1, 1, 2, 3, 8, 20, 150];
 const TOTALS: [usize; 6] = [0, 600, 6000, 48_000, 120_000, 120_000];
 
 /// One channel of a program.
-struct Script {
+struct ChannelScript {
     sender: usize,
     /// For each rank: its cut, and after how many rounds it destroys its end.
     cuts: [Cut; 2],
     rounds: [usize; 2],
 }
 
-impl Script {
+impl ChannelScript {
     fn new(dice: &mut Rng) -> Self {
         let (sender, total) = (dice.usize(..4) / 3, TOTALS[dice.usize(..TOTALS.len())]);
         let rounds = if dice.u8(..8) == 0 { dice.usize(10..24) } else { dice.usize(1..7) };
@@ -36,19 +36,19 @@ impl Script {
     }
 }
 
-struct Program {
-    scripts: Vec<Script>,
+struct ChannelProgram {
+    scripts: Vec<ChannelScript>,
     /// For each rank, the ends that it has made so far.
-    hosts: [Vec<Host>; 2],
+    hosts: [Vec<HostEnd>; 2],
     has_abandoned: [bool; 2],
     dice: Rng,
-    pair: Pair,
+    pair: RankPair,
 }
 
-impl Program {
+impl ChannelProgram {
     fn new(seed: u64) -> Self {
         let mut dice = Rng::with_seed(seed);
-        let pair = Pair::new(PairSetup {
+        let pair = RankPair::new(PairSetup {
             seed,
             is_rough: dice.u8(..4) > 0,
             shares_memory: dice.u8(..6) == 0,
@@ -56,7 +56,7 @@ impl Program {
             level: if dice.bool() { ThreadLevel::Funneled } else { ThreadLevel::Multiple },
             largest_tag: if dice.u8(..6) == 0 { dice.i32(1..9) } else { 32767 },
         });
-        let scripts = (0..dice.u8(1..4)).map(|_| Script::new(&mut dice)).collect();
+        let scripts = (0..dice.u8(1..4)).map(|_| ChannelScript::new(&mut dice)).collect();
         Self { scripts, hosts: Default::default(), has_abandoned: [false; 2], dice, pair }
     }
 
@@ -82,7 +82,7 @@ impl Program {
                 self.abandon(rank);
             } else if channel == self.hosts[rank].len() {
                 let cut = self.scripts[channel].cuts[rank];
-                self.hosts[rank].push(Host::new(&self.pair, rank, channel, cut));
+                self.hosts[rank].push(HostEnd::new(&self.pair, rank, channel, cut));
             } else if self.hosts[rank].get(channel).is_none_or(|host| host.end.is_none()) {
                 self.pair.engines[rank].poll(Caller::Host);
             } else if let Err(failure) = self.step(rank, channel) {
@@ -96,13 +96,14 @@ impl Program {
             [false, false] => self.pair.drain(),
             _ => (0..200).for_each(|tick| self.pair.block(tick % 2)),
         }
-        self.hosts.iter().flatten().for_each(Host::check_left_alone);
+        self.hosts.iter().flatten().for_each(HostEnd::check_left_alone);
     }
 
     fn abandon(&mut self, rank: usize) {
         self.pair.abandon(rank);
         self.has_abandoned[rank] = true;
-        self.pair.while_blocked(1 - rank, || self.hosts[rank].iter_mut().for_each(Host::destroy));
+        self.pair
+            .while_blocked(1 - rank, || self.hosts[rank].iter_mut().for_each(HostEnd::destroy));
     }
 
     /// A round fails only if the peer is gone, and had not ended that round itself.
@@ -159,7 +160,7 @@ impl Program {
 }
 
 /// Checks what `host` must be able to do while its `peer`, on `rank`, blocks in MPI.
-fn check_progress(pair: &Pair, rank: usize, host: &mut Host, peer: &Host) -> Result<()> {
+fn check_progress(pair: &RankPair, rank: usize, host: &mut HostEnd, peer: &HostEnd) -> Result<()> {
     let mut outcome = Ok(true);
     let mut ends = |ask: &mut dyn FnMut() -> Result<bool>| {
         pair.ends_without(rank, || {
@@ -193,6 +194,9 @@ fn random_programs_deliver_every_round_and_keep_the_progress_rule() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let seeds = number("SEED").map_or(0..number("SEEDS").unwrap_or(400), |seed| seed..seed + 1);
     for seed in seeds {
-        assert!(std::panic::catch_unwind(|| Program::new(seed).run()).is_ok(), "SEED={seed}");
+        assert!(
+            std::panic::catch_unwind(|| ChannelProgram::new(seed).run()).is_ok(),
+            "SEED={seed}"
+        );
     }
 }

@@ -2,22 +2,22 @@
 
 use std::ops::Range;
 
-use super::host::{Cut, Host};
-use super::{Pair, PairSetup};
+use super::host::{Cut, HostEnd};
+use super::{PairSetup, RankPair};
 use crate::ids::Rank;
 use crate::partitioned::over_mpi::Caller;
 
 /// A channel from rank 0 to rank 1 whose receiver is always first to start.
 struct Steady {
-    hosts: [Host; 2],
-    pair: Pair,
+    hosts: [HostEnd; 2],
+    pair: RankPair,
 }
 
 impl Steady {
     fn new(setup: PairSetup, partitions: usize, each: usize) -> Self {
-        let (pair, total) = (Pair::new(setup), partitions * each);
+        let (pair, total) = (RankPair::new(setup), partitions * each);
         let cut = |rank| Cut { sends: rank == 0, partitions, total, has_gaps: false };
-        Self { hosts: [0, 1].map(|rank| Host::new(&pair, rank, 0, cut(rank))), pair }
+        Self { hosts: [0, 1].map(|rank| HostEnd::new(&pair, rank, 0, cut(rank))), pair }
     }
 
     fn mark_in_runs_of(&mut self, length: usize) {
@@ -27,10 +27,10 @@ impl Steady {
 
     /// The messages that each rank sends in so many rounds.
     fn run(&mut self, rounds: usize) -> [u64; 2] {
-        let sent = |pair: &Pair| [0, 1].map(|rank| pair.fabric.traffic(Rank(rank)).messages);
+        let sent = |pair: &RankPair| [0, 1].map(|rank| pair.fabric.traffic(Rank(rank)).messages);
         let before = sent(&self.pair);
         for _ in 0..rounds {
-            self.hosts.iter_mut().for_each(Host::start);
+            self.hosts.iter_mut().for_each(HostEnd::start);
             self.pair.block(0);
             let runs = self.hosts[0].unmarked;
             self.hosts[0].fill(runs, false)().unwrap();
@@ -78,14 +78,14 @@ fn every_partition_leaves_by_itself_unless_they_are_joined() {
 
 #[test]
 fn tags_come_back_when_channels_come_and_go() {
-    let pair = Pair::new(PairSetup { largest_tag: 5, ..PairSetup::CALM });
+    let pair = RankPair::new(PairSetup { largest_tag: 5, ..PairSetup::CALM });
     let cut = |rank| Cut { sends: rank == 0, partitions: 1, total: 40_000, has_gaps: false };
-    let hosts = |pair: &Pair| [0, 1].map(|rank| Host::new(pair, rank, 0, cut(rank)));
+    let hosts = |pair: &RankPair| [0, 1].map(|rank| HostEnd::new(pair, rank, 0, cut(rank)));
     let mut channel = Steady { hosts: hosts(&pair), pair };
     for _ in 0..10 {
         channel.run(1);
         assert_eq!(channel.run(1)[0], 1);
-        channel.hosts.iter_mut().for_each(Host::destroy);
+        channel.hosts.iter_mut().for_each(HostEnd::destroy);
         for rank in [1, 1, 1, 0, 0] {
             channel.pair.block(rank);
             channel.pair.engines[rank].poll(Caller::Host);

@@ -12,7 +12,7 @@ const WIDTH: usize = u64::BITS as usize;
 
 /// It counts in bytes. A channel that has none is measured in units that both ends' partitions are
 /// whole numbers of, so that each partition still waits for its share of the sender's.
-pub struct Arrivals {
+pub struct ArrivedPartitions {
     /// The latest round that has arrived whole.
     whole: AtomicU64,
     /// For even and for odd rounds, a bit for each partition.
@@ -25,7 +25,7 @@ pub struct Arrivals {
     span: usize,
 }
 
-impl Arrivals {
+impl ArrivedPartitions {
     pub fn new(sent: &Geometry, own: &Geometry) -> Result<Self> {
         let count = own.partitions();
         let (scale, each, span) = match own.total() {

@@ -1,17 +1,17 @@
-//! The relay's calls on the network, and the memory of the frames that it sends.
+//! The relay's calls on the network, and the memory of the packets that it sends.
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::record::{FRAME_BYTES, HEAD_BYTES, INLINE_BYTES, RecordHead, RecordKind};
-use super::terms::{FRAME_TAG, GREETING_TAG, TagBlock};
+use super::record::{HEAD_BYTES, INLINE_BYTES, PACKET_BYTES, RecordHead, RecordKind};
+use super::terms::{GREETING_TAG, PACKET_TAG, TagBlock};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::mpi::{Network, Request};
 
-/// How many frames' buffers are kept for the next frames.
+/// How many packets' buffers are kept for the next packets.
 const SPARES: usize = 32;
 
 /// An unfinished send or receive, with its memory unless a channel owns that.
@@ -30,9 +30,9 @@ pub struct Post {
     pub network: Arc<dyn Network>,
     pub largest_tag: c_int,
     spares: Vec<Vec<u8>>,
-    /// Unfinished sends of frames that belong to no round.
+    /// Unfinished sends of packets that belong to no round.
     notices: VecDeque<Flight>,
-    /// The frames sent less those received.
+    /// The packets sent less those received.
     pub balance: i64,
     linger: Duration,
     /// Whether a round has lingered in vain, and no send has finished since.
@@ -93,26 +93,26 @@ impl Post {
         unsafe { self.network.send(to, tag, data, size, false) }
     }
 
-    /// An empty buffer for a frame of `size` bytes.
+    /// An empty buffer for a packet of `size` bytes.
     #[inline]
-    pub fn frame(&mut self, size: usize) -> Result<Vec<u8>> {
-        let mut frame = self.spares.pop().unwrap_or_default();
-        frame.try_reserve_exact(size)?;
-        Ok(frame)
+    pub fn packet(&mut self, size: usize) -> Result<Vec<u8>> {
+        let mut packet = self.spares.pop().unwrap_or_default();
+        packet.try_reserve_exact(size)?;
+        Ok(packet)
     }
 
     #[inline]
-    fn recycle(&mut self, mut frame: Vec<u8>) {
-        if self.spares.len() < SPARES && (1..=FRAME_BYTES).contains(&frame.capacity()) {
-            frame.clear();
-            self.spares.push(frame);
+    fn recycle(&mut self, mut packet: Vec<u8>) {
+        if self.spares.len() < SPARES && (1..=PACKET_BYTES).contains(&packet.capacity()) {
+            packet.clear();
+            self.spares.push(packet);
         }
     }
 
-    /// Most sends of a frame finish at once. One that has not is the caller's to keep.
+    /// Most sends of a packet finish at once. One that has not is the caller's to keep.
     #[inline]
-    pub fn send_frame(&mut self, to: Rank, frame: Vec<u8>) -> Result<Option<Flight>> {
-        self.send_under(to, FRAME_TAG, frame)
+    pub fn send_packet(&mut self, to: Rank, packet: Vec<u8>) -> Result<Option<Flight>> {
+        self.send_under(to, PACKET_TAG, packet)
     }
 
     #[inline(always)]
@@ -133,20 +133,20 @@ impl Post {
         }
     }
 
-    /// Sends a frame that belongs to no round, unless it is hushed.
+    /// Sends a packet that belongs to no round, unless it is hushed.
     fn send_notice(&mut self, to: Rank, tag: c_int, parts: [&[u8]; 2]) -> Result<()> {
         if !self.is_hushed {
             self.notices.try_reserve(1)?;
-            let mut frame = self.frame(parts[0].len() + parts[1].len())?;
-            parts.iter().for_each(|part| frame.extend_from_slice(part));
-            let flight = self.send_under(to, tag, frame)?;
+            let mut packet = self.packet(parts[0].len() + parts[1].len())?;
+            parts.iter().for_each(|part| packet.extend_from_slice(part));
+            let flight = self.send_under(to, tag, packet)?;
             self.notices.extend(flight);
         }
         Ok(())
     }
 
     pub fn send_record(&mut self, to: Rank, head: RecordHead, body: &[u8]) -> Result<()> {
-        self.send_notice(to, FRAME_TAG, [&head.encode(), body])
+        self.send_notice(to, PACKET_TAG, [&head.encode(), body])
     }
 
     /// Sends a record with this number, start and body.
@@ -160,18 +160,18 @@ impl Post {
         self.send_record(to, RecordHead::new(kind, about.0, about.1, body.len()), body)
     }
 
-    /// Asks `to` to listen for this rank's frames.
+    /// Asks `to` to listen for this rank's packets.
     pub fn greet(&mut self, to: Rank) -> Result<()> {
         self.send_notice(to, GREETING_TAG, [&[], &[]])
     }
 
-    /// It follows the other frames if there `has_been_any`, and otherwise stands for a greeting.
+    /// It follows the other packets if there `has_been_any`, and otherwise stands for a greeting.
     pub fn bid_farewell(&mut self, to: Rank, has_been_any: bool, why: &Error) -> Result<()> {
         let text = why.to_string();
         let text = &text.as_bytes()[..text.len().min(INLINE_BYTES)];
         let head = RecordHead::new(RecordKind::Farewell, 0, why.kind() as u64, text.len());
         let head: [u8; HEAD_BYTES] = head.encode();
-        self.send_notice(to, if has_been_any { FRAME_TAG } else { GREETING_TAG }, [&head, text])
+        self.send_notice(to, if has_been_any { PACKET_TAG } else { GREETING_TAG }, [&head, text])
     }
 
     #[inline]

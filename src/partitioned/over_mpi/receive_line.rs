@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use super::arrivals::Arrivals;
+use super::arrivals::ArrivedPartitions;
 use super::errands::{Errands, Hook, Hooked};
 use super::slots::Slots;
 use super::terms::Terms;
@@ -21,7 +21,7 @@ pub struct ReceiveLine {
     pub(super) terms: Terms,
     /// Its place in the relay's roster.
     pub(super) place: u32,
-    pub(super) landing: OnceLock<Landing>,
+    pub(super) destination: OnceLock<Destination>,
     pub(super) started: AtomicU64,
     /// The receiver's last word.
     verdict: AtomicU64,
@@ -53,7 +53,7 @@ impl ReceiveLine {
             label,
             terms,
             place,
-            landing: OnceLock::new(),
+            destination: OnceLock::new(),
             started: AtomicU64::new(0),
             verdict: AtomicU64::new(Verdict::Open.to_word()),
             end: AtomicU64::new(u64::MAX),
@@ -71,25 +71,25 @@ impl ReceiveLine {
             None => true,
         };
         let packed = is_packed.then(|| Slots::new(own.total())).transpose()?;
-        let arrivals = Arrivals::new(&self.label.geometry, own)?;
-        self.landing.get_or_init(|| Landing { buffer, packed, arrivals });
+        let arrivals = ArrivedPartitions::new(&self.label.geometry, own)?;
+        self.destination.get_or_init(|| Destination { buffer, packed, arrivals });
         Ok(())
     }
 
     /// The rounds that have arrived whole.
     #[inline]
     pub fn whole_rounds(&self) -> u64 {
-        self.landing.get().map_or(0, |landing| landing.arrivals.whole_rounds())
+        self.destination.get().map_or(0, |destination| destination.arrivals.whole_rounds())
     }
 
     #[inline]
     pub fn has_arrived(&self, round: u64, partition: usize) -> bool {
-        self.landing.get().is_some_and(|landing| landing.arrivals.has(round, partition))
+        self.destination.get().is_some_and(|destination| destination.arrivals.has(round, partition))
     }
 
     /// Where the rounds arrive, if the receiver has no buffer.
     pub fn packed(&self) -> Option<*const u8> {
-        Some(self.landing.get()?.packed.as_ref()?.start(0).cast_const())
+        Some(self.destination.get()?.packed.as_ref()?.start(0).cast_const())
     }
 
     /// Whether the sender is gone, and will never send the rest of `round`.
@@ -119,14 +119,14 @@ impl ReceiveLine {
 }
 
 /// Where a receiver's bytes go.
-pub(super) struct Landing {
+pub(super) struct Destination {
     buffer: Option<Arc<HostBuffer>>,
     /// Where MPI puts them if it cannot write to the buffer as it is.
     packed: Option<Slots<1>>,
-    pub arrivals: Arrivals,
+    pub arrivals: ArrivedPartitions,
 }
 
-impl Landing {
+impl Destination {
     /// Where MPI is to put the byte at `offset`, in a channel that has tags.
     #[inline]
     pub fn place(&self, offset: usize) -> *mut u8 {

@@ -1,12 +1,12 @@
-//! What frames hold: records, each a head of 16 bytes and perhaps a body. Numbers are little-endian.
+//! What packets hold: records, each a head of 16 bytes and perhaps a body. Numbers are little-endian.
 
 use crate::error::{Error, Result, error};
 
-/// Under every common MPI's eager limit, so that a frame never waits for its receiver.
-pub const FRAME_BYTES: usize = 3968;
+/// Under every common MPI's eager limit, so that a packet never waits for its receiver.
+pub const PACKET_BYTES: usize = 3968;
 pub const HEAD_BYTES: usize = 16;
-/// A run of up to this size travels in a frame. A longer one is a message of its own.
-pub const INLINE_BYTES: usize = FRAME_BYTES - HEAD_BYTES;
+/// A run of up to this size travels in a packet. A longer one is a message of its own.
+pub const INLINE_BYTES: usize = PACKET_BYTES - HEAD_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordKind {

@@ -370,8 +370,8 @@ impl Relay {
         }
     }
 
-    /// Sends no more frames, takes in those that have come, and gives the count of those sent less
-    /// those received. Over all ranks that sums to the frames on their way.
+    /// Sends no more packets, takes in those that have come, and gives the count of those sent less
+    /// those received. Over all ranks that sums to the packets on their way.
     ///
     /// # Safety
     /// As for `enter_for_context`. This rank has no channel.

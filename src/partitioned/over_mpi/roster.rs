@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use crate::error::Result;
 
-struct Place<T> {
+struct RosterEntry<T> {
     value: Option<T>,
     is_busy: bool,
 }
 
 pub struct Roster<T> {
-    places: Vec<Place<T>>,
+    places: Vec<RosterEntry<T>>,
     vacant: Vec<u32>,
     busy: VecDeque<u32>,
 }
@@ -31,7 +31,7 @@ impl<T> Roster<T> {
         self.places.try_reserve(1)?;
         self.vacant.try_reserve(number + 1)?;
         self.busy.try_reserve(number + 1 - self.busy.len())?;
-        self.places.push(Place { value: None, is_busy: false });
+        self.places.push(RosterEntry { value: None, is_busy: false });
         self.vacant.push(number as u32);
         Ok(number as u32)
     }

@@ -140,7 +140,7 @@ impl SendLine {
     ///
     /// # Safety
     /// They are ready, in the round that is open, and no other thread has them. The channel is packed
-    /// early or is longer than a frame holds.
+    /// early or is longer than a packet holds.
     #[inline]
     pub(super) unsafe fn copy_aside(&self, round: u64, bytes: Range<usize>) {
         if let Some(source) = &self.source {
@@ -149,20 +149,20 @@ impl SendLine {
         }
     }
 
-    /// Appends `bytes` to `frame`.
+    /// Appends `bytes` to `packet`.
     ///
     /// # Safety
-    /// They are ready, in the round that is open, and `frame` has the capacity.
+    /// They are ready, in the round that is open, and `packet` has the capacity.
     #[inline]
-    pub(super) unsafe fn copy_into(&self, round: u64, bytes: Range<usize>, frame: &mut Vec<u8>) {
+    pub(super) unsafe fn copy_into(&self, round: u64, bytes: Range<usize>, packet: &mut Vec<u8>) {
         // SAFETY: the caller's promise. A run that is packed early is in the slot once it is ready.
         unsafe {
-            let (place, count) = (frame.as_mut_ptr().add(frame.len()), bytes.len());
+            let (place, count) = (packet.as_mut_ptr().add(packet.len()), bytes.len());
             match &self.source {
                 Some(source) if !self.is_packed_early => source.pack(bytes, place),
                 _ => place.copy_from_nonoverlapping(self.slot(round).add(bytes.start), count),
             }
-            frame.set_len(frame.len() + count);
+            packet.set_len(packet.len() + count);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The relay's own state, which one thread at a time has: every channel, and the frames for them.
+//! The relay's own state, which one thread at a time has: every channel, and the packets for them.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -6,22 +6,22 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use rustc_hash::FxHashMap;
 
 use super::errands::Errands;
-use super::inbound::Inbound;
-use super::inbox::{GREETINGS, Inbox};
-use super::outbound::{Outbound, Shipping};
 use super::post::Post;
+use super::receive_flow::ReceiveFlow;
 use super::receive_line::ReceiveLine;
 use super::record::{HEAD_BYTES, RecordHead, RecordKind, decode_words, garbled};
 use super::roster::Roster;
+use super::send_flow::{SendFlow, Shipping};
 use super::send_line::SendLine;
+use super::streams::{GREETINGS, PacketStreams};
 use super::terms::{TagBlock, TagSpace, Terms};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ids::Rank;
 use crate::memory;
 use crate::partitioned::staging::{Label, Receipt, Verdict};
 
-/// A poll reads at most this many frames, so that a flood cannot keep it from returning.
-const MOST_FRAMES: usize = 4096;
+/// A poll reads at most this many packets, so that a flood cannot keep it from returning.
+const MOST_PACKETS: usize = 4096;
 /// How many busy channels of each direction a poll of everything gets on with.
 const TURNS: usize = 16;
 
@@ -33,21 +33,21 @@ pub trait Reception: Send + Sync {
     fn has_departed(&self, rank: Rank) -> bool;
 }
 
-enum Sending {
-    Open(Outbound),
+enum SendEntry {
+    Open(SendFlow),
     /// It has ended, and its receiver has yet to say that the tags are free.
     Ended(TagBlock),
 }
 
 pub struct Switchboard {
     pub post: Post,
-    inbox: Inbox,
+    streams: PacketStreams,
     reception: Arc<dyn Reception>,
     /// By stream, up to the last that this rank has sent on.
     tags: Vec<TagSpace>,
-    senders: Roster<Sending>,
-    receivers: Roster<Inbound>,
-    /// The place in `receivers` of each channel whose sender may still send a frame.
+    senders: Roster<SendEntry>,
+    receivers: Roster<ReceiveFlow>,
+    /// The place in `receivers` of each channel whose sender may still send a packet.
     places: FxHashMap<(Rank, u32), u32>,
     errands: Arc<Errands<ReceiveLine>>,
     pub narrow_polls: u32,
@@ -59,8 +59,18 @@ impl Switchboard {
         reception: Arc<dyn Reception>,
         errands: Arc<Errands<ReceiveLine>>,
     ) -> Self {
-        let (inbox, tags, senders, receivers, places) = Default::default();
-        Self { post, inbox, reception, tags, senders, receivers, places, errands, narrow_polls: 0 }
+        let (streams, tags, senders, receivers, places) = Default::default();
+        Self {
+            post,
+            streams,
+            reception,
+            tags,
+            senders,
+            receivers,
+            places,
+            errands,
+            narrow_polls: 0,
+        }
     }
 
     #[inline]
@@ -69,18 +79,18 @@ impl Switchboard {
     }
 
     #[inline(always)]
-    fn outbound(senders: &mut Roster<Sending>, number: u32) -> Option<&mut Outbound> {
+    fn send_flow(senders: &mut Roster<SendEntry>, number: u32) -> Option<&mut SendFlow> {
         match senders.get(number)? {
-            Sending::Open(outbound) => Some(outbound),
-            Sending::Ended(_) => None,
+            SendEntry::Open(flow) => Some(flow),
+            SendEntry::Ended(_) => None,
         }
     }
 
     /// Queues `partitions` for the next `attend_sender`, and says whether it could.
     #[inline]
     pub fn accept(&mut self, line: &SendLine, partitions: std::ops::Range<usize>) -> bool {
-        Self::outbound(&mut self.senders, line.number.load(Relaxed))
-            .is_some_and(|outbound| outbound.accept(partitions))
+        Self::send_flow(&mut self.senders, line.number.load(Relaxed))
+            .is_some_and(|flow| flow.accept(partitions))
     }
 
     /// Catches up with a sending end, which may be new, have marked partitions, or be gone.
@@ -94,14 +104,14 @@ impl Switchboard {
             }
             number = self.open_sender(line)?;
         }
-        while let Some(outbound) = Self::outbound(&mut self.senders, number) {
+        while let Some(flow) = Self::send_flow(&mut self.senders, number) {
             if line.is_destroyed.load(Acquire) {
-                outbound.end(&mut self.post)?;
+                flow.end(&mut self.post)?;
             }
-            if outbound.ship(&mut self.post)? == Shipping::Finished {
+            if flow.ship(&mut self.post)? == Shipping::Finished {
                 break;
             }
-            let stream = outbound.stream;
+            let stream = flow.stream;
             self.read_stream(stream, |_| false)?;
         }
         self.settle_sender(number)
@@ -109,33 +119,33 @@ impl Switchboard {
 
     #[cold]
     fn open_sender(&mut self, line: &Arc<SendLine>) -> Result<u32> {
-        let stream = self.inbox.greet(&mut self.post, line.peer)?;
+        let stream = self.streams.greet(&mut self.post, line.peer)?;
         let number = self.senders.vacancy()?;
         while self.tags.len() <= stream {
             memory::push(&mut self.tags, TagSpace::new(self.post.largest_tag))?;
         }
         let tags = &mut self.tags[stream];
         let terms = Terms::choose(&line.label.geometry, line.solid_source().is_some(), tags);
-        let outbound = Outbound::open(&mut self.post, line, (number, stream), terms)
+        let flow = SendFlow::open(&mut self.post, line, (number, stream), terms)
             .inspect_err(|_| tags.give_back(terms.tags))?;
         if self.reception.has_departed(line.peer) {
-            outbound.hear_farewell();
+            flow.hear_farewell();
         }
-        self.senders.fill(number, Sending::Open(outbound));
+        self.senders.fill(number, SendEntry::Open(flow));
         line.number.store(number, Relaxed);
         Ok(number)
     }
 
     #[inline]
     fn settle_sender(&mut self, number: u32) -> Result<()> {
-        let Some(outbound) = Self::outbound(&mut self.senders, number) else { return Ok(()) };
-        outbound.settle(&mut self.post)?;
-        if outbound.is_busy() {
+        let Some(flow) = Self::send_flow(&mut self.senders, number) else { return Ok(()) };
+        flow.settle(&mut self.post)?;
+        if flow.is_busy() {
             self.senders.mark_busy(number);
-        } else if outbound.has_ended {
-            outbound.line.number.store(u32::MAX, Relaxed);
-            let (stream, tags, is_done) = (outbound.stream, outbound.tags(), outbound.is_done);
-            self.senders.get(number).into_iter().for_each(|it| *it = Sending::Ended(tags));
+        } else if flow.has_ended {
+            flow.line.number.store(u32::MAX, Relaxed);
+            let (stream, tags, is_done) = (flow.stream, flow.tags(), flow.is_done);
+            self.senders.get(number).into_iter().for_each(|it| *it = SendEntry::Ended(tags));
             if is_done {
                 self.free_number(number, stream, tags);
             }
@@ -152,8 +162,8 @@ impl Switchboard {
     #[inline]
     pub fn attend_receiver(&mut self, line: &Arc<ReceiveLine>) -> Result<()> {
         match self.receivers.get(line.place).filter(|it| Arc::ptr_eq(&it.line, line)) {
-            Some(inbound) => {
-                let attended = inbound.attend(&mut self.post);
+            Some(flow) => {
+                let attended = flow.attend(&mut self.post);
                 self.receivers.mark_busy(line.place);
                 attended
             }
@@ -163,19 +173,19 @@ impl Switchboard {
 
     #[inline]
     fn settle_receiver(&mut self, place: u32) -> Result<()> {
-        let Some(inbound) = self.receivers.get(place) else { return Ok(()) };
-        let settled = inbound.settle(&mut self.post).and_then(|()| {
-            if inbound.has_had_all() && !inbound.is_parted {
-                let (peer, number) = (inbound.line.peer, inbound.number);
+        let Some(flow) = self.receivers.get(place) else { return Ok(()) };
+        let settled = flow.settle(&mut self.post).and_then(|()| {
+            if flow.has_had_all() && !flow.is_parted {
+                let (peer, number) = (flow.line.peer, flow.number);
                 self.post.tell(peer, RecordKind::Done, (number, 0), &[])?;
                 self.places.remove(&(peer, number));
-                inbound.is_parted = true;
+                flow.is_parted = true;
             }
             Ok(())
         });
-        if inbound.is_busy() || settled.is_err() {
+        if flow.is_busy() || settled.is_err() {
             self.receivers.mark_busy(place);
-        } else if inbound.is_spent() {
+        } else if flow.is_spent() {
             self.receivers.remove(place);
         }
         settled
@@ -186,9 +196,9 @@ impl Switchboard {
     pub fn poll_sender(&mut self, line: &SendLine) -> Result<()> {
         let number = line.number.load(Relaxed);
         self.settle_sender(number)?;
-        match Self::outbound(&mut self.senders, number) {
-            Some(outbound) if outbound.wants_news() => {
-                let stream = outbound.stream;
+        match Self::send_flow(&mut self.senders, number) {
+            Some(flow) if flow.wants_news() => {
+                let stream = flow.stream;
                 self.read_stream(stream, |_| line.has_completed(line.started.load(Relaxed)))
             }
             _ => Ok(()),
@@ -202,18 +212,18 @@ impl Switchboard {
             |own: &mut Self| own.receivers.get(line.place).is_none_or(|it| !it.is_open());
         self.settle_receiver(line.place)?;
         match self.receivers.get(line.place) {
-            Some(inbound) if inbound.is_open() => {
-                let stream = inbound.stream;
+            Some(flow) if flow.is_open() => {
+                let stream = flow.stream;
                 self.read_stream(stream, is_whole)
             }
             _ => Ok(()),
         }
     }
 
-    /// Reads the frames that have come from any rank, and gets on with some busy channels.
+    /// Reads the packets that have come from any rank, and gets on with some busy channels.
     pub fn poll_all(&mut self) -> Result<()> {
-        for _ in 0..self.inbox.stream_count() {
-            let Some(stream) = self.inbox.next_stream(&mut self.post)? else { break };
+        for _ in 0..self.streams.stream_count() {
+            let Some(stream) = self.streams.next_stream(&mut self.post)? else { break };
             self.read_stream(stream, |_| false)?;
         }
         for _ in 0..self.receivers.busy_count().min(TURNS) {
@@ -225,14 +235,14 @@ impl Switchboard {
         self.post.settle()
     }
 
-    /// Reads a stream's frames until there are none, or there have been `enough`. A look in vain costs
+    /// Reads a stream's packets until there are none, or there have been `enough`. A look in vain costs
     /// a system call on some networks, which a round that has ended should not wait for.
     #[inline]
     fn read_stream(&mut self, stream: usize, enough: impl Fn(&mut Self) -> bool) -> Result<()> {
-        for _ in 0..MOST_FRAMES {
-            let Some(frame) = self.inbox.take(&mut self.post, stream)? else { break };
-            let read = self.read_frame(stream, frame.source, &mut frame.unread());
-            self.inbox.put_back(stream, frame, read.as_ref().err().map(|(left, _)| *left));
+        for _ in 0..MOST_PACKETS {
+            let Some(packet) = self.streams.take(&mut self.post, stream)? else { break };
+            let read = self.read_packet(stream, packet.source, &mut packet.unread());
+            self.streams.put_back(stream, packet, read.as_ref().err().map(|(left, _)| *left));
             read.map_err(|(_, failure)| failure)?;
             if enough(self) {
                 break;
@@ -243,14 +253,14 @@ impl Switchboard {
 
     /// An error comes with how many bytes are still to be read.
     #[inline]
-    fn read_frame(
+    fn read_packet(
         &mut self,
         stream: usize,
         from: Rank,
         rest: &mut &[u8],
     ) -> Result<(), (usize, Error)> {
         if stream == GREETINGS && rest.is_empty() {
-            return self.inbox.listen_to(&mut self.post, from).map(drop).map_err(|why| (0, why));
+            return self.streams.listen_to(&mut self.post, from).map(drop).map_err(|why| (0, why));
         }
         while !rest.is_empty() {
             let stuck = |why| (rest.len(), why);
@@ -276,8 +286,8 @@ impl Switchboard {
                 self.receivers.get(place).ok_or_else(garbled)?.take(&mut self.post, head, body)
             }
             RecordKind::Credit => {
-                if let Some(outbound) = Self::outbound(&mut self.senders, head.number) {
-                    outbound.hear_credit(head.start, head.length);
+                if let Some(flow) = Self::send_flow(&mut self.senders, head.number) {
+                    flow.hear_credit(head.start, head.length);
                 }
                 self.settle_sender(head.number)
             }
@@ -297,25 +307,25 @@ impl Switchboard {
             (RecordKind::Offer, _) => return self.open_receiver(stream, from, number, body),
             (RecordKind::End, _) => {
                 let place = *self.places.get(&(from, number)).ok_or_else(garbled)?;
-                let inbound = self.receivers.get(place).ok_or_else(garbled)?;
-                inbound.hear_end(start, decode_words::<1>(body)?[0]);
-                inbound.is_parted = self.reception.has_departed(from);
+                let flow = self.receivers.get(place).ok_or_else(garbled)?;
+                flow.hear_end(start, decode_words::<1>(body)?[0]);
+                flow.is_parted = self.reception.has_departed(from);
                 self.receivers.mark_busy(place);
             }
-            (RecordKind::Refusal, Some(Sending::Open(outbound))) => {
+            (RecordKind::Refusal, Some(SendEntry::Open(flow))) => {
                 let verdict = Verdict::from_word(decode_words::<1>(body)?[0]);
-                outbound.line.hear(Receipt { taken: start, verdict });
+                flow.line.hear(Receipt { taken: start, verdict });
             }
-            (RecordKind::Done, Some(Sending::Open(outbound))) => outbound.is_done = true,
-            (RecordKind::Done, Some(&mut Sending::Ended(tags))) => {
+            (RecordKind::Done, Some(SendEntry::Open(flow))) => flow.is_done = true,
+            (RecordKind::Done, Some(&mut SendEntry::Ended(tags))) => {
                 self.free_number(number, stream, tags)
             }
             (RecordKind::Farewell, _) => {
                 let why = Error::new(ErrorKind::from_number(start), String::from_utf8_lossy(body));
                 self.reception.departed(from, why)?;
                 for number in self.senders.numbers() {
-                    let outbound = Self::outbound(&mut self.senders, number);
-                    outbound.filter(|it| it.line.peer == from).inspect(|it| it.hear_farewell());
+                    let flow = Self::send_flow(&mut self.senders, number);
+                    flow.filter(|it| it.line.peer == from).inspect(|it| it.hear_farewell());
                 }
             }
             _ => {}
@@ -337,14 +347,14 @@ impl Switchboard {
         let place = self.receivers.vacancy()?;
         self.places.try_reserve(1)?;
         let line = Arc::new(ReceiveLine::new(from, label, terms, place, self.errands.clone()));
-        let mut inbound = Inbound::new(line.clone(), number, stream)?;
+        let mut flow = ReceiveFlow::new(line.clone(), number, stream)?;
         if self.post.is_hushed() {
             line.refuse(Verdict::Destroyed);
-            inbound.attend(&mut self.post)?;
+            flow.attend(&mut self.post)?;
         } else {
             self.reception.offered(&line)?;
         }
-        self.receivers.fill(place, inbound);
+        self.receivers.fill(place, flow);
         self.places.insert((from, number), place);
         Ok(())
     }
@@ -353,7 +363,7 @@ impl Switchboard {
     pub fn refuse_all(&mut self) -> Result<()> {
         let mut outcome = Ok(());
         for place in self.receivers.numbers() {
-            if let Some(line) = self.receivers.get(place).map(|inbound| inbound.line.clone()) {
+            if let Some(line) = self.receivers.get(place).map(|flow| flow.line.clone()) {
                 line.refuse(Verdict::Destroyed);
                 outcome = outcome.and(self.attend_receiver(&line));
             }
@@ -361,7 +371,7 @@ impl Switchboard {
         outcome
     }
 
-    /// Ends every channel, and stops reading frames. With a `farewell`, it tells so many ranks why.
+    /// Ends every channel, and stops reading packets. With a `farewell`, it tells so many ranks why.
     ///
     /// Peers hear first what this rank has received, then that it has left, then what it has sent. So
     /// a round that has made it never fails, and one that has not fails with the reason. Nobody is left
@@ -371,29 +381,29 @@ impl Switchboard {
         let _ = self.refuse_all();
         if let Some((why, own, ranks)) = farewell {
             for rank in Rank::all(ranks).filter(|&rank| rank != own) {
-                let _ = self.post.bid_farewell(rank, self.inbox.is_listening_to(rank), why);
+                let _ = self.post.bid_farewell(rank, self.streams.is_listening_to(rank), why);
             }
         }
         for number in self.senders.numbers() {
-            if let Some(outbound) = Self::outbound(&mut self.senders, number) {
-                let _ = outbound.end(&mut self.post);
-                outbound.has_ended = true;
+            if let Some(flow) = Self::send_flow(&mut self.senders, number) {
+                let _ = flow.end(&mut self.post);
+                flow.has_ended = true;
                 let _ = self.settle_sender(number);
             }
         }
-        self.inbox.close(&self.post);
+        self.streams.close(&self.post);
     }
 
     /// Lets go of MPI. What is in flight goes on by itself.
     pub fn detach(&mut self) {
-        self.inbox.close(&self.post);
+        self.streams.close(&self.post);
         for sending in std::mem::take(&mut self.senders).into_values() {
-            if let Sending::Open(outbound) = sending {
-                outbound.detach(&mut self.post);
+            if let SendEntry::Open(flow) = sending {
+                flow.detach(&mut self.post);
             }
         }
         let receivers = std::mem::take(&mut self.receivers).into_values();
-        receivers.for_each(|inbound| inbound.detach(&mut self.post));
+        receivers.for_each(|flow| flow.detach(&mut self.post));
         self.post.detach_notices();
     }
 }

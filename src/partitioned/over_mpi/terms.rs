@@ -5,10 +5,10 @@ use std::ffi::c_int;
 use super::record::INLINE_BYTES;
 use crate::partitioned::staging::Geometry;
 
-/// The tag of the first frame between two ranks, which is received from any source.
+/// The tag of the first packet between two ranks, which is received from any source.
 pub const GREETING_TAG: c_int = 0;
-/// The tag of all other frames. The host's tags travel inside, so MPI's bound does not limit them.
-pub const FRAME_TAG: c_int = 1;
+/// The tag of all other packets. The host's tags travel inside, so MPI's bound does not limit them.
+pub const PACKET_TAG: c_int = 1;
 
 /// MPI counts in `int`s, so a longer run goes as several messages.
 pub const MESSAGE_BYTES: usize = 1 << 30;
@@ -57,7 +57,7 @@ pub fn window(round: u64, total: usize) -> u64 {
 }
 
 /// A channel's own tags: one for announced runs, then one for each run of its pattern. A channel
-/// that has none sends everything in frames.
+/// that has none sends everything in packets.
 #[derive(Clone, Copy, Default)]
 pub struct TagBlock {
     first: u32,
@@ -98,7 +98,7 @@ pub struct TagSpace {
 
 impl TagSpace {
     pub fn new(highest: c_int) -> Self {
-        Self { next: FRAME_TAG as u32 + 1, end: highest as u32 + 1, free: Default::default() }
+        Self { next: PACKET_TAG as u32 + 1, end: highest as u32 + 1, free: Default::default() }
     }
 
     /// A block of about `wanted` tags. Blocks shrink as the tags run out, so that many channels get one.

@@ -5,7 +5,7 @@ use crate::context::{Context, Wait};
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::Comm;
-use crate::mpi::relay::{Relay, Waiter};
+use crate::mpi::baton::{Baton, Waiter};
 use crate::ring_timing::{CALL, payload};
 use crate::settings::Settings;
 
@@ -37,8 +37,8 @@ impl Medium for Plain<'_> {
         let Settings { timeout, stall_report, .. } = *context.settings();
         let watched = stall_report.is_some() && context.settings().is_given("stall_report");
         let patient = context.topology().crowded || timeout.is_some() || watched;
-        let relay = Relay::new(&self.comm, buffer, patient.then_some(context));
-        Ok(Box::new(PlainLink { relay, route, echo }))
+        let baton = Baton::new(&self.comm, buffer, patient.then_some(context));
+        Ok(Box::new(PlainLink { baton, route, echo }))
     }
 
     fn stop(self: Box<Self>) -> Result<()> {
@@ -47,7 +47,7 @@ impl Medium for Plain<'_> {
 }
 
 struct PlainLink<'a> {
-    relay: Relay<'a>,
+    baton: Baton<'a>,
     route: Route,
     /// Where a rank that is alone receives, since its blocking send would wait for itself.
     echo: Option<Vec<u8>>,
@@ -55,19 +55,19 @@ struct PlainLink<'a> {
 
 impl Carrier for PlainLink<'_> {
     fn buffer(&mut self) -> &mut [u8] {
-        &mut self.relay.buffer
+        &mut self.baton.buffer
     }
 
     fn send(&mut self) -> Result<()> {
         match &mut self.echo {
-            None => self.relay.send(self.route.to),
-            Some(echo) => self.relay.loop_back(echo),
+            None => self.baton.send(self.route.to),
+            Some(echo) => self.baton.loop_back(echo),
         }
     }
 
     fn receive(&mut self) -> Result<()> {
-        let Some(echo) = &mut self.echo else { return self.relay.receive(self.route.from) };
-        std::mem::swap(echo, &mut self.relay.buffer);
+        let Some(echo) = &mut self.echo else { return self.baton.receive(self.route.from) };
+        std::mem::swap(echo, &mut self.baton.buffer);
         Ok(())
     }
 }

@@ -1,70 +1,70 @@
-//! The receives that stay posted for frames.
+//! The receives that stay posted for packets.
 //!
 //! Each peer has a stream of its own, since MPIs search every rank's queue to post a receive for any
-//! source. Only a rank's first frame, which asks for a stream, is received that way.
+//! source. Only a rank's first packet, which asks for a stream, is received that way.
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
 use super::post::Post;
-use super::record::FRAME_BYTES;
-use super::terms::{FRAME_TAG, GREETING_TAG};
+use super::record::PACKET_BYTES;
+use super::terms::{GREETING_TAG, PACKET_TAG};
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::{Envelope, Request};
 
-/// The stream of first frames.
+/// The stream of first packets.
 pub const GREETINGS: usize = 0;
-/// A stream starts with few receives, and gains more while frames come faster than they are read.
+/// A stream starts with few receives, and gains more while packets come faster than they are read.
 const FEWEST: usize = 2;
 const MOST: usize = 32;
 
-/// A frame that has come, in the buffer of its receive.
-pub struct Delivery {
+/// A packet that has come, in the buffer of its receive.
+pub struct Packet {
     pub source: Rank,
     buffer: Vec<u8>,
     read: usize,
 }
 
-impl Delivery {
+impl Packet {
     #[inline(always)]
     pub fn unread(&self) -> &[u8] {
         &self.buffer[self.read..]
     }
 }
 
-struct FrameStream {
+struct PacketStream {
     /// `None` for the greetings.
     source: Option<Rank>,
-    /// In the order of posting. The first one's request is in `Inbox::oldest`.
+    /// In the order of posting. The first one's request is in `PacketStreams::oldest`.
     posted: VecDeque<(Request, Vec<u8>)>,
-    /// The buffer of the frame that was read last. It is posted again at the next look.
+    /// The buffer of the packet that was read last. It is posted again at the next look.
     spare: Option<Vec<u8>>,
-    /// A frame that has come, and has not been read to its end.
-    waiting: Option<Delivery>,
-    /// The frames that have come since a look last found none.
+    /// A packet that has come, and has not been read to its end.
+    waiting: Option<Packet>,
+    /// The packets that have come since a look last found none.
     burst: usize,
 }
 
 #[derive(Default)]
-pub struct Inbox {
-    streams: Vec<FrameStream>,
+pub struct PacketStreams {
+    streams: Vec<PacketStream>,
     /// Each stream's oldest receive, side by side for one test of them all.
     oldest: Vec<Request>,
     by_rank: FxHashMap<Rank, usize>,
-    /// Whether some stream may have a frame that could not be read.
+    /// Whether some stream may have a packet that could not be read.
     is_behind: bool,
     is_closed: bool,
 }
 
 fn buffer() -> Result<Vec<u8>> {
     let mut buffer = Vec::new();
-    buffer.try_reserve_exact(FRAME_BYTES)?;
+    buffer.try_reserve_exact(PACKET_BYTES)?;
     Ok(buffer)
 }
 
-impl Inbox {
+impl PacketStreams {
     pub fn stream_count(&self) -> usize {
         self.streams.len().max(1)
     }
@@ -103,7 +103,7 @@ impl Inbox {
         posted.try_reserve(FEWEST)?;
         self.streams.try_reserve(1)?;
         self.oldest.try_reserve(1)?;
-        self.streams.push(FrameStream { source, posted, spare: None, waiting: None, burst: 0 });
+        self.streams.push(PacketStream { source, posted, spare: None, waiting: None, burst: 0 });
         self.oldest.push(Request::default());
         let stream = self.streams.len() - 1;
         buffers.into_iter().try_for_each(|buffer| self.post(post, stream, buffer)).map(|()| stream)
@@ -113,10 +113,10 @@ impl Inbox {
     #[inline]
     fn post(&mut self, post: &Post, index: usize, mut buffer: Vec<u8>) -> Result<()> {
         let stream = &mut self.streams[index];
-        let tag = if index == GREETINGS { GREETING_TAG } else { FRAME_TAG };
+        let tag = if index == GREETINGS { GREETING_TAG } else { PACKET_TAG };
         // SAFETY: the list owns the buffer, and nobody looks at it, until the receive is over.
         let mut request =
-            unsafe { post.network.receive(stream.source, tag, buffer.as_mut_ptr(), FRAME_BYTES) }?;
+            unsafe { post.network.receive(stream.source, tag, buffer.as_mut_ptr(), PACKET_BYTES) }?;
         if stream.posted.is_empty() {
             self.oldest[index] = std::mem::take(&mut request);
         }
@@ -126,7 +126,7 @@ impl Inbox {
 
     /// Takes the buffer of a stream's oldest receive, which has just finished.
     #[inline]
-    fn collect(&mut self, post: &mut Post, index: usize, message: Envelope) -> Option<Delivery> {
+    fn collect(&mut self, post: &mut Post, index: usize, message: Envelope) -> Option<Packet> {
         let stream = &mut self.streams[index];
         let (_, mut buffer) = stream.posted.pop_front()?;
         if let Some((next, _)) = stream.posted.front_mut() {
@@ -135,13 +135,13 @@ impl Inbox {
         stream.burst += 1;
         post.balance -= 1;
         // SAFETY: MPI has written so many bytes, which is at most the room that it was given.
-        unsafe { buffer.set_len(message.size.min(FRAME_BYTES)) };
-        Some(Delivery { source: message.source, buffer, read: 0 })
+        unsafe { buffer.set_len(message.size.min(PACKET_BYTES)) };
+        Some(Packet { source: message.source, buffer, read: 0 })
     }
 
-    /// A stream's next frame, which must be put back before the next is taken.
+    /// A stream's next packet, which must be put back before the next is taken.
     #[inline]
-    pub fn take(&mut self, post: &mut Post, index: usize) -> Result<Option<Delivery>> {
+    pub fn take(&mut self, post: &mut Post, index: usize) -> Result<Option<Packet>> {
         if self.is_closed {
             return Ok(None);
         }
@@ -153,8 +153,8 @@ impl Inbox {
                 self.widen(post, index)?;
             }
         }
-        if let Some(frame) = self.streams[index].waiting.take() {
-            return Ok(Some(frame));
+        if let Some(packet) = self.streams[index].waiting.take() {
+            return Ok(Some(packet));
         }
         match post.network.test_receive(&mut self.oldest[index])? {
             Some(message) => Ok(self.collect(post, index, message)),
@@ -175,20 +175,20 @@ impl Inbox {
         }
     }
 
-    /// If some bytes are `unread`, the frame comes again with those.
+    /// If some bytes are `unread`, the packet comes again with those.
     #[inline]
-    pub fn put_back(&mut self, index: usize, mut frame: Delivery, unread: Option<usize>) {
+    pub fn put_back(&mut self, index: usize, mut packet: Packet, unread: Option<usize>) {
         let stream = &mut self.streams[index];
         match unread {
-            None => stream.spare = Some(frame.buffer),
+            None => stream.spare = Some(packet.buffer),
             Some(unread) => {
-                frame.read = frame.buffer.len() - unread;
-                (stream.waiting, self.is_behind) = (Some(frame), true);
+                packet.read = packet.buffer.len() - unread;
+                (stream.waiting, self.is_behind) = (Some(packet), true);
             }
         }
     }
 
-    /// A stream that has a frame to take.
+    /// A stream that has a packet to take.
     pub fn next_stream(&mut self, post: &mut Post) -> Result<Option<usize>> {
         if self.is_closed {
             return Ok(None);
@@ -208,7 +208,7 @@ impl Inbox {
         Ok(Some(index))
     }
 
-    /// Takes back the receives. Frames that come later are never read.
+    /// Takes back the receives. Packets that come later are never read.
     pub fn close(&mut self, post: &Post) {
         self.is_closed = true;
         for (mut stream, oldest) in self.streams.drain(..).zip(self.oldest.drain(..)) {

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use super::pattern::Pattern;
 use super::post::{Flight, Post};
-use super::record::{FRAME_BYTES, HEAD_BYTES, INLINE_BYTES, RecordHead, RecordKind, encode_words};
+use super::record::{HEAD_BYTES, INLINE_BYTES, PACKET_BYTES, RecordHead, RecordKind, encode_words};
 use super::send_line::SendLine;
 use super::terms::{MESSAGE_BYTES, TagBlock, Terms};
 use crate::error::Result;
@@ -24,18 +24,18 @@ const SORTED_RUNS: usize = 1024;
 /// A round that lingers reads the clock once in so many polls.
 const UNTIMED_POLLS: u32 = 64;
 
-/// Why `Outbound::ship` has returned.
+/// Why `SendFlow::ship` has returned.
 #[derive(PartialEq, Eq)]
 pub enum Shipping {
     Finished,
-    /// The receiver's start would save a copy. Read the frames that have come, and call again.
+    /// The receiver's start would save a copy. Read the packets that have come, and call again.
     WantsNews,
 }
 
-pub struct Outbound {
+pub struct SendFlow {
     pub line: Arc<SendLine>,
     number: u32,
-    /// The index of the peer's stream of frames.
+    /// The index of the peer's stream of packets.
     pub stream: usize,
     terms: Terms,
     pattern: Pattern,
@@ -63,7 +63,7 @@ pub struct Outbound {
     pub is_done: bool,
 }
 
-impl Outbound {
+impl SendFlow {
     /// Offers the channel to its peer.
     pub fn open(
         post: &mut Post,
@@ -72,7 +72,7 @@ impl Outbound {
         terms: Terms,
     ) -> Result<Self> {
         let longest = terms.tags.longest_pattern();
-        let mut outbound = Self {
+        let mut flow = Self {
             line: line.clone(),
             number,
             stream,
@@ -93,12 +93,12 @@ impl Outbound {
             has_ended: false,
             is_done: false,
         };
-        outbound.queue.try_reserve(1)?;
-        outbound.flights.try_reserve(2)?;
+        flow.queue.try_reserve(1)?;
+        flow.flights.try_reserve(2)?;
         let mut words = [terms.to_word(); 7];
         words[..6].copy_from_slice(&line.label.to_words());
         post.tell(line.peer, RecordKind::Offer, (number, 0), encode_words(words).as_flattened())?;
-        Ok(outbound)
+        Ok(flow)
     }
 
     pub fn tags(&self) -> TagBlock {
@@ -127,8 +127,8 @@ impl Outbound {
                 self.read_backlog()?;
                 continue;
             };
-            if self.goes_in_frames(&run) {
-                self.send_frame(post)?;
+            if self.goes_in_packets(&run) {
+                self.send_packet(post)?;
             } else if !self.send_long(post, run.start..run.end.min(run.start + MESSAGE_BYTES))? {
                 return Ok(Shipping::WantsNews);
             }
@@ -169,7 +169,7 @@ impl Outbound {
     }
 
     #[inline]
-    fn goes_in_frames(&self, run: &Range<usize>) -> bool {
+    fn goes_in_packets(&self, run: &Range<usize>) -> bool {
         run.len() <= INLINE_BYTES || self.terms.tags.is_empty()
     }
 
@@ -178,9 +178,9 @@ impl Outbound {
         RecordHead { round: self.round as u8, ..head }.encode()
     }
 
-    /// Sends as many of the queue's first runs as fit in a frame.
+    /// Sends as many of the queue's first runs as fit in a packet.
     #[inline]
-    fn send_frame(&mut self, post: &mut Post) -> Result<()> {
+    fn send_packet(&mut self, post: &mut Post) -> Result<()> {
         let has_bytes = self.line.label.geometry.total() > 0;
         let (kind, longest) = if has_bytes {
             (RecordKind::Data, INLINE_BYTES)
@@ -189,9 +189,9 @@ impl Outbound {
         };
         let cut = |run: &Range<usize>| run.start..run.start + run.len().min(longest);
         let (mut count, mut size) = (0, 0);
-        while let Some(run) = self.queue.get(count).filter(|run| self.goes_in_frames(run)).map(cut)
+        while let Some(run) = self.queue.get(count).filter(|run| self.goes_in_packets(run)).map(cut)
             && let more = HEAD_BYTES + if has_bytes { run.len() } else { 0 }
-            && size + more <= FRAME_BYTES
+            && size + more <= PACKET_BYTES
         {
             if self.pattern.len() > 0 {
                 self.void_expected(post, &run)?;
@@ -199,17 +199,17 @@ impl Outbound {
             (count, size) = (count + 1, size + more);
         }
         self.flights.try_reserve(1)?;
-        let (mut frame, round) = (post.frame(size)?, self.round);
+        let (mut packet, round) = (post.packet(size)?, self.round);
         for _ in 0..count {
             let run = cut(&self.queue[0]);
-            frame.extend_from_slice(&self.head(kind, &run));
+            packet.extend_from_slice(&self.head(kind, &run));
             if has_bytes {
-                // SAFETY: the run is ready, and the frame's size counts it.
-                unsafe { self.line.copy_into(round, run.clone(), &mut frame) };
+                // SAFETY: the run is ready, and the packet's size counts it.
+                unsafe { self.line.copy_into(round, run.clone(), &mut packet) };
             }
             self.note_sent(run.len());
         }
-        let flight = post.send_frame(self.line.peer, frame)?;
+        let flight = post.send_packet(self.line.peer, packet)?;
         self.flights.extend(flight.map(|flight| (round, flight)));
         Ok(())
     }
@@ -249,9 +249,9 @@ impl Outbound {
         if let Some(index) = expected {
             self.pattern.answer(index, true);
         } else {
-            let mut frame = post.frame(HEAD_BYTES)?;
-            frame.extend_from_slice(&self.head(RecordKind::Announce, &run));
-            let flight = post.send_frame(self.line.peer, frame)?;
+            let mut packet = post.packet(HEAD_BYTES)?;
+            packet.extend_from_slice(&self.head(RecordKind::Announce, &run));
+            let flight = post.send_packet(self.line.peer, packet)?;
             self.flights.extend(flight.map(|flight| (self.round, flight)));
             self.pattern.add_newcomer(run.clone());
         }
@@ -264,7 +264,7 @@ impl Outbound {
 
     fn copy_aside(&self, bytes: Range<usize>) {
         if !self.line.is_packed_early {
-            // SAFETY: they are of a run in the queue, which is longer than a frame holds.
+            // SAFETY: they are of a run in the queue, which is longer than a packet holds.
             unsafe { self.line.copy_aside(self.round, bytes) };
         }
     }

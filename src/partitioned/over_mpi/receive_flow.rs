@@ -11,18 +11,18 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::early::EarlyRecords;
 use super::pattern::Pattern;
 use super::post::{Flight, Post};
-use super::receive_line::{Landing, ReceiveLine};
+use super::receive_line::{Destination, ReceiveLine};
 use super::record::{RecordHead, RecordKind, garbled};
 use super::terms::{MESSAGE_BYTES, window};
 use crate::error::Result;
 use crate::mpi::{Envelope, Fate, Request};
 use crate::partitioned::staging::Verdict;
 
-pub struct Inbound {
+pub struct ReceiveFlow {
     pub line: Arc<ReceiveLine>,
     /// The sender's name for the channel.
     pub number: u32,
-    /// The index of the peer's stream of frames.
+    /// The index of the peer's stream of packets.
     pub stream: usize,
     /// The latest round that was begun, and its units that have yet to arrive.
     round: u64,
@@ -48,7 +48,7 @@ pub struct Inbound {
     pub is_parted: bool,
 }
 
-impl Inbound {
+impl ReceiveFlow {
     pub fn new(line: Arc<ReceiveLine>, number: u32, stream: usize) -> Result<Self> {
         let (longest, mut posted) = (line.terms.tags.longest_pattern(), Vec::new());
         posted.try_reserve_exact(longest)?;
@@ -132,8 +132,8 @@ impl Inbound {
     }
 
     #[inline]
-    fn landing(&self) -> &Landing {
-        self.line.landing.get().expect("only a receiver that is connected starts a round")
+    fn destination(&self) -> &Destination {
+        self.line.destination.get().expect("only a receiver that is connected starts a round")
     }
 
     #[inline]
@@ -156,7 +156,7 @@ impl Inbound {
     }
 
     fn post_receive(&self, post: &mut Post, tag: c_int, run: Range<usize>) -> Result<Request> {
-        let place = self.landing().place(run.start);
+        let place = self.destination().place(run.start);
         // SAFETY: the run lies in the channel, and has yet to arrive. Neither the round nor the channel
         // ends while the receive is unfinished.
         unsafe { post.network.receive(Some(self.line.peer), tag, place, run.len()) }
@@ -200,7 +200,7 @@ impl Inbound {
         }
         match head.kind {
             // SAFETY: the run lies in the channel, and the sender sends each byte once a round.
-            RecordKind::Data if has_bytes => unsafe { self.landing().write(run.start, body) },
+            RecordKind::Data if has_bytes => unsafe { self.destination().write(run.start, body) },
             RecordKind::Ready if !has_bytes => {}
             RecordKind::Announce if !tags.is_empty() && run.len() <= MESSAGE_BYTES => {
                 self.announced.try_reserve(1)?;
@@ -221,7 +221,7 @@ impl Inbound {
         self.missing -= run.len();
         // A round that comes in one piece mostly ends at once, and then that says it all.
         if run.len() < self.units() || self.has_receives() {
-            self.landing().arrivals.add(self.round, run);
+            self.destination().arrivals.add(self.round, run);
         }
     }
 
@@ -230,7 +230,7 @@ impl Inbound {
         if self.is_open && self.missing == 0 && !self.has_receives() {
             self.is_open = false;
             self.pattern.turn();
-            self.landing().arrivals.complete(self.round);
+            self.destination().arrivals.complete(self.round);
         }
     }
 
@@ -273,7 +273,7 @@ impl Inbound {
                 return Err(garbled());
             }
             // SAFETY: MPI has just put the run in its place.
-            unsafe { self.landing().unpack(run.clone()) };
+            unsafe { self.destination().unpack(run.clone()) };
             self.note_arrival(run);
         }
         Ok(())

@@ -1,12 +1,11 @@
 //! Passes one buffer from rank to rank with plain MPI calls, for ring timing.
 
 use std::ffi::{c_int, c_void};
-use std::mem::MaybeUninit;
 
-use mpi_sys::{self as sys, MPI_Datatype, MPI_Request};
+use mpi_sys::{self as sys, MPI_Datatype};
 
 use super::shim::postillion_mpi_byte as byte;
-use super::{Comm, check};
+use super::{Comm, Network, Request, check};
 use crate::error::Result;
 use crate::ids::Rank;
 
@@ -19,53 +18,54 @@ pub trait Waiter {
 }
 
 /// A buffer that is received into and sent from, on a communicator that carries nothing else.
-pub struct Relay<'a> {
+pub struct Baton<'a> {
     comm: &'a Comm,
     byte: MPI_Datatype,
-    /// Without one, the relay blocks in MPI.
+    /// Without one, the baton blocks in MPI.
     waiter: Option<&'a dyn Waiter>,
     pub buffer: Vec<u8>,
 }
 
-impl<'a> Relay<'a> {
+impl<'a> Baton<'a> {
     pub fn new(comm: &'a Comm, buffer: Vec<u8>, waiter: Option<&'a dyn Waiter>) -> Self {
         Self { comm, byte: byte(), waiter, buffer }
     }
 
     #[inline]
     pub fn send(&mut self, to: Rank) -> Result<()> {
-        let (byte, peer, comm) = (self.byte, to.0 as c_int, self.comm.raw());
+        let (byte, comm) = (self.byte, self.comm);
         // SAFETY: `transfer` passes a part of the buffer, and keeps it until MPI is done with it.
         unsafe {
             self.transfer(
                 (to, "MPI_Send"),
-                |data, len| sys::MPI_Send(data, len, byte, peer, 0, comm),
-                |data, len, request| sys::MPI_Isend(data, len, byte, peer, 0, comm, request),
+                |data, len| sys::MPI_Send(data, len, byte, to.0 as c_int, 0, comm.raw()),
+                |data, len| comm.send(to, 0, data, len, false),
             )
         }
     }
 
     #[inline]
     pub fn receive(&mut self, from: Rank) -> Result<()> {
-        let (byte, peer, comm) = (self.byte, from.0 as c_int, self.comm.raw());
+        let (byte, peer, comm) = (self.byte, from.0 as c_int, self.comm);
         // SAFETY: as in `send`.
         unsafe {
+            let ignore = sys::RSMPI_STATUS_IGNORE;
             self.transfer(
                 (from, "MPI_Recv"),
-                |data, len| sys::MPI_Recv(data, len, byte, peer, 0, comm, sys::RSMPI_STATUS_IGNORE),
-                |data, len, request| sys::MPI_Irecv(data, len, byte, peer, 0, comm, request),
+                |data, len| sys::MPI_Recv(data, len, byte, peer, 0, comm.raw(), ignore),
+                |data, len| comm.receive(Some(from), 0, data, len),
             )
         }
     }
 
     /// # Safety
-    /// `block` does an operation on the given memory alone, and `start` stores a request for one.
+    /// `block` does an operation on the given memory alone, and `start` begins one.
     #[inline(always)]
     unsafe fn transfer(
         &mut self,
         (peer, call): (Rank, &str),
         block: impl Fn(*mut c_void, c_int) -> c_int,
-        start: impl Fn(*mut c_void, c_int, *mut MPI_Request) -> c_int,
+        start: impl Fn(*mut u8, usize) -> Result<Request>,
     ) -> Result<()> {
         // What is timed against a bare loop, where even a few nanoseconds show.
         if self.waiter.is_none() && self.buffer.len() <= FRAGMENT {
@@ -73,10 +73,7 @@ impl<'a> Relay<'a> {
         }
         self.fragments().try_for_each(|(data, len)| match self.waiter {
             None => check(block(data, len), call),
-            // SAFETY: the caller's promise.
-            Some(waiter) => unsafe {
-                self.finish(waiter, peer, call, |request| start(data, len, request))
-            },
+            Some(waiter) => self.finish(waiter, peer, start(data.cast(), len as usize)?),
         })
     }
 
@@ -104,27 +101,11 @@ impl<'a> Relay<'a> {
         })
     }
 
-    /// # Safety
-    /// `start` stores a request for an operation that touches no memory but the buffer.
+    /// Waits for an operation on the buffer. One that is given up and goes on keeps the buffer for ever.
     #[inline(never)]
-    unsafe fn finish(
-        &mut self,
-        waiter: &dyn Waiter,
-        peer: Rank,
-        call: &str,
-        start: impl FnOnce(*mut MPI_Request) -> c_int,
-    ) -> Result<()> {
-        let mut request = MaybeUninit::uninit();
-        check(start(request.as_mut_ptr()), call)?;
-        let outcome = waiter.wait_for(peer, &mut || {
-            let mut done = 0;
-            // SAFETY: `start` made the request. MPI sets it to null, which may be tested too.
-            let code =
-                unsafe { sys::MPI_Test(request.as_mut_ptr(), &mut done, sys::RSMPI_STATUS_IGNORE) };
-            check(code, call).map(|()| done != 0)
-        });
-        if outcome.is_err() {
-            // The operation may yet go on, so it keeps the buffer for ever.
+    fn finish(&mut self, waiter: &dyn Waiter, peer: Rank, mut request: Request) -> Result<()> {
+        let outcome = waiter.wait_for(peer, &mut || self.comm.test(&mut request));
+        if self.comm.detach(&mut request) {
             std::mem::take(&mut self.buffer).leak();
         }
         outcome
