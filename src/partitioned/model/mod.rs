@@ -26,6 +26,8 @@ struct PairSetup {
     joins: bool,
     level: ThreadLevel,
     largest_tag: i32,
+    /// From this size of a round, the receiver tells of every start.
+    uncopied_bytes: usize,
 }
 
 impl PairSetup {
@@ -36,6 +38,7 @@ impl PairSetup {
         joins: false,
         level: ThreadLevel::Funneled,
         largest_tag: 32767,
+        uncopied_bytes: 100_000,
     };
 }
 
@@ -62,7 +65,9 @@ impl RankPair {
                 linger: Duration::ZERO,
                 is_holding: Arc::default(),
             };
-            Arc::new(Engine::new(&settings, nodes.next(), relay))
+            let mut engine = Engine::new(&settings, nodes.next(), relay);
+            engine.relay.fix_price(setup.uncopied_bytes);
+            Arc::new(engine)
         });
         Self { setup, engines, fabric }
     }
@@ -85,7 +90,9 @@ impl RankPair {
     fn while_blocked(&self, rank: usize, call: impl FnOnce()) {
         let (is_over, fabric) = (AtomicBool::new(false), &self.fabric);
         std::thread::scope(|scope| {
-            scope.spawn(|| {
+            let other = scope.spawn(|| {
+                // Most calls do not wait, and so a seed mostly repeats its run.
+                std::thread::park_timeout(Duration::from_millis(2));
                 for tick in (0..).take_while(|_| !is_over.load(Relaxed)) {
                     if tick == 5_000_000 {
                         eprintln!("a call waits for a rank that blocks in MPI");
@@ -98,6 +105,7 @@ impl RankPair {
             });
             call();
             is_over.store(true, Relaxed);
+            other.thread().unpark();
         });
     }
 

@@ -55,6 +55,7 @@ impl ChannelProgram {
             joins: dice.u8(..4) == 0,
             level: if dice.bool() { ThreadLevel::Funneled } else { ThreadLevel::Multiple },
             largest_tag: if dice.u8(..6) == 0 { dice.i32(1..9) } else { 32767 },
+            uncopied_bytes: [0, 100_000][dice.usize(..2)],
         });
         let scripts = (0..dice.u8(1..4)).map(|_| ChannelScript::new(&mut dice)).collect();
         Self { scripts, hosts: Default::default(), has_abandoned: [false; 2], dice, pair }
@@ -85,6 +86,10 @@ impl ChannelProgram {
                 self.hosts[rank].push(HostEnd::new(&self.pair, rank, channel, cut));
             } else if self.hosts[rank].get(channel).is_none_or(|host| host.end.is_none()) {
                 self.pair.engines[rank].poll(Caller::Host);
+            } else if self.dice.u8(..100) == 0 {
+                // SAFETY: this is the main thread.
+                self.pair
+                    .while_blocked(1 - rank, || unsafe { self.pair.engines[rank].relay.suspend() });
             } else if let Err(failure) = self.step(rank, channel) {
                 assert!(failure.kind() == ErrorKind::State, "{failure}");
                 self.check_failure_is_due(rank, channel);

@@ -68,8 +68,8 @@ fn a_steady_long_round_is_one_message_for_each_run_into_a_posted_receive() {
 
 #[test]
 fn every_partition_leaves_by_itself_unless_they_are_joined() {
-    for (joins, messages) in [(false, 4096), (true, 4)] {
-        let mut channel = Steady::new(PairSetup { joins, ..PairSetup::CALM }, 4096, 200);
+    for (joins, messages) in [(false, 8192), (true, 2)] {
+        let mut channel = Steady::new(PairSetup { joins, ..PairSetup::CALM }, 8192, 200);
         channel.mark_in_runs_of(1);
         channel.run(1);
         assert_eq!(channel.run(1)[0], messages);

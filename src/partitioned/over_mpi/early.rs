@@ -36,7 +36,7 @@ impl EarlyRecords {
 
     /// Neighbours share a head, or tiny partitions would take many times their size.
     fn joined_to_last(&self, next: RecordHead) -> Option<RecordHead> {
-        let (last, _) =
+        let (last, ..) =
             RecordHead::decode(self.bytes.get(self.last..).filter(|_| !self.is_empty())?).ok()?;
         let follows = next.kind != RecordKind::Announce
             && (last.kind, last.round) == (next.kind, next.round)
@@ -52,7 +52,7 @@ impl EarlyRecords {
         mut take: impl FnMut(RecordHead, &[u8]) -> Result<()>,
     ) -> Result<()> {
         while self.first < self.bytes.len() {
-            let (head, body) = RecordHead::decode(&self.bytes[self.first..])?;
+            let (head, body, _) = RecordHead::decode(&self.bytes[self.first..])?;
             if head.round != round as u8 {
                 return Ok(());
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::record::{HEAD_BYTES, INLINE_BYTES, PACKET_BYTES, RecordHead, RecordKind};
-use super::terms::{GREETING_TAG, PACKET_TAG, TagBlock};
+use super::terms::{GREETING_TAG, MessagePrice, PACKET_TAG, TagBlock};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::mpi::{Network, Request};
@@ -29,6 +29,8 @@ impl Flight {
 pub struct Post {
     pub network: Arc<dyn Network>,
     pub largest_tag: c_int,
+    /// What a new channel takes a message to cost.
+    pub price: MessagePrice,
     spares: Vec<Vec<u8>>,
     /// Unfinished sends of packets that belong to no round.
     notices: VecDeque<Flight>,
@@ -46,6 +48,7 @@ impl Post {
         Self {
             network,
             largest_tag,
+            price: MessagePrice::UNKNOWN,
             spares: Vec::with_capacity(SPARES),
             notices: VecDeque::new(),
             balance: 0,

@@ -13,7 +13,7 @@ use super::pattern::Pattern;
 use super::post::{Flight, Post};
 use super::receive_line::{Destination, ReceiveLine};
 use super::record::{RecordHead, RecordKind, garbled};
-use super::terms::{MESSAGE_BYTES, window};
+use super::terms::{MESSAGE_BYTES, MessagePrice, window};
 use crate::error::Result;
 use crate::mpi::{Envelope, Fate, Request};
 use crate::partitioned::staging::Verdict;
@@ -37,6 +37,7 @@ pub struct ReceiveFlow {
     /// The latest start that the sender has been told of, and the last round that it may end.
     told_round: u64,
     allowed: u64,
+    price: MessagePrice,
     /// The messages received under the channel's own tags, and those sent, once that is known.
     messages: u64,
     messages_sent: Option<u64>,
@@ -49,7 +50,12 @@ pub struct ReceiveFlow {
 }
 
 impl ReceiveFlow {
-    pub fn new(line: Arc<ReceiveLine>, number: u32, stream: usize) -> Result<Self> {
+    pub fn new(
+        line: Arc<ReceiveLine>,
+        number: u32,
+        stream: usize,
+        price: MessagePrice,
+    ) -> Result<Self> {
         let (longest, mut posted) = (line.terms.tags.longest_pattern(), Vec::new());
         posted.try_reserve_exact(longest)?;
         Ok(Self {
@@ -66,6 +72,7 @@ impl ReceiveFlow {
             early: EarlyRecords::default(),
             told_round: 0,
             allowed: 1,
+            price,
             messages: 0,
             messages_sent: None,
             is_refusing: false,
@@ -165,15 +172,18 @@ impl ReceiveFlow {
     /// The sender can always end the round after this one, so it never waits for a start.
     #[inline]
     fn give_credit(&mut self, post: &mut Post) -> Result<()> {
-        let window = window(self.round, self.line.label.geometry.total());
-        let saves_a_copy = self.line.terms.is_uncopied && !self.posted.is_empty();
+        let total = self.line.label.geometry.total();
+        let window = window(self.round, total);
+        let tells = self.line.terms.is_solid && total >= self.price.in_bytes();
+        let saves_a_copy = tells && !self.posted.is_empty();
         if self.told_round < self.round
             && (saves_a_copy || self.allowed <= self.round + window / 4)
             && self.messages_sent.is_none()
         {
             let head =
                 RecordHead::new(RecordKind::Credit, self.number, self.round, window as usize);
-            post.send_record(self.line.peer, head, &[])?;
+            let credit = RecordHead { round: tells.into(), ..head };
+            self.price.observe(|| post.send_record(self.line.peer, credit, &[]))?;
             (self.told_round, self.allowed) = (self.round, self.round + window);
         }
         Ok(())
@@ -346,7 +356,7 @@ impl ReceiveFlow {
     /// take that back. So a receive stays posted for it, into memory that is never freed. That happens
     /// only when one of the two has given up its context.
     fn stand_in(&mut self, post: &mut Post, index: usize) -> Result<()> {
-        let is_owed = self.line.terms.is_uncopied && self.told_round == self.round;
+        let is_owed = self.line.terms.is_solid && self.told_round == self.round;
         if is_owed && !self.has_had_all() {
             let (tag, size) = (self.line.terms.tags.of_run(index), self.pattern.run(index).len());
             post.receive_for_ever(self.line.peer, tag, size)?;

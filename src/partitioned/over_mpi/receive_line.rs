@@ -70,7 +70,7 @@ impl ReceiveLine {
             Some(buffer) => buffer.solid_start().is_none() && !self.terms.tags.is_empty(),
             None => true,
         };
-        let packed = is_packed.then(|| Slots::new(own.total())).transpose()?;
+        let packed = is_packed.then(|| Slots::new(own.total(), std::ptr::null())).transpose()?;
         let arrivals = ArrivedPartitions::new(&self.label.geometry, own)?;
         self.destination.get_or_init(|| Destination { buffer, packed, arrivals });
         Ok(())

@@ -1,4 +1,4 @@
-//! What packets hold: records, each a head of 16 bytes and perhaps a body. Numbers are little-endian.
+//! What packets hold: records, each a head and perhaps a body. Numbers are little-endian.
 
 use crate::error::{Error, Result, error};
 
@@ -7,6 +7,10 @@ pub const PACKET_BYTES: usize = 3968;
 pub const HEAD_BYTES: usize = 16;
 /// A run of up to this size travels in a packet. A longer one is a message of its own.
 pub const INLINE_BYTES: usize = PACKET_BYTES - HEAD_BYTES;
+
+/// Stands for the kind in a head of 8 bytes, whose data runs to the packet's end. Most packets have
+/// just that, and on a fast network each cache line of a message shows.
+const BRIEF: u8 = u8::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordKind {
@@ -17,6 +21,7 @@ pub enum RecordKind {
     /// `length` bytes from `start` on follow as a message, under the channel's first tag.
     Announce,
     /// The receiver has started round `start`, and the sender may end `length` rounds beyond it.
+    /// `round` is 1 if it is going to tell of every start.
     Credit,
     /// The sender has made a channel. The body is its label and terms.
     Offer,
@@ -79,17 +84,32 @@ impl RecordHead {
         (u128::from(high) << 64 | u128::from(low)).to_le_bytes()
     }
 
-    /// The first record of `bytes`, with its body.
+    /// The short form of the head of a packet's last record, if it has one.
     #[inline]
-    pub fn decode(bytes: &[u8]) -> Result<(Self, &[u8])> {
-        let (head, rest) = bytes.split_first_chunk().ok_or_else(garbled)?;
-        let both = u128::from_le_bytes(*head);
-        let (low, high) = (both as u64, (both >> 64) as u64);
+    pub fn encode_briefly(self) -> Option<[u8; 8]> {
+        let (start, number) = (u32::try_from(self.start).ok()?, u16::try_from(self.number).ok()?);
+        let word = u64::from(start) << 32 | u64::from(number) << 16 | u64::from(self.round) << 8;
+        (self.kind == RecordKind::Data).then(|| (word | u64::from(BRIEF)).to_le_bytes())
+    }
+
+    /// The first record of `bytes`: its head, its body, and what follows.
+    #[inline(always)]
+    pub fn decode(bytes: &[u8]) -> Result<(Self, &[u8], &[u8])> {
+        let (low, rest) = bytes.split_first_chunk().ok_or_else(garbled)?;
+        let low = u64::from_le_bytes(*low);
+        let round = (low >> 8) as u8;
+        if low as u8 == BRIEF {
+            let head =
+                Self::new(RecordKind::Data, (low >> 16) as u16 as u32, low >> 32, rest.len());
+            return Ok((Self { round, ..head }, rest, &[]));
+        }
+        let (high, rest) = rest.split_first_chunk().ok_or_else(garbled)?;
+        let high = u64::from_le_bytes(*high);
         let kind = *RecordKind::ALL.get(usize::from(low as u8)).ok_or_else(garbled)?;
         let (number, length) = (high as u32, (high >> 32) as u32);
-        let body = rest.get(..if kind.has_body() { length as usize } else { 0 });
-        let head = Self { kind, round: (low >> 8) as u8, start: low >> 16, number, length };
-        Ok((head, body.ok_or_else(garbled)?))
+        let size = if kind.has_body() { length as usize } else { 0 };
+        let (body, rest) = rest.split_at_checked(size).ok_or_else(garbled)?;
+        Ok((Self { kind, round, start: low >> 16, number, length }, body, rest))
     }
 }
 
@@ -112,13 +132,15 @@ mod tests {
         for seed in 0..20_000 {
             let mut dice = fastrand::Rng::with_seed(seed);
             let byte = |at| match at {
-                0 | 12 => dice.u8(0..12),
+                0 | 12 => dice.u8(0..12).wrapping_sub(u8::from(at == 0)),
                 13..16 => u8::from(dice.u8(..) < 9),
                 _ => dice.u8(..),
             };
             let bytes: Vec<u8> = (0..12 + seed % 20).map(byte).collect();
-            if let Ok((head, body)) = RecordHead::decode(&bytes) {
-                assert!(bytes.starts_with(&[&head.encode(), body].concat()), "seed {seed}");
+            if let Ok((head, body, rest)) = RecordHead::decode(&bytes) {
+                let (long, brief) = (head.encode(), head.encode_briefly().unwrap_or_default());
+                let head: &[u8] = if bytes[0] == BRIEF { &brief } else { &long };
+                assert_eq!([head, body, rest].concat(), bytes, "seed {seed}");
                 decoded += 1;
             }
         }

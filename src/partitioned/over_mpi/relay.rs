@@ -79,6 +79,12 @@ impl Relay {
         }
     }
 
+    /// Has receivers tell of every start from this size of a round, whatever the clock says.
+    #[cfg(test)]
+    pub fn fix_price(&mut self, bytes: usize) {
+        self.switchboard.get_mut().post.price = super::terms::MessagePrice::fixed(bytes);
+    }
+
     /// Runs the errands and `job`, unless this thread may not or another is inside. Says whether it has.
     #[inline(always)]
     fn enter(&self, caller: Caller, job: impl FnOnce(&mut Switchboard) -> Result<()>) -> bool {
@@ -390,12 +396,22 @@ impl Relay {
         if self.is_short() { Err(Error::no_memory()) } else { Ok(balance) }
     }
 
+    /// Leaves MPI no receive that is posted ahead, since it is about to end. A later poll posts them again.
+    ///
+    /// # Safety
+    /// As for `enter_for_context`.
+    #[allow(dead_code)]
+    pub unsafe fn suspend(&self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.enter_for_context(Switchboard::suspend) };
+    }
+
     /// Hands MPI what is ready and ends every line. With a `farewell`, it tells all ranks that.
     ///
     /// # Safety
     /// As for `enter_for_context`.
     pub unsafe fn close(&self, farewell: Option<&Error>) {
-        if !self.is_closed.swap(true, Relaxed) && self.check().is_ok() {
+        if !self.is_closed.swap(true, Relaxed) && self.check().is_ok() && !runtime::is_finalized() {
             // SAFETY: the caller's promise.
             unsafe {
                 self.enter_for_context(|all| {

@@ -18,7 +18,7 @@ use crate::partitioned::flags::RunChain;
 use crate::partitioned::staging::{Receipt, Verdict};
 
 /// How much is copied aside between two looks for the receiver's start.
-const COPY_STEP: usize = 32 << 10;
+const COPY_STEP: usize = 16 << 10;
 /// How many of the backlog's runs are sorted and joined at a time.
 const SORTED_RUNS: usize = 1024;
 /// A round that lingers reads the clock once in so many polls.
@@ -50,6 +50,8 @@ pub struct SendFlow {
     /// The receiver's latest start that it has told of, and the last round that may end.
     receiver_round: u64,
     allowed: u64,
+    /// Whether it tells of every start.
+    hears_starts: bool,
     /// Unfinished sends from the channel's own memory, by round, and from the host's.
     flights: VecDeque<(u64, Flight)>,
     uncopied: VecDeque<Request>,
@@ -85,6 +87,7 @@ impl SendFlow {
             copied: None,
             receiver_round: 0,
             allowed: 1,
+            hears_starts: false,
             flights: VecDeque::new(),
             uncopied: VecDeque::new(),
             messages: 0,
@@ -173,9 +176,9 @@ impl SendFlow {
         run.len() <= INLINE_BYTES || self.terms.tags.is_empty()
     }
 
-    fn head(&self, kind: RecordKind, run: &Range<usize>) -> [u8; HEAD_BYTES] {
+    fn head(&self, kind: RecordKind, run: &Range<usize>) -> RecordHead {
         let head = RecordHead::new(kind, self.number, run.start as u64, run.len());
-        RecordHead { round: self.round as u8, ..head }.encode()
+        RecordHead { round: self.round as u8, ..head }
     }
 
     /// Sends as many of the queue's first runs as fit in a packet.
@@ -200,9 +203,13 @@ impl SendFlow {
         }
         self.flights.try_reserve(1)?;
         let (mut packet, round) = (post.packet(size)?, self.round);
-        for _ in 0..count {
+        for left in (0..count).rev() {
             let run = cut(&self.queue[0]);
-            packet.extend_from_slice(&self.head(kind, &run));
+            let head = self.head(kind, &run);
+            match head.encode_briefly().filter(|_| left == 0) {
+                Some(brief) => packet.extend_from_slice(&brief),
+                None => packet.extend_from_slice(&head.encode()),
+            }
             if has_bytes {
                 // SAFETY: the run is ready, and the packet's size counts it.
                 unsafe { self.line.copy_into(round, run.clone(), &mut packet) };
@@ -219,7 +226,7 @@ impl SendFlow {
         let first = self.pattern.overlapping(&run).next();
         let expected = first.filter(|&index| self.pattern.run(index) == run);
         let mut copied = self.copied.unwrap_or(0);
-        if let Some(index) = expected.filter(|_| self.terms.is_uncopied && copied < run.len())
+        if let Some(index) = expected.filter(|_| self.terms.is_solid && copied < run.len())
             && let Some(source) = self.line.solid_source()
         {
             if self.receiver_round >= self.round {
@@ -234,11 +241,13 @@ impl SendFlow {
                 return Ok(true);
             }
             // Ready may not wait for the receiver, but its start may come before the copy is done.
-            if self.copied.is_some() {
+            if self.hears_starts && self.copied.is_some() {
                 copied = run.len().min(copied + COPY_STEP);
                 self.copy_aside(run.start + self.copied.unwrap_or(0)..run.start + copied);
+                self.copied = Some(copied);
             }
-            if self.copied.replace(copied) != Some(copied) && copied < run.len() {
+            if self.hears_starts && copied < run.len() {
+                self.copied = Some(copied);
                 return Ok(false);
             }
         }
@@ -250,7 +259,7 @@ impl SendFlow {
             self.pattern.answer(index, true);
         } else {
             let mut packet = post.packet(HEAD_BYTES)?;
-            packet.extend_from_slice(&self.head(RecordKind::Announce, &run));
+            packet.extend_from_slice(&self.head(RecordKind::Announce, &run).encode());
             let flight = post.send_packet(self.line.peer, packet)?;
             self.flights.extend(flight.map(|flight| (self.round, flight)));
             self.pattern.add_newcomer(run.clone());
@@ -307,9 +316,9 @@ impl SendFlow {
         }
     }
 
-    pub fn hear_credit(&mut self, started: u64, window: u32) {
-        self.receiver_round = started;
-        self.allowed = self.allowed.max(started + u64::from(window));
+    pub fn hear_credit(&mut self, credit: RecordHead) {
+        (self.receiver_round, self.hears_starts) = (credit.start, credit.round != 0);
+        self.allowed = self.allowed.max(credit.start + u64::from(credit.length));
     }
 
     /// The receiver's rank has left. Every round that it has had, it has said so of by now.

@@ -14,8 +14,9 @@ use crate::mpi::datatype::HostBuffer;
 use crate::partitioned::flags::Backlog;
 use crate::partitioned::staging::{Label, Receipt, Verdict};
 
-/// With `join=on`, smaller partitions wait until they add up to this.
-const JOINED_BYTES: usize = 256 << 10;
+/// With `join=on`, partitions of up to the first size wait until they add up to about the second.
+const SMALL_BYTES: usize = 64 << 10;
+const JOINED_BYTES: usize = 1 << 20;
 
 pub struct SendLine {
     pub peer: Rank,
@@ -59,15 +60,21 @@ impl SendLine {
         let (total, each) = (label.geometry.total(), label.geometry.partition_bytes());
         let is_packed_early =
             source.as_ref().is_none_or(|host| host.solid_start().is_none() && each > INLINE_BYTES);
+        let room = if total > INLINE_BYTES || is_packed_early { total } else { 0 };
+        let like = source.as_ref().and_then(|host| host.solid_start());
         Ok(Self {
             peer,
             label,
             number: AtomicU32::new(u32::MAX),
-            slots: Slots::new(if total > INLINE_BYTES || is_packed_early { total } else { 0 })?,
+            slots: Slots::new(room, like.unwrap_or(std::ptr::null()))?,
             source,
             is_packed_early,
             backlog: Backlog::new(label.geometry.partitions())?,
-            batch: if joins { JOINED_BYTES.div_ceil(each.max(1).next_power_of_two()) } else { 1 },
+            batch: if joins && each <= SMALL_BYTES {
+                JOINED_BYTES.div_ceil(each.max(1).next_power_of_two())
+            } else {
+                1
+            },
             streak: Streak::default(),
             started: AtomicU64::new(0),
             completed: AtomicU64::new(0),

@@ -12,7 +12,8 @@ use super::record::PACKET_BYTES;
 use super::terms::{GREETING_TAG, PACKET_TAG};
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::mpi::{Envelope, Request};
+use crate::memory;
+use crate::mpi::{Envelope, Fate, Request};
 
 /// The stream of first packets.
 pub const GREETINGS: usize = 0;
@@ -34,17 +35,33 @@ impl Packet {
     }
 }
 
+/// Each of its buffers is in one of its lists, or is being read. Each list has room for them all.
+#[derive(Default)]
 struct PacketStream {
     /// `None` for the greetings.
     source: Option<Rank>,
+    /// Packets that have come and have not been read to their end, oldest first.
+    arrived: VecDeque<Packet>,
     /// In the order of posting. The first one's request is in `PacketStreams::oldest`.
     posted: VecDeque<(Request, Vec<u8>)>,
-    /// The buffer of the packet that was read last. It is posted again at the next look.
-    spare: Option<Vec<u8>>,
-    /// A packet that has come, and has not been read to its end.
-    waiting: Option<Packet>,
+    spares: Vec<Vec<u8>>,
+    buffers: usize,
     /// The packets that have come since a look last found none.
     burst: usize,
+}
+
+impl PacketStream {
+    #[cold]
+    fn add_buffer(&mut self) -> Result<()> {
+        let (mut buffer, count) = (Vec::new(), self.buffers + 1);
+        buffer.try_reserve_exact(PACKET_BYTES)?;
+        self.arrived.try_reserve(count - self.arrived.len())?;
+        self.posted.try_reserve(count - self.posted.len())?;
+        self.spares.try_reserve(count - self.spares.len())?;
+        self.spares.push(buffer);
+        self.buffers = count;
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -53,15 +70,9 @@ pub struct PacketStreams {
     /// Each stream's oldest receive, side by side for one test of them all.
     oldest: Vec<Request>,
     by_rank: FxHashMap<Rank, usize>,
-    /// Whether some stream may have a packet that could not be read.
+    /// Whether some stream may have a packet that has not been read, or no receive posted.
     is_behind: bool,
     is_closed: bool,
-}
-
-fn buffer() -> Result<Vec<u8>> {
-    let mut buffer = Vec::new();
-    buffer.try_reserve_exact(PACKET_BYTES)?;
-    Ok(buffer)
 }
 
 impl PacketStreams {
@@ -99,20 +110,20 @@ impl PacketStreams {
 
     #[cold]
     fn add_stream(&mut self, post: &mut Post, source: Option<Rank>) -> Result<usize> {
-        let (buffers, mut posted): ([_; FEWEST], _) = ([buffer()?, buffer()?], VecDeque::new());
-        posted.try_reserve(FEWEST)?;
-        self.streams.try_reserve(1)?;
+        let mut stream = PacketStream { source, ..PacketStream::default() };
+        (0..FEWEST).try_for_each(|_| stream.add_buffer())?;
         self.oldest.try_reserve(1)?;
-        self.streams.push(PacketStream { source, posted, spare: None, waiting: None, burst: 0 });
+        memory::push(&mut self.streams, stream)?;
         self.oldest.push(Request::default());
-        let stream = self.streams.len() - 1;
-        buffers.into_iter().try_for_each(|buffer| self.post(post, stream, buffer)).map(|()| stream)
+        let index = self.streams.len() - 1;
+        self.top_up(post, index).map(|()| index)
     }
 
-    /// There is room in the stream's list.
+    /// Posts a spare buffer, and says whether there was one.
     #[inline]
-    fn post(&mut self, post: &Post, index: usize, mut buffer: Vec<u8>) -> Result<()> {
+    fn post_spare(&mut self, post: &Post, index: usize) -> Result<bool> {
         let stream = &mut self.streams[index];
+        let Some(mut buffer) = stream.spares.pop() else { return Ok(false) };
         let tag = if index == GREETINGS { GREETING_TAG } else { PACKET_TAG };
         // SAFETY: the list owns the buffer, and nobody looks at it, until the receive is over.
         let mut request =
@@ -121,18 +132,37 @@ impl PacketStreams {
             self.oldest[index] = std::mem::take(&mut request);
         }
         stream.posted.push_back((request, buffer));
+        Ok(true)
+    }
+
+    /// Sees to it that a receive is still posted when the next packet has been taken.
+    #[inline(never)]
+    fn top_up(&mut self, post: &Post, index: usize) -> Result<()> {
+        let stream = &mut self.streams[index];
+        if stream.burst > 0 && stream.buffers <= stream.burst + 1 && stream.buffers < MOST {
+            // Without the memory, it does with the buffers that it has.
+            let _ = stream.add_buffer();
+        }
+        while self.streams[index].posted.len() < FEWEST && self.post_spare(post, index)? {}
         Ok(())
     }
 
     /// Takes the buffer of a stream's oldest receive, which has just finished.
-    #[inline]
-    fn collect(&mut self, post: &mut Post, index: usize, message: Envelope) -> Option<Packet> {
-        let stream = &mut self.streams[index];
-        let (_, mut buffer) = stream.posted.pop_front()?;
-        if let Some((next, _)) = stream.posted.front_mut() {
-            self.oldest[index] = std::mem::take(next);
+    #[inline(always)]
+    fn retire(&mut self, index: usize) -> Option<Vec<u8>> {
+        let posted = &mut self.streams[index].posted;
+        let (_, buffer) = posted.pop_front()?;
+        if let Some((next, _)) = posted.front_mut() {
+            std::mem::swap(&mut self.oldest[index], next);
         }
-        stream.burst += 1;
+        Some(buffer)
+    }
+
+    /// `retire`, for a receive that has got `message`.
+    #[inline(always)]
+    fn collect(&mut self, post: &mut Post, index: usize, message: Envelope) -> Option<Packet> {
+        let mut buffer = self.retire(index)?;
+        self.streams[index].burst += 1;
         post.balance -= 1;
         // SAFETY: MPI has written so many bytes, which is at most the room that it was given.
         unsafe { buffer.set_len(message.size.min(PACKET_BYTES)) };
@@ -140,72 +170,87 @@ impl PacketStreams {
     }
 
     /// A stream's next packet, which must be put back before the next is taken.
-    #[inline]
+    ///
+    /// Buffers are posted again by the looks that find nothing, so that no packet waits for that.
+    #[inline(always)]
     pub fn take(&mut self, post: &mut Post, index: usize) -> Result<Option<Packet>> {
-        if self.is_closed {
-            return Ok(None);
+        let Some(stream) = self.streams.get(index) else { return Ok(None) };
+        if stream.posted.len() < FEWEST {
+            self.top_up(post, index)?;
         }
-        let stream = &mut self.streams[index];
-        let is_crowded = stream.burst > stream.posted.len() && stream.posted.len() + 1 < MOST;
-        if let Some(spare) = stream.spare.take() {
-            self.post(post, index, spare)?;
-            if is_crowded {
-                self.widen(post, index)?;
-            }
-        }
-        if let Some(packet) = self.streams[index].waiting.take() {
+        if let Some(packet) = self.streams[index].arrived.pop_front() {
             return Ok(Some(packet));
         }
         match post.network.test_receive(&mut self.oldest[index])? {
             Some(message) => Ok(self.collect(post, index, message)),
             None => {
                 self.streams[index].burst = 0;
-                Ok(None)
+                self.post_spare(post, index).map(|_| None)
             }
-        }
-    }
-
-    /// Without the memory, the stream does with the receives that it has.
-    #[cold]
-    fn widen(&mut self, post: &Post, index: usize) -> Result<()> {
-        let posted = &mut self.streams[index].posted;
-        match posted.try_reserve(2).is_ok().then(buffer) {
-            Some(Ok(buffer)) => self.post(post, index, buffer),
-            _ => Ok(()),
         }
     }
 
     /// If some bytes are `unread`, the packet comes again with those.
-    #[inline]
+    #[inline(always)]
     pub fn put_back(&mut self, index: usize, mut packet: Packet, unread: Option<usize>) {
         let stream = &mut self.streams[index];
         match unread {
-            None => stream.spare = Some(packet.buffer),
+            None => stream.spares.push(packet.buffer),
             Some(unread) => {
                 packet.read = packet.buffer.len() - unread;
-                (stream.waiting, self.is_behind) = (Some(packet), true);
+                stream.arrived.push_front(packet);
+                self.is_behind = true;
             }
         }
     }
 
-    /// A stream that has a packet to take.
+    /// A stream that is worth a `take`.
     pub fn next_stream(&mut self, post: &mut Post) -> Result<Option<usize>> {
         if self.is_closed {
             return Ok(None);
         }
         self.listen_for_greetings(post)?;
         if self.is_behind {
-            let waiting = self.streams.iter().position(|stream| stream.waiting.is_some());
-            self.is_behind = waiting.is_some();
+            let is_behind = |it: &PacketStream| it.posted.is_empty() || !it.arrived.is_empty();
+            let found = self.streams.iter().position(is_behind);
+            self.is_behind = found.is_some();
             if self.is_behind {
-                return Ok(waiting);
+                return Ok(found);
             }
         }
         let Some((index, message)) = post.network.test_any(&mut self.oldest)? else {
             return Ok(None);
         };
-        self.streams[index].waiting = self.collect(post, index, message);
+        let packet = self.collect(post, index, message);
+        self.streams[index].arrived.extend(packet);
         Ok(Some(index))
+    }
+
+    /// Takes back the receives, and keeps the packets that they have got. The next looks post them again.
+    pub fn suspend(&mut self, post: &mut Post) -> Result<()> {
+        self.is_behind = true;
+        for index in 0..self.streams.len() {
+            let later = self.streams[index].posted.iter_mut().skip(1).map(|(request, _)| request);
+            // The newest first, so that no packet passes over a receive that is still posted.
+            later
+                .rev()
+                .chain([&mut self.oldest[index]])
+                .try_for_each(|it| post.network.cancel(it))?;
+            while !self.streams[index].posted.is_empty() {
+                match post.network.test_cancel(&mut self.oldest[index])? {
+                    Some(Fate::Arrived(message)) => {
+                        let packet = self.collect(post, index, message);
+                        self.streams[index].arrived.extend(packet);
+                    }
+                    Some(Fate::Cancelled) => {
+                        let buffer = self.retire(index);
+                        self.streams[index].spares.extend(buffer);
+                    }
+                    None => std::thread::yield_now(),
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Takes back the receives. Packets that come later are never read.

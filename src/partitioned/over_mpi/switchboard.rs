@@ -9,7 +9,7 @@ use super::errands::Errands;
 use super::post::Post;
 use super::receive_flow::ReceiveFlow;
 use super::receive_line::ReceiveLine;
-use super::record::{HEAD_BYTES, RecordHead, RecordKind, decode_words, garbled};
+use super::record::{RecordHead, RecordKind, decode_words, garbled};
 use super::roster::Roster;
 use super::send_flow::{SendFlow, Shipping};
 use super::send_line::SendLine;
@@ -252,7 +252,7 @@ impl Switchboard {
     }
 
     /// An error comes with how many bytes are still to be read.
-    #[inline]
+    #[inline(always)]
     fn read_packet(
         &mut self,
         stream: usize,
@@ -264,15 +264,15 @@ impl Switchboard {
         }
         while !rest.is_empty() {
             let stuck = |why| (rest.len(), why);
-            let (head, body) = RecordHead::decode(rest).map_err(stuck)?;
+            let (head, body, after) = RecordHead::decode(rest).map_err(stuck)?;
             self.read_record(stream, from, head, body).map_err(stuck)?;
-            *rest = &rest[HEAD_BYTES + body.len()..];
+            *rest = after;
         }
         Ok(())
     }
 
     /// After an error for lack of memory, the same record may come again.
-    #[inline]
+    #[inline(always)]
     fn read_record(
         &mut self,
         stream: usize,
@@ -287,7 +287,7 @@ impl Switchboard {
             }
             RecordKind::Credit => {
                 if let Some(flow) = Self::send_flow(&mut self.senders, head.number) {
-                    flow.hear_credit(head.start, head.length);
+                    flow.hear_credit(head);
                 }
                 self.settle_sender(head.number)
             }
@@ -347,7 +347,7 @@ impl Switchboard {
         let place = self.receivers.vacancy()?;
         self.places.try_reserve(1)?;
         let line = Arc::new(ReceiveLine::new(from, label, terms, place, self.errands.clone()));
-        let mut flow = ReceiveFlow::new(line.clone(), number, stream)?;
+        let mut flow = ReceiveFlow::new(line.clone(), number, stream, self.post.price)?;
         if self.post.is_hushed() {
             line.refuse(Verdict::Destroyed);
             flow.attend(&mut self.post)?;
@@ -357,6 +357,11 @@ impl Switchboard {
         self.receivers.fill(place, flow);
         self.places.insert((from, number), place);
         Ok(())
+    }
+
+    /// See `PacketStreams::suspend`.
+    pub fn suspend(&mut self) -> Result<()> {
+        self.streams.suspend(&mut self.post)
     }
 
     /// Refuses every channel to this rank, whether it has a receiver or not.

@@ -1,6 +1,7 @@
 //! How a channel's rounds travel. Its sender chooses, and says so in its offer.
 
 use std::ffi::c_int;
+use std::time::{Duration, Instant};
 
 use super::record::INLINE_BYTES;
 use crate::partitioned::staging::Geometry;
@@ -14,8 +15,6 @@ pub const PACKET_TAG: c_int = 1;
 pub const MESSAGE_BYTES: usize = 1 << 30;
 /// MPIs search their posted receives one by one, so a pattern stays short.
 const MOST_TAGS: u32 = 256;
-/// From this size of a round, a message from the receiver's start costs less than a copy aside.
-const UNCOPIED_BYTES: usize = 96 << 10;
 /// A sender may be ahead of its receiver by this many bytes and rounds, or else by one round.
 const WINDOW_BYTES: usize = 512 << 10;
 const WINDOW_ROUNDS: u64 = 64;
@@ -23,29 +22,28 @@ const WINDOW_ROUNDS: u64 = 64;
 #[derive(Clone, Copy)]
 pub struct Terms {
     pub tags: TagBlock,
-    /// Whether it sends straight from the host's buffer, once it hears that the receives are posted.
-    pub is_uncopied: bool,
+    /// Whether MPI can read the host's buffer as it is, and so will once the receives are known to be posted.
+    pub is_solid: bool,
 }
 
 impl Terms {
-    /// `is_solid` if MPI could read the host's buffer as it is.
     pub fn choose(geometry: &Geometry, is_solid: bool, tags: &mut TagSpace) -> Self {
         let total = geometry.total();
         let runs = (total / (INLINE_BYTES + 1)).min(geometry.partitions() + total / MESSAGE_BYTES);
         let tags = if runs == 0 { TagBlock::default() } else { tags.take(runs + 1) };
-        Self { tags, is_uncopied: is_solid && total >= UNCOPIED_BYTES }
+        Self { tags, is_solid }
     }
 
     pub fn to_word(self) -> u64 {
         let TagBlock { first, count } = self.tags;
-        u64::from(first) << 32 | u64::from(count) << 1 | u64::from(self.is_uncopied)
+        u64::from(first) << 32 | u64::from(count) << 1 | u64::from(self.is_solid)
     }
 
     /// `None` if no channel has such terms.
     pub fn from_word(word: u64) -> Option<Self> {
         let (first, count) = ((word >> 32) as u32, word as u32 >> 1);
         let is_sound = count <= MOST_TAGS && first <= (1 << 31) - count;
-        is_sound.then_some(Self { tags: TagBlock { first, count }, is_uncopied: word & 1 != 0 })
+        is_sound.then_some(Self { tags: TagBlock { first, count }, is_solid: word & 1 != 0 })
     }
 }
 
@@ -54,6 +52,56 @@ impl Terms {
 #[inline]
 pub fn window(round: u64, total: usize) -> u64 {
     ((WINDOW_BYTES / total.max(1)) as u64).min(round / 4).clamp(1, WINDOW_ROUNDS)
+}
+
+/// What a message from the receiver's start costs, as the bytes that could be copied aside instead.
+///
+/// That is a few KiB where a send is a write to a card, and hundreds where it is a system call. So a
+/// receiver times its first credits, one of which each of its first rounds sends anyway.
+#[derive(Clone, Copy)]
+pub struct MessagePrice {
+    bytes: usize,
+    nanoseconds: [u32; Self::SAMPLES],
+    sampled: usize,
+}
+
+impl MessagePrice {
+    pub const UNKNOWN: Self =
+        Self { bytes: 256 << 10, nanoseconds: [0; Self::SAMPLES], sampled: 0 };
+    const SAMPLES: usize = 7;
+    /// Slower sends say more about a busy core than about the network.
+    const HIGHEST: usize = 512 << 10;
+    /// A message costs its receiver too, and delays the data behind it.
+    const BYTES_PER_NANOSECOND: usize = 32;
+
+    /// One that does not depend on the clock.
+    #[cfg(test)]
+    pub const fn fixed(bytes: usize) -> Self {
+        Self { bytes, sampled: Self::SAMPLES, ..Self::UNKNOWN }
+    }
+
+    #[inline]
+    pub fn in_bytes(self) -> usize {
+        self.bytes
+    }
+
+    #[inline]
+    pub fn observe<T>(&mut self, send: impl FnOnce() -> T) -> T {
+        let start = (self.sampled < Self::SAMPLES).then(Instant::now);
+        let outcome = send();
+        start.inspect(|start| self.add_sample(start.elapsed()));
+        outcome
+    }
+
+    #[cold]
+    fn add_sample(&mut self, time: Duration) {
+        self.nanoseconds[self.sampled] = time.as_nanos().try_into().unwrap_or(u32::MAX);
+        self.sampled += 1;
+        if self.sampled == Self::SAMPLES {
+            let median = *self.nanoseconds.select_nth_unstable(Self::SAMPLES / 2).1 as usize;
+            self.bytes = Self::HIGHEST.min(median * Self::BYTES_PER_NANOSECOND);
+        }
+    }
 }
 
 /// A channel's own tags: one for announced runs, then one for each run of its pattern. A channel
