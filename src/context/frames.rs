@@ -17,6 +17,12 @@ const RARELY: u32 = 256;
 const TRIM_ROUNDS: u32 = 16 * RARELY;
 
 impl Context {
+    /// Has the next round call MPI, for a wait that needs the network only at times.
+    #[inline(always)]
+    pub fn expect_far_frames(&self) {
+        self.progress.rounds.update(|rounds| rounds | (RARELY - 1));
+    }
+
     /// Hands the frames that have arrived to their parts, and says whether there were any.
     #[inline(always)]
     pub(super) fn take_frames(&self, far: bool, serving: Serving) -> Result<bool> {
@@ -125,13 +131,12 @@ impl Context {
     fn route(&self) -> Result<()> {
         let Some(frame) = self.router.borrow_mut().receive() else { return Ok(()) };
         self.progress.last_source.set(frame.source);
-        match self.part_at(frame.head.port) {
-            Some(part) => {
-                part.accept(&frame.view()).map_err(|error| self.refuse(&frame.view(), error))?
-            }
-            None if frame.head.port == control::PORT => self.accept_control(frame),
-            None => {}
-        }
-        Ok(())
+        let view = frame.view();
+        let accepted = match self.part_at(frame.head.port) {
+            Some(part) => part.accept(&view),
+            None if frame.head.port == control::PORT => self.accept_control(&view),
+            None => Ok(()),
+        };
+        accepted.map_err(|error| self.refuse(&view, error))
     }
 }

@@ -64,7 +64,7 @@ pub struct Context {
     watches: RefCell<stall::Watches>,
     nesting: scope::Nesting,
     collectives: collective::Ledger,
-    control: RefCell<control::State>,
+    control: control::State,
     tracer: Tracer,
     children: Cell<usize>,
     closed: std::cell::OnceCell<Closed>,
@@ -113,7 +113,7 @@ impl Context {
             watches: RefCell::default(),
             nesting: scope::Nesting::default(),
             collectives: collective::Ledger::default(),
-            control: RefCell::default(),
+            control: control::State::default(),
             tracer: Tracer::default(),
             children: Cell::default(),
             closed: Default::default(),
@@ -234,7 +234,7 @@ impl Context {
 
     /// After an abandon, even one that follows `MPI_Finalize`, children are freed without a word.
     pub fn frees_locally(&self) -> bool {
-        self.is_broken() || self.control.borrow().departed
+        self.is_broken() || self.has_departed()
     }
 
     /// Ends a context that has no children. Collective. `close_parts` runs once all ranks are here.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Collective, Context};
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::transport::shm::{Barrier, NodeMemory, Sweep};
+use crate::transport::shm::{Barrier, NodeMemory, SharedWords, Sweep};
 
 /// Tells a rank that all of its node have arrived, and that it has the frames which they sent it
 /// before. Nobody needs a rank's help once it has arrived and its collective is settled.
@@ -85,6 +85,11 @@ impl NodeBarrier {
 }
 
 impl Context {
+    /// Words for all ranks of the node, on the terms of [`NodeBarrier::open`].
+    pub fn shared_words(&self, size: usize) -> Result<Option<SharedWords>> {
+        self.router.borrow_mut().near().shared_words(self.collectives_begun(), size)
+    }
+
     /// The memory that this rank shares with others, if it does.
     pub fn node_memory(&self) -> Option<Arc<NodeMemory>> {
         self.router.borrow_mut().near().memory().cloned()

@@ -110,6 +110,10 @@ impl Topology {
         self.shared && rank != self.own && self.same_node(rank)
     }
 
+    pub fn shares_any_memory(&self) -> bool {
+        self.shared
+    }
+
     /// Whether any rank is reached through the network.
     #[inline(always)]
     pub fn has_far_ranks(&self) -> bool {

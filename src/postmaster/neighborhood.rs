@@ -33,7 +33,8 @@ impl<H: Host> Postmaster<H> {
             let outcome = declared.as_ref().map(drop).map_err(Clone::clone);
             let chosen = collective.agree(context, outcome, "", "").and_then(|()| {
                 let peers = add_senders(context, collective, declared.clone()?)?;
-                self.steps.borrow_mut().chosen.declare(context, peers)
+                let steps = &mut *self.steps.borrow_mut();
+                steps.chosen.declare(context, &mut steps.round, peers)
             });
             rules.restrict(|rank| if chosen.is_ok() { wanted(rank) } else { before[rank.index()] });
             chosen

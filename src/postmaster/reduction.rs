@@ -57,7 +57,6 @@ pub struct Operands {
 
 impl Operands {
     /// The most that `encode` writes. A sum of doubles spans at most 72 digits.
-    #[expect(dead_code)]
     pub const MOST_WORDS: usize = 2 + SLOTS * 73;
 
     #[inline(always)]

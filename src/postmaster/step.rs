@@ -268,9 +268,14 @@ impl<H: Host> Postmaster<H> {
             #[inline(always)]
             || {
                 let waiting = context.tracer().enter(Activity::Wait);
-                let far = context.topology().has_far_ranks();
-                // No frame announces that a barrier is passed.
-                let on_barrier = self.steps.borrow().round.node.is_some();
+                let (far, on_barrier) = {
+                    let Round { node, is_self_paced, .. } = &self.steps.borrow().round;
+                    // No frame announces that a barrier is passed.
+                    (
+                        context.topology().has_far_ranks() && !is_self_paced,
+                        node.is_some() || *is_self_paced,
+                    )
+                };
                 let arrived = context.spin(
                     far,
                     Serving::All,
@@ -282,7 +287,7 @@ impl<H: Host> Postmaster<H> {
                     || self.steps.borrow_mut().advance(context),
                 );
                 if !arrived? {
-                    self.await_step(call)?;
+                    self.await_step(call, far)?;
                 }
                 self.start_requests_up_to(step)?;
                 drop(waiting);
@@ -299,9 +304,9 @@ impl<H: Host> Postmaster<H> {
     }
 
     #[inline(never)]
-    fn await_step(&self, call: &'static str) -> Result<()> {
+    fn await_step(&self, call: &'static str, far: bool) -> Result<()> {
         let context = &*self.context;
-        let wait = Wait { call, ..self.steps.borrow().round.collective.waiting(context) };
+        let wait = Wait { call, far, ..self.steps.borrow().round.collective.waiting(context) };
         let done = &mut || self.steps.borrow_mut().advance(context);
         let waited = context.wait_long(&wait, done, &|| self.steps.borrow().awaited(context))?;
         // The very last frame may be a punctual rank's next one.

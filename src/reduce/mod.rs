@@ -9,6 +9,7 @@ mod elementwise;
 mod estimate;
 mod exact_sum;
 mod number;
+mod pads;
 mod partial;
 mod quad;
 
@@ -18,6 +19,7 @@ pub use number::{Arrays, Number, from_least, to_least};
 
 use std::cell::RefCell;
 
+use self::pads::Pads;
 use crate::context::{Allreduce, Collective, Context};
 use crate::error::{Error, Result, error};
 use crate::trace::Activity;
@@ -46,7 +48,14 @@ impl Operation {
 
 /// A context's memory for reductions, so that a steady one allocates nothing.
 #[derive(Default)]
-pub struct Reducer(RefCell<Allreduce>);
+pub struct Reducer(RefCell<Means>);
+
+#[derive(Default)]
+struct Means {
+    allreduce: Allreduce,
+    /// Set by the first reduction.
+    pads: Option<Option<Pads>>,
+}
 
 impl Reducer {
     #[inline(always)]
@@ -59,8 +68,12 @@ impl Reducer {
         // No collective begins inside another, so the borrow is free.
         context.collective(call, |collective| {
             let _span = context.tracer().enter(Activity::Reduction);
-            let allreduce = &mut *self.0.borrow_mut();
-            let result = body(Meeting { context, collective, allreduce });
+            let Means { allreduce, pads } = &mut *self.0.borrow_mut();
+            let pads = match pads {
+                Some(pads) => pads,
+                None => pads.insert(Pads::open(context, collective)?),
+            };
+            let result = body(Meeting { context, collective, allreduce, pads: pads.as_mut() });
             if allreduce.words.capacity() > KEPT {
                 *allreduce = Allreduce::default();
             }
@@ -75,6 +88,7 @@ struct Meeting<'a> {
     context: &'a Context,
     collective: &'a Collective,
     allreduce: &'a mut Allreduce,
+    pads: Option<&'a mut Pads>,
 }
 
 impl Meeting<'_> {
@@ -109,7 +123,8 @@ impl Meeting<'_> {
         mut combine: impl FnMut(&mut Vec<u64>, &[u64]) -> Result<()>,
     ) -> Result<T> {
         // No words at all stand for a failure or a difference, since that needs no memory.
-        let is_ready = ready.is_ok();
+        // Pads do not tell one collective from another, as letters do.
+        let (is_ready, signature) = (ready.is_ok(), signature ^ self.collective.fingerprint());
         match is_ready {
             true => self.words()[0] = signature,
             false => self.words().clear(),
@@ -134,12 +149,21 @@ impl Meeting<'_> {
         mut combine: impl FnMut(&mut Vec<u64>, &[u64]) -> Result<()>,
     ) -> Result<()> {
         let (context, collective) = (self.context, self.collective);
-        self.allreduce.run(context, collective, |words, other| {
+        let mut combine = |words: &mut Vec<u64>, other: &[u64]| {
             if let Err(error) = combine(words, other) {
                 context.break_collectives(collective.tag.number, error);
                 words.clear();
             }
-        })?;
+        };
+        let is_done = match &mut self.pads {
+            Some(pads) => {
+                pads.combine(context, collective, &mut self.allreduce.words, &mut combine)?
+            }
+            None => false,
+        };
+        if !is_done {
+            self.allreduce.run(context, collective, combine)?;
+        }
         context.check_can_finish(collective)
     }
 

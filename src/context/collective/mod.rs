@@ -114,6 +114,12 @@ impl Collective {
         Ok(letter.map(|letter| letter.body).unwrap_or_default())
     }
 
+    /// A number that is this call's alone, and the same on all ranks.
+    #[inline(always)]
+    pub fn fingerprint(&self) -> u64 {
+        (self.digest ^ self.tag.number).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
     fn key(&self, subject: u32) -> [u64; 3] {
         [self.tag.number, self.digest, subject.into()]
     }

@@ -6,7 +6,7 @@ use super::by_node::ByNode;
 use super::direct::Direct;
 use super::neighbors::Neighbors;
 use super::sparse::Sparse;
-use super::{Algorithm, others};
+use super::{Algorithm, Round, others};
 use crate::context::Context;
 use crate::error::Result;
 use crate::ids::Rank;
@@ -96,9 +96,17 @@ pub fn choose(context: &Context, peers: Option<Vec<Rank>>) -> Result<Chosen> {
 impl Chosen {
     /// Chooses again. Declaring `peers` only raises the offer of `neighbors`, so any other winner is the
     /// algorithm in use.
-    pub fn declare(&mut self, context: &Context, peers: Vec<Rank>) -> Result<()> {
+    pub fn declare(
+        &mut self,
+        context: &Context,
+        round: &mut Round,
+        peers: Vec<Rank>,
+    ) -> Result<()> {
         match select(context, true)? {
-            (Name::Neighbors, _) => *self = choose(context, Some(peers))?,
+            (Name::Neighbors, _) => {
+                *self = choose(context, Some(peers))?;
+                (round.is_self_paced, round.collective.tag.is_indirect) = (false, false);
+            }
             (_, account) => self.account = account,
         }
         Ok(())

@@ -26,7 +26,7 @@ impl Neighbors {
 
 impl Algorithm for Neighbors {
     fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
-        (round.ends, round.collective.tag.is_indirect) = (self.peers.len(), false);
+        round.ends = self.peers.len();
         (self.reducing, self.checked) = (!round.operands.is_empty(), 0);
         let flags = if self.reducing { LAST | REDUCING } else { LAST };
         round.post(context, &self.peers, flags)?;

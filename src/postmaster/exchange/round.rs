@@ -57,6 +57,8 @@ pub struct Round {
     pub ends: usize,
     /// On a node of many ranks that share memory.
     pub node: Option<Box<OnNode>>,
+    /// Whether the algorithm waits at barriers of its own, and says when it expects far frames.
+    pub is_self_paced: bool,
     intakes: [Intake; 2],
     /// For each rank, one more than the place in the outbox of its last parcel. 0 between posts.
     last: Vec<u32>,
@@ -68,6 +70,7 @@ impl Round {
     pub fn new(context: &Context, port: Port) -> Result<Self> {
         Ok(Self {
             node: OnNode::open(context)?,
+            is_self_paced: false,
             collective: Collective::new(Purpose { call: "pst_exchange", port }),
             outbox: Vec::new(),
             operands: Vec::new(),

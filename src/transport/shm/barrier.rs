@@ -17,7 +17,7 @@ const PATIENCE: u32 = 16;
 
 pub struct Barrier {
     tree: Tree,
-    memory: Words,
+    memory: SharedWords,
 }
 
 impl Barrier {
@@ -31,11 +31,12 @@ impl Barrier {
     }
 }
 
-struct Words(Region);
+/// Words that all ranks of the node have.
+pub struct SharedWords(Region);
 
-impl Words {
+impl SharedWords {
     #[inline(always)]
-    fn words(&self) -> &[AtomicU64] {
+    pub fn words(&self) -> &[AtomicU64] {
         // SAFETY: all ranks access these words only atomically.
         unsafe { std::slice::from_raw_parts(self.0.address().cast().as_ptr(), self.0.size() / 8) }
     }
@@ -59,9 +60,16 @@ impl Sweep {
 }
 
 impl Shm {
-    /// A barrier with room for `capacity` words, during collective `number`. It is absent on all the
-    /// node's ranks or on none. They must meet between this call and one in a later collective.
+    /// A barrier with room for `capacity` words, made as `shared_words` are.
     pub fn barrier(&mut self, number: u64, capacity: usize) -> Result<Option<Barrier>> {
+        let Some(memory) = self.memory() else { return Ok(None) };
+        let tree = Tree::new(memory.seat(), memory.seats(), capacity);
+        Ok(self.shared_words(number, tree.size())?.map(|memory| Barrier { tree, memory }))
+    }
+
+    /// `size` words that start as zeros, during collective `number`. They are absent on all the node's
+    /// ranks or on none, which must meet between this call and one in a later collective.
+    pub fn shared_words(&mut self, number: u64, size: usize) -> Result<Option<SharedWords>> {
         let Some(common) = &self.common else { return Ok(None) };
         let index = if self.barriers_made.0 == number { self.barriers_made.1 } else { 0 };
         if index == BIDS {
@@ -69,8 +77,7 @@ impl Shm {
         }
         self.barriers_made = (number, index + 1);
         let (memory, pool) = (&common.memory, &common.pool);
-        let tree = Tree::new(memory.seat(), memory.seats(), capacity);
-        let (size, mut own) = (tree.size(), None);
+        let mut own = None;
         let (winner, locator) = memory.elect(number, index, || {
             own = pool.shared_region(8 * size);
             let zeroed = own.as_ref().and_then(|block: &Region| {
@@ -92,7 +99,7 @@ impl Shm {
                 (locator != Locator::default()).then(borrow).transpose()?
             }
         };
-        Ok(memory.map(|memory| Barrier { tree, memory: Words(memory) }))
+        Ok(memory.map(SharedWords))
     }
 
     /// Comes before an arrival. Shows `owe` the detours that peers will need and that may not have left.

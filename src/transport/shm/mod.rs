@@ -18,7 +18,7 @@ mod tests;
 mod tree;
 mod word;
 
-pub use barrier::{Barrier, Sweep};
+pub use barrier::{Barrier, SharedWords, Sweep};
 pub use node_memory::NodeMemory;
 #[cfg(test)]
 pub use word::witness;

@@ -3,8 +3,8 @@
 
 use super::{Round, role};
 use crate::buffer;
-use crate::context::Context;
-use crate::error::Result;
+use crate::context::{Context, NodeBarrier};
+use crate::error::{Result, error};
 use crate::ids::Rank;
 use crate::memory;
 use crate::postmaster::exchange::round::BUNDLE;
@@ -15,6 +15,7 @@ use crate::transport::{Body, Frame};
 /// Once it is passed, all ranks of the node have arrived, and this one has the frames that they sent
 /// it before. It combines their words: a rank to blame, of which the latest counts, and then operands.
 pub struct Gate {
+    barrier: Option<NodeBarrier>,
     role: u16,
     /// Without a barrier: the ranks that have come, and their words.
     came: Vec<Rank>,
@@ -32,8 +33,9 @@ fn combine(merger: &mut Operands, words: &mut Vec<u64>, earlier: &[u64]) {
 }
 
 impl Gate {
-    pub fn open(_: &Context, role: u16) -> Result<Self> {
-        Ok(Self { role, came: Vec::new(), words: Vec::new(), merger: Operands::default() })
+    pub fn open(context: &Context, role: u16) -> Result<Self> {
+        let barrier = NodeBarrier::open(context, 1 + Operands::MOST_WORDS)?;
+        Ok(Self { barrier, role, came: Vec::new(), words: Vec::new(), merger: Operands::default() })
     }
 
     /// Forgets the last step.
@@ -43,6 +45,12 @@ impl Gate {
     }
 
     pub fn arrive(&mut self, context: &Context, round: &Round, words: &mut Vec<u64>) -> Result<()> {
+        let Self { barrier, merger, .. } = self;
+        if let Some(barrier) = barrier {
+            let spill = |_: &[u64]| Err(error!(Internal, "a step's reductions are too large"));
+            let combine = |words: &mut Vec<u64>, earlier: &[u64]| combine(merger, words, earlier);
+            return barrier.arrive(context, &round.collective, words, combine, spill);
+        }
         let (label, body) = (Label::default(), Body::Bytes(buffer::as_bytes(words)));
         for member in super::other_members(context) {
             round.send(context, member, BUNDLE, &label, self.role, body)?;
@@ -70,21 +78,27 @@ impl Gate {
 
     /// Only after this rank has arrived.
     pub fn is_passed(&mut self, context: &Context) -> bool {
-        self.came.len() == context.topology().members().len()
+        match &mut self.barrier {
+            Some(barrier) => barrier.is_passed(context),
+            None => self.came.len() == context.topology().members().len(),
+        }
     }
 
     /// All ranks' words, once it is passed.
     pub fn words(&self) -> &[u64] {
-        &self.words
+        self.barrier.as_ref().map_or(&self.words, NodeBarrier::result)
     }
 
     /// The rank that came last, once it is passed.
-    pub fn last(&self, _: &Context) -> Option<Rank> {
-        self.came.last().copied()
+    pub fn last(&self, context: &Context) -> Option<Rank> {
+        self.barrier.as_ref().map_or(self.came.last().copied(), |barrier| barrier.last(context))
     }
 
     /// The ranks that have not come, once this one has.
     pub fn missing(&self, context: &Context) -> Vec<Rank> {
-        Rank::absent(super::other_members(context), self.came.iter().copied())
+        match &self.barrier {
+            Some(barrier) => barrier.missing(context),
+            None => Rank::absent(super::other_members(context), self.came.iter().copied()),
+        }
     }
 }

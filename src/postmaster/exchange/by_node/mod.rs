@@ -35,6 +35,10 @@ use routes::Routes;
 /// From this size, the copies that forwarding takes cost more than a message.
 const LARGE: usize = 4096;
 
+/// A rank that waits at a gate leaves MPI alone for this many rounds, unless large parcels came to it in
+/// the last step. Over TCP each look is a system call. After that it looks for requests again.
+const QUIET_ROUNDS: u32 = 64;
+
 /// The kind of the frames between nodes, whose bodies land where the whole node can read them.
 const CROSSING: u8 = BUNDLE | Head::FORWARDED;
 
@@ -121,6 +125,8 @@ pub struct ByNode {
     noticed: Vec<Rank>,
     frames: Vec<Frame>,
     words: Vec<u64>,
+    /// The rounds for which this step may still leave MPI alone.
+    patience: u32,
 }
 
 impl ByNode {
@@ -130,7 +136,18 @@ impl ByNode {
         let (forwarding, leaving, noticed, frames, words) = Default::default();
         let (routes, stage) = (Routes::new(context.rank(), context.topology())?, Stage::Finished);
         let (gathered, finished) = (gathered?, finished?);
-        Ok(Self { routes, stage, gathered, finished, forwarding, leaving, noticed, frames, words })
+        Ok(Self {
+            routes,
+            stage,
+            gathered,
+            finished,
+            forwarding,
+            leaving,
+            noticed,
+            frames,
+            words,
+            patience: 0,
+        })
     }
 
     /// Whether this rank adds its node's reductions to those of the others. It is a forwarder, if any is.
@@ -242,7 +259,8 @@ impl ByNode {
         Ok(())
     }
 
-    fn go_on(&mut self, context: &Context, round: &mut Round) -> Result<()> {
+    /// Says whether this rank has its step.
+    fn go_on(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         self.take_frames(context, round)?;
         if self.stage == Stage::Gathering && self.gathered.is_passed(context) {
             self.forwarding.blamed = self.gathered.last(context).unwrap_or(context.rank());
@@ -267,7 +285,11 @@ impl ByNode {
             memory::push(&mut round.intake_mut().ended, (Rank(*blamed as u32), LAST))?;
             (round.ends, self.stage) = (self.noticed.len() + 1, Stage::Finished);
         }
-        Ok(())
+        if self.patience == 0 || matches!(self.stage, Stage::Trading | Stage::Finished) {
+            context.expect_far_frames();
+        }
+        self.patience = self.patience.saturating_sub(1);
+        Ok(self.stage == Stage::Finished && round.intake().ended.len() >= round.ends)
     }
 }
 
@@ -276,8 +298,10 @@ impl Algorithm for ByNode {
         self.gathered.reset();
         self.finished.reset();
         self.forwarding.reset();
+        let needs_network = !context.topology().shares_any_memory() || !self.noticed.is_empty();
+        self.patience = if needs_network { 0 } else { QUIET_ROUNDS };
         empty(&mut self.noticed);
-        round.collective.tag.is_indirect = true;
+        (round.is_self_paced, round.collective.tag.is_indirect) = (true, true);
         let mut outbox = std::mem::take(&mut round.outbox);
         let sent = self
             .post(context, round, &mut outbox)
@@ -298,12 +322,12 @@ impl Algorithm for ByNode {
             self.finished.arrive(context, round, &mut self.words)?;
             self.stage = Stage::Finishing;
         }
-        self.go_on(context, round).map(|()| self.stage == Stage::Finished)
+        self.go_on(context, round)
     }
 
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
-        self.go_on(context, round).map_err(|error| context.fail(error))?;
-        context.flush().map(|()| self.stage == Stage::Finished)
+        let is_over = self.go_on(context, round).map_err(|error| context.fail(error))?;
+        context.flush().map(|()| is_over)
     }
 
     fn awaited(&self, context: &Context, round: &Round) -> Vec<Rank> {
