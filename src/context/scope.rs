@@ -111,6 +111,12 @@ impl Context {
         self.nesting.chain.get()
     }
 
+    /// Whether a collective call has returned here since the chain began.
+    #[inline(always)]
+    pub fn chain_lags(&self) -> bool {
+        self.chain().origin < self.collectives_returned()
+    }
+
     /// Runs the getter of a get that belongs to `chain`.
     #[inline(always)]
     pub fn run_in_chain<T>(&self, chain: Chain, getter: impl FnOnce() -> T) -> T {

@@ -2,7 +2,7 @@
 
 use super::reply::Answer;
 use super::tickets::Slot;
-use super::{CHAINED_GET, GET, REPLY, SMALL, TOUCHED, Ticket, Values};
+use super::{CHAINED_GET, GET, REPLY, SMALL, TOUCHED, Ticket, URGE, Values};
 use crate::buffer::{self, Need, Piece};
 use crate::context::{Chain, Scope, Serving, Wait};
 use crate::error::{Lossy, Result, format_what_fits};
@@ -163,6 +163,9 @@ impl<H: Host> Postmaster<H> {
         if from.includes(own, own) {
             self.requests.borrow().check_released()?;
         }
+        if context.chain_lags() {
+            self.urge(from, ticket)?;
+        }
         let (far, serving) = (
             self.is_far(from),
             if context.scope() == Scope::Host {
@@ -194,6 +197,15 @@ impl<H: Host> Postmaster<H> {
                 Ok(())
             },
         )
+    }
+
+    #[cold]
+    fn urge(&self, from: Recipient, ticket: Ticket) -> Result<()> {
+        let requests = &mut *self.requests.borrow_mut();
+        for rank in from.ranks(self.context.rank(), self.context.size()) {
+            self.post(requests, rank, URGE, [ticket, 0, 0], Body::EMPTY)?;
+        }
+        self.context.flush()
     }
 
     /// Waits for a get, and shows `read` its items. If `read` fails, the ticket stays good.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{CHAINED_GET, FLUSH, GET, Request, SETS};
+use super::{CHAINED_GET, FLUSH, GET, LAGGING_SET, Request, SETS};
 use crate::buffer::Piece;
 use crate::context::{Chain, Context, Serving};
 use crate::error::{Result, error};
@@ -14,6 +14,7 @@ pub struct Queued {
     pub request: Request,
     pub body: Piece,
     pub kind: u8,
+    is_urged: bool,
 }
 
 impl Queued {
@@ -37,37 +38,37 @@ struct Line {
     /// The chained gets among those, and at least as many links as any of them has.
     chained: usize,
     links: u32,
+    urged: usize,
 }
 
 impl Line {
-    /// The place of the request that may start, if `choice` wants any.
+    /// The place of the request that may start, where stamps up to `due` may.
     #[inline(always)]
-    fn choose(&self, choice: &Choice) -> Option<usize> {
+    fn choose(&self, serving: Serving, due: u64) -> Option<usize> {
         let first = self.queue.front()?;
-        let links = match choice.serving {
+        let links = match serving {
             _ if first.kind == FLUSH => return Some(0),
             Serving::ForGets(links) if self.gets == 0 || self.links < links => return None,
             Serving::ForGets(links) => links,
             _ => 0,
         };
-        if first.request.is_due(choice.due) {
-            return Some(0);
+        match first.request.is_due(due) {
+            true => Some(0),
+            false if self.urged > 0 => self.choose_ahead(links, due),
+            false => None,
         }
-        // A chain that began before a collective call may come back to a rank that is in that call and
-        // waits for the chain. Nothing in this line is due before the call returns.
-        let is_awaited = |it: &Queued| {
-            let (chain, _) = it.split_get(choice.due);
-            it.kind == CHAINED_GET && chain.origin <= choice.due && chain.links >= links
-        };
-        (self.chained > 0 && choice.awaits_get).then(|| self.queue.iter().position(is_awaited))?
     }
-}
 
-/// What decides which request starts.
-pub struct Choice {
-    pub serving: Serving,
-    pub due: u64,
-    pub awaits_get: bool,
+    /// Nothing in the line is due before a collective call returns. That call may be waiting for a chain
+    /// that began before it, so what the chain waits for goes ahead, after the sets that it made first.
+    #[cold]
+    fn choose_ahead(&self, links: u32, due: u64) -> Option<usize> {
+        let awaited = self.queue.iter().position(|it| {
+            let (chain, _) = it.split_get(due);
+            it.is_urged && chain.origin <= due && chain.links >= links
+        })?;
+        self.queue.iter().take(awaited).position(|it| it.kind == LAGGING_SET).or(Some(awaited))
+    }
 }
 
 /// How far the joined sets at the front of `source`'s line have got. They stay there while they run, so
@@ -114,7 +115,8 @@ impl Inbox {
         line.queue.try_reserve(1).map_err(|_| {
             error!(Limit, "there is no memory to queue requests from rank {source}")
         })?;
-        let queued = Queued { request: Request::of(frame), body: frame.keep(), kind };
+        let queued =
+            Queued { request: Request::of(frame), body: frame.keep(), kind, is_urged: false };
         line.gets += usize::from(matches!(kind, GET | CHAINED_GET));
         if kind == CHAINED_GET {
             line.chained += 1;
@@ -126,23 +128,33 @@ impl Inbox {
         Ok(())
     }
 
+    /// Notes that a getter on `source` waits for its get `id`, unless that has started.
+    #[cold]
+    pub fn urge(&mut self, source: Rank, id: u32) {
+        let Some(line) = self.lines.get_mut(source) else { return };
+        let is_it = |it: &&mut Queued| it.kind == CHAINED_GET && it.request.id() == id;
+        if let Some(get) = line.queue.iter_mut().rev().find(is_it) {
+            line.urged += usize::from(!std::mem::replace(&mut get.is_urged, true));
+        }
+    }
+
     /// The next request that may start. Makers take turns, and those that are `sated` get no reply.
     /// Joined sets stay in their line, and `cursor` takes them out.
     #[inline(always)]
     pub fn pop(
         &mut self,
         context: &Context,
-        choice: &Choice,
+        serving: Serving,
         sated: impl Fn(Rank) -> bool,
     ) -> Option<(Rank, Queued)> {
         self.drop_started(context);
         for _ in 0..self.lines.len() {
             self.turn = if self.turn + 1 < self.lines.len() { self.turn + 1 } else { 0 };
             let (source, line) = self.lines.at(self.turn);
-            let Some(place) = line.choose(choice) else { continue };
+            let Some(place) = line.choose(serving, context.due_stamp()) else { continue };
             match line.queue[place] {
-                Queued { kind: SETS, request, ref body } => {
-                    return Some((source, Queued { request, body: body.clone(), kind: SETS }));
+                Queued { kind: kind @ SETS, request, ref body, is_urged } => {
+                    return Some((source, Queued { request, body: body.clone(), kind, is_urged }));
                 }
                 Queued { kind: GET | CHAINED_GET, .. } if sated(source) => continue,
                 _ => {}
@@ -150,6 +162,7 @@ impl Inbox {
             let next = line.queue.remove(place)?;
             line.gets -= usize::from(matches!(next.kind, GET | CHAINED_GET));
             line.chained -= usize::from(next.kind == CHAINED_GET);
+            line.urged -= usize::from(next.is_urged);
             line.links *= u32::from(line.chained > 0);
             if line.queue.is_empty() {
                 self.lines.remove(source);

@@ -31,7 +31,7 @@ use crate::memory;
 use crate::rank_map::RankMap;
 use crate::transport::{Body, Frame, Head, View};
 
-/// The kinds of frame. The first three and the last two are served in order; the others are answers.
+/// The kinds of frame. Sets, gets and flushes are served in order.
 pub const FIRST_KIND: u8 = SET;
 const SET: u8 = 16;
 const GET: u8 = 17;
@@ -47,8 +47,13 @@ const CREDIT: u8 = 22;
 const TAKEN: u8 = 23;
 /// Joined sets. The head has their number for a target, and the body their records.
 const SETS: u8 = 24;
-/// A get that a getter waits for. The body starts with two words: its chain's links and origin.
+/// A get that a getter made. The body starts with two words: its chain's links and origin.
 const CHAINED_GET: u8 = 25;
+/// A set that a getter made, whose chain lags: it began before a collective call that has returned at the
+/// set's maker.
+const LAGGING_SET: u8 = 26;
+/// The getter of a chain that lags waits for the get whose id is the first word.
+const URGE: u8 = 27;
 
 /// The rank is in `touched`; and it is known to have sets that no flush has asked about; and
 /// joined sets may be waiting for it, which nothing may overtake.
@@ -155,7 +160,13 @@ impl Requests {
     #[inline(always)]
     pub fn accept(&mut self, context: &Context, rules: &Rules, frame: &View<'_>) -> Result<()> {
         match frame.head.kind {
-            SET | GET | FLUSH | SETS | CHAINED_GET => return self.inbox.push(context, frame),
+            SET | GET | FLUSH | SETS | CHAINED_GET | LAGGING_SET => {
+                return self.inbox.push(context, frame);
+            }
+            URGE => {
+                self.inbox.urge(frame.source, frame.head.words[0] as u32);
+                return Ok(());
+            }
             REPLY => return self.gets.accept(context, frame),
             TAKEN => {
                 self.untaken.remove(frame.source, frame.head.words[0] as usize);

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::inbox::{Choice, Cursor, Queued};
+use super::inbox::{Cursor, Queued};
 use super::sets::CREDIT_UNIT;
-use super::{CREDIT, FAILED, FLUSH, FLUSHED, GET, REPLY, Reply, Request, Requests, SET, SETS};
+use super::{
+    CREDIT, FAILED, FLUSH, FLUSHED, GET, LAGGING_SET, REPLY, Reply, Request, Requests, SET, SETS,
+};
 use crate::context::{Chain, Scope, Serving};
 use crate::error::Result;
 use crate::ids::{HandlerId, Rank, Step};
@@ -63,10 +65,8 @@ impl<H: Host> Postmaster<H> {
                 if requests.holds > 0 {
                     break;
                 }
-                let Requests { inbox, gets, untaken, .. } = &mut *requests;
-                let awaits_get = serving != Serving::All || gets.answered != gets.made;
-                let choice = Choice { serving, due: context.due_stamp(), awaits_get };
-                let next = inbox.pop(context, &choice, |maker| untaken.holds_back(maker));
+                let Requests { inbox, untaken, .. } = &mut *requests;
+                let next = inbox.pop(context, serving, |maker| untaken.holds_back(maker));
                 let Some((source, queued)) = next else { break };
                 if queued.kind == FLUSH {
                     self.note_flush(&mut requests, source, queued.request.address().target)?;
@@ -86,7 +86,7 @@ impl<H: Host> Postmaster<H> {
     fn run_queued(&self, source: Rank, queued: &Queued, serving: Serving) -> Result<usize> {
         let (context, request) = (&*self.context, queued.request);
         match queued.kind {
-            SET => {
+            SET | LAGGING_SET => {
                 self.as_sets_from(source, || self.run_set(source, request, &queued.body)).map(|_| 1)
             }
             SETS => {

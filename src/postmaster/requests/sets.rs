@@ -1,6 +1,6 @@
 //! Making sets, and waiting until they have run.
 
-use super::{FLUSH, Requests, SET, SMALL, TOUCHED, UNFLUSHED};
+use super::{FLUSH, LAGGING_SET, Requests, SET, SMALL, TOUCHED, UNFLUSHED};
 use crate::buffer::{Draft, Need, Piece, padded};
 use crate::context::{Context, Wait};
 use crate::error::{Result, bail, error};
@@ -84,6 +84,7 @@ impl<H: Host> Postmaster<H> {
         let requests = &mut *self.requests.borrow_mut();
         let context = &*self.context;
         let sent = match requests.sets.join {
+            _ if context.chain_lags() => false,
             true => {
                 context.is_open()
                     && requests.unsent.try_add(
@@ -232,6 +233,9 @@ impl<H: Host> Postmaster<H> {
             *requests.sets.unconfirmed.try_entry(to)? = Unconfirmed::default();
         }
         match requests.sets.joins(body.bytes()) {
+            _ if self.context.chain_lags() => {
+                self.request(requests, to, LAGGING_SET, address, credit, body)?
+            }
             true => self.join_set(requests, to, address, credit, body.bytes())?,
             false => self.request(requests, to, SET, address, credit, body)?,
         }

@@ -18,7 +18,7 @@ pub struct Item {
     pub step: u64,
     /// The collectives that had returned at its maker.
     pub returned: u64,
-    /// For a get that a getter waits for, the least `returned` among the gets of its chain.
+    /// For what a getter makes, the least `returned` among the gets of its chain.
     pub origin: Option<u64>,
 }
 
@@ -61,7 +61,7 @@ impl Model {
     pub fn make(&mut self, mut item: Item, to: impl Iterator<Item = Rank>) -> u64 {
         let (id, maker) = (self.items.len() as u64, &self.ranks[item.source.index()]);
         (item.step, item.returned) = (maker.step, maker.returned);
-        item.origin = self.origin_on(item.source).filter(|_| item.kind == Kind::Get);
+        item.origin = self.origin_on(item.source);
         for rank in to {
             let target = &mut self.ranks[rank.index()];
             match item.kind {
@@ -107,8 +107,15 @@ impl Model {
             (state.queued.entry(item.source).or_default(), state.returned.min(origin_here));
         let is_stuck =
             queue.front().is_some_and(|&first| self.items[first as usize].returned > due);
-        if is_stuck && item.origin.is_some_and(|origin| origin <= due) {
-            queue.remove(queue.iter().position(|&other| other == id).expect("a get is doubled"));
+        if is_stuck && item.origin.is_some_and(|origin| origin <= due || item.kind == Kind::Set) {
+            let place = queue.iter().position(|&other| other == id).expect("a request is doubled");
+            let is_own_set =
+                |it: Item| it.kind == Kind::Set && it.origin.is_some_and(|at| at < it.returned);
+            assert!(
+                !queue.iter().take(place).any(|&id| is_own_set(self.items[id as usize])),
+                "a chain passed its own set"
+            );
+            queue.remove(place);
         } else {
             assert!(item.returned <= state.returned, "a request overtook a collective");
             assert_eq!(queue.pop_front(), Some(id), "a request is out of order or doubled");

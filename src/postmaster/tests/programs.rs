@@ -291,7 +291,7 @@ impl Actor {
         let item = self.model.borrow_mut().start(self.own, message);
         self.calling((false, false), || match item.life.checked_sub(1) {
             _ if message.handler == COMMAND => self.obey(),
-            Some(life) => self.act(2, life, self.handlers_get && reply.is_none()),
+            Some(life) => self.act(2, life, self.handlers_get),
             None => {}
         });
         assert!(payload(message) == bytes(message.target, item.size), "a payload is damaged");
