@@ -238,7 +238,9 @@ int main(int argc, char **argv) {
     const double get = bench_target(1.4, 0.75, 0.95);
     bench_request_row("requests/get, server polls", NULL, get, polled);
     bench_request_row("requests/get, server waits", NULL, get, awaited);
+    bench_request_row("requests/get, join=on", "join=on", get, polled);
     bench_request_row("requests/1000 sets", NULL, 0, sets);
+    bench_request_row("requests/1000 sets, join=on", "join=on", bench_target(0.8, 0.5, 0.5), sets);
     bench_request_row("requests/1000 gets in flight", NULL, 0, gets);
     MPI_Finalize();
     return 0;

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use crate::context::{Collective, Context};
 use crate::error::{Error, Result, error};
 use crate::ids::Rank;
+use crate::memory;
 use crate::mpi::runtime;
 
 /// The most text that travels at once. A shorter piece ends a text.
@@ -24,11 +25,12 @@ pub struct Print<'a> {
 
 impl Print<'_> {
     /// What must be the same on all ranks.
-    fn terms(&self) -> String {
+    fn terms(&self) -> Result<String> {
+        memory::check_room(64 * self.ranks.as_ref().map_or(0, Vec::len))?;
         let ranks = self.ranks.as_ref().map_or("every rank".into(), |ranks| {
             format!("{:?}", ranks.iter().map(|rank| rank.0).collect::<Vec<_>>())
         });
-        format!("{ranks} ({})", if self.quiet { "quiet" } else { "with headings" })
+        Ok(format!("{ranks} ({})", if self.quiet { "quiet" } else { "with headings" }))
     }
 
     fn turns(&self, context: &Context) -> impl Iterator<Item = Rank> {
@@ -53,7 +55,7 @@ pub fn print(
     sink: &mut dyn Write,
 ) -> Result<()> {
     context.collective(call, |collective| {
-        let terms = print.as_ref().map(Print::terms).map_err(Error::clone);
+        let terms = print.as_ref().map_err(Error::clone).and_then(Print::terms);
         collective.agree_on(context, "the ranks to print and the flags", terms)?;
         let (print, mut sink) = (print?, Sink { out: sink, outcome: Ok(()), at_line_start: true });
         if context.is_io_rank() {

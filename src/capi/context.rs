@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::guard::{Handle, Status, guard, handle, output, query, store, text};
 use crate::context::Context;
 use crate::error::{Result, bail};
+use crate::memory;
 use crate::mpi::{HostComm, MPI_Comm, MPI_Fint, runtime};
 use crate::partitioned::Hub;
 use crate::reduce::Reducer;
@@ -53,7 +54,9 @@ unsafe fn create(
     let host = host?;
     runtime::at_finalize(finalize_all)?;
     let settings = match &out {
-        Ok(_) => Settings::read(settings.map(|text| text.to_string_lossy()).as_deref()),
+        Ok(_) => {
+            settings.map(memory::text).transpose().and_then(|text| Settings::read(text.as_deref()))
+        }
         Err(error) => Err(error.clone()),
     };
     let core = Context::create(host, settings)?;

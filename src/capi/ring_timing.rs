@@ -6,6 +6,7 @@ use std::ptr;
 use super::context::ContextHandle;
 use super::guard::{Handle, Status, array, guard, handle, output, query};
 use crate::error::{Error, Result, bail};
+use crate::memory;
 use crate::ring_timing::{
     self, Circuit, DEFAULT_SIZES, DEFAULT_TESTS, Hop, Plan, Reach, Report, Via,
 };
@@ -106,7 +107,9 @@ fn plan(via: u32, sizes: &[usize], tests: u64, flags: u32) -> Result<Plan> {
     }
     Ok(Plan {
         via,
-        sizes: if sizes.is_empty() { &DEFAULT_SIZES } else { sizes }.to_vec(),
+        sizes: memory::collect(
+            if sizes.is_empty() { &DEFAULT_SIZES } else { sizes }.iter().copied(),
+        )?,
         tests: if tests == 0 { DEFAULT_TESTS } else { tests },
         hops: flags & PST_RING_NO_HOPS == 0,
         progress: flags & PST_RING_PROGRESS != 0,

@@ -6,6 +6,7 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use super::context::ContextHandle;
 use super::guard::{Handle, Status, guard, handle, output, query, text};
 use crate::error::{Result, bail, error};
+use crate::memory;
 use crate::select::Answer;
 use crate::select::host::HostSelection;
 
@@ -50,7 +51,7 @@ pub type QueryFn = Option<
 unsafe fn required(name: *const c_char) -> Result<String> {
     // SAFETY: the caller's promise.
     let name = unsafe { text(name) }.ok_or_else(|| error!(Argument, "the name is NULL"))?;
-    Ok(name.to_string_lossy().into())
+    memory::text(name).map(String::from)
 }
 
 /// Makes a selector for the kind of component that `framework` names, such as "mapper". It needs
@@ -68,9 +69,9 @@ pub unsafe extern "C" fn pst_selector_create(
     // SAFETY: the header's conventions make the caller answer for the pointers.
     guard("pst_selector_create", || unsafe {
         let out = output(out, "out")?.write(std::ptr::null_mut());
-        let settings = text(settings).unwrap_or_default().to_string_lossy();
+        let settings = memory::text(text(settings).unwrap_or_default())?;
         let core = HostSelection::new(&required(framework)?, &settings)?.into();
-        *out = Box::into_raw(Box::new(SelectorHandle { core, choices: OnceCell::new() }));
+        *out = Box::into_raw(memory::boxed(SelectorHandle { core, choices: OnceCell::new() })?);
         Ok(())
     })
 }

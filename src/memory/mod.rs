@@ -5,13 +5,15 @@
 //! reserve from running out:
 //!
 //! - What grows with the host's input or with the ranks is allocated fallibly, by `try_reserve` or
-//!   by a function of this module.
+//!   by a function of this module. Rare work with many such allocations asks [`check_room`] first.
 //! - A call that makes a lasting object asks [`check`] before it changes anything.
 
 mod reserve;
 
 pub use reserve::{is_half_spent, is_short};
 
+use std::borrow::Cow;
+use std::ffi::CStr;
 use std::rc::Rc;
 
 use crate::error::{Error, Result};
@@ -20,6 +22,21 @@ use crate::error::{Error, Result};
 #[inline(always)]
 pub fn check() -> Result<()> {
     if is_short() { Err(Error::no_memory()) } else { Ok(()) }
+}
+
+/// Fails unless the heap could give `bytes`. It comes before rare work that allocates plainly, and up to
+/// that much.
+pub fn check_room(bytes: usize) -> Result<()> {
+    let mut probe = Vec::<u8>::new();
+    probe.try_reserve_exact(bytes)?;
+    // The compiler would drop an allocation that nothing sees.
+    std::hint::black_box(&probe);
+    check()
+}
+
+/// A setting or name of the host's as UTF-8, if there is room for the copies that parsing it makes.
+pub fn text(text: &CStr) -> Result<Cow<'_, str>> {
+    check_room(text.count_bytes().saturating_mul(64)).map(|()| text.to_string_lossy())
 }
 
 pub fn boxed<T>(value: T) -> Result<Box<T>> {

@@ -74,6 +74,8 @@ impl<H: Host> Postmaster<H> {
     }
 
     fn new(context: &Rc<Context>, port: Port) -> Result<Rc<Self>> {
+        // For the tables that have a few words for each rank.
+        memory::check_room(256 * context.size())?;
         let lanes = Lanes::new(context)?;
         let postmaster = memory::rc(Self {
             reply: RefCell::new(Reply::new(lanes.rules())),

@@ -58,6 +58,8 @@ impl<H: Host> Postmaster<H> {
         ranks.retain(|&rank| rank != self.context.rank());
         ranks.sort_unstable();
         ranks.dedup();
+        // For the copies of the list, and the ranks that declare this one.
+        memory::check_room(32 * self.context.size())?;
         Ok(ranks)
     }
 }

@@ -19,6 +19,7 @@ use crate::buffer;
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::ids::Rank;
+use crate::memory;
 use crate::mpi::{launcher, runtime};
 use crate::partitioned::Hub;
 use measure::{Extent, Role, Stopwatch};
@@ -65,6 +66,8 @@ impl Plan {
             // A set's handler may call collectives, but may not wait for a channel.
             context.check_outside_handlers()?;
         }
+        // For the figures and the report.
+        memory::check_room(1024 * (sizes.len() + context.size()))?;
         let hop_sizes = HOP_SIZES.iter().filter(|_| *hops);
         via.check_room(context, *sizes.iter().chain(hop_sizes).max().unwrap_or(&0))?;
         let hops = if *hops { "with" } else { "without" };

@@ -4,6 +4,7 @@ use super::settings::SelectorSettings;
 use super::{Answer, Component, Selection};
 use crate::error::{Error, Result, bail};
 use crate::ids::Rank;
+use crate::memory;
 use crate::settings::Filter;
 
 /// The ranks that select together.
@@ -43,12 +44,14 @@ impl<T> HostSelection<T> {
         {
             bail!(Argument, "a {} named {known:?} is already registered", self.framework);
         }
-        self.components.push((name, query));
-        Ok(())
+        memory::push(&mut self.components, (name, query))
     }
 
     /// Asks the components. With voters it is collective, and gives all ranks the same ranking.
     pub fn select(&self, voters: Option<&impl Voters>) -> Result<Selection<T>> {
+        let room =
+            self.components.iter().map(|(name, _)| 1024 + 32 * (name.len() + self.framework.len()));
+        memory::check_room(room.sum()).map_err(|error| Self::refuse(voters, error))?;
         let names: Vec<_> = self.components.iter().map(|(name, _)| name.as_str()).collect();
         let filter = &self.settings.filter_for(&names);
         let terms = filter.check(&self.framework, &names).map(|()| self.terms(filter));

@@ -15,7 +15,7 @@ pub struct SelectorSettings {
 impl SelectorSettings {
     /// The settings in `text`, overridden by this process's environment.
     pub fn read(framework: &str, text: &str) -> Result<Self> {
-        Self::parse(framework, text, process::environment())
+        Self::parse(framework, text, process::environment()?)
     }
 
     /// The settings in `text`, overridden by `PST_VERBOSE` and the `PST_SELECT_` variables.

@@ -88,7 +88,7 @@ impl Default for Settings {
 impl Settings {
     /// The settings in `text`, overridden by this process's environment.
     pub fn read(text: Option<&str>) -> Result<Self> {
-        Self::parse(text, process::environment())
+        Self::parse(text, process::environment()?)
     }
 
     /// The settings in `text`, overridden by the `PST_` variables among `environment`.

@@ -1,9 +1,14 @@
 //! This process's surroundings: its environment and its host.
 
+use crate::error::Result;
+use crate::memory;
+
 /// The environment. Bytes that are not UTF-8 are replaced.
-pub fn environment() -> impl Iterator<Item = (String, String)> {
-    std::env::vars_os()
-        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+pub fn environment() -> Result<impl Iterator<Item = (String, String)>> {
+    // It is copied whole, and module systems make it large.
+    memory::check_room(1 << 20)?;
+    Ok(std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())))
 }
 
 /// One variable of the environment, if it is set.
