@@ -337,6 +337,12 @@ pst_status pst_context_create_fortran(MPI_Fint comm,
                                       const char *settings,
                                       struct pst_context **out);
 
+// Makes a context of one rank, which needs no `MPI_Init` and outlives `MPI_Finalize`. A build
+// without MPI, where `PST_HAS_MPI` is 0, has only these. Derived datatypes need MPI to be running.
+//
+// `PST_ERROR_SETTING`: a setting is unknown, or its value is not allowed.
+pst_status pst_context_create_serial(const char *settings, struct pst_context **out);
+
 // Frees a context whose postmasters and channels have been destroyed. Collective.
 pst_status pst_context_destroy(struct pst_context *context);
 

@@ -57,6 +57,12 @@ class Context {
         }));
     }
 
+    /// A context of one rank, which needs no MPI.
+    static Context serial(const std::string &settings = {}) {
+        auto create = [&](pst_context **out) { return pst_context_create_serial(settings.c_str(), out); };
+        return Context(std::make_shared<detail::SharedContext>(create, true));
+    }
+
     Context(Context &&) noexcept = default;
     Context &operator=(Context &&) noexcept = default;
 

@@ -30,7 +30,7 @@ struct Live(*const ContextHandle);
 // SAFETY: the pointer is followed only in `MPI_Finalize`, when no other thread may be in a call.
 unsafe impl Send for Live {}
 
-/// Every context, so that `MPI_Finalize` can close those that the host has left.
+/// Every context on MPI, so that `MPI_Finalize` can close those that the host has left.
 fn live() -> MutexGuard<'static, Vec<Live>> {
     static LIVE: Mutex<Vec<Live>> = Mutex::new(Vec::new());
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
@@ -52,7 +52,9 @@ unsafe fn create(
     let (settings, out) = unsafe { (text(settings), output(out, "out")) };
     let out = out.map(|out| out.write(std::ptr::null_mut()));
     let host = host?;
-    runtime::at_finalize(finalize_all)?;
+    if !host.is_serial() {
+        runtime::at_finalize(finalize_all)?;
+    }
     let settings = match &out {
         Ok(_) => {
             settings.map(memory::text).transpose().and_then(|text| Settings::read(text.as_deref()))
@@ -64,7 +66,9 @@ unsafe fn create(
     core.start_trace().inspect_err(|_| core.abandon())?;
     let made =
         Box::into_raw(Box::new(ContextHandle { core, channels, reducer: Reducer::default() }));
-    live().push(Live(made));
+    if !host.is_serial() {
+        live().push(Live(made));
+    }
     *out? = made;
     Ok(())
 }
@@ -98,6 +102,19 @@ pub unsafe extern "C" fn pst_context_create_fortran(
     guard("pst_context_create_fortran", || unsafe {
         create(HostComm::from_fortran(comm), settings, out)
     })
+}
+
+/// Makes a context of one rank, which needs no `MPI_Init` and outlives `MPI_Finalize`. A build
+/// without MPI, where `PST_HAS_MPI` is 0, has only these. Derived datatypes need MPI to be running.
+///
+/// `PST_ERROR_SETTING`: a setting is unknown, or its value is not allowed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_context_create_serial(
+    settings: *const c_char,
+    out: *mut *mut ContextHandle,
+) -> Status {
+    // SAFETY: the header's conventions make the caller answer for the pointers.
+    guard("pst_context_create_serial", || unsafe { create(Ok(HostComm::serial()), settings, out) })
 }
 
 /// Frees a context whose postmasters and channels have been destroyed. Collective.

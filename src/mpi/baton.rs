@@ -80,6 +80,10 @@ impl<'a> Baton<'a> {
     /// Sends the buffer to this rank itself, which receives it in `copy`.
     pub fn loop_back(&mut self, copy: &mut [u8]) -> Result<()> {
         assert_eq!(copy.len(), self.buffer.len());
+        if self.comm.loopback().is_some() {
+            copy.copy_from_slice(&self.buffer);
+            return Ok(());
+        }
         let (byte, own, comm) = (self.byte, self.comm.rank().0 as c_int, self.comm.raw());
         self.fragments().enumerate().try_for_each(|(index, (data, len))| {
             let into = copy[index * FRAGMENT..].as_mut_ptr().cast();

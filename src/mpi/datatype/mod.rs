@@ -38,6 +38,7 @@ unsafe extern "C" {
     safe static postillion_mpi_distribute_none: c_int;
     safe static postillion_mpi_default_darg: c_int;
     safe fn postillion_mpi_type_is_null(datatype: MPI_Datatype) -> c_int;
+    safe fn postillion_mpi_plain_size(datatype: MPI_Datatype) -> c_int;
     fn postillion_mpi_type_envelope(datatype: MPI_Datatype, out: &mut TypeEnvelope) -> c_int;
     fn postillion_mpi_type_contents(
         datatype: MPI_Datatype,
@@ -74,10 +75,19 @@ impl Element {
     /// # Safety
     /// `datatype` is `MPI_DATATYPE_NULL`, zero or a live datatype.
     pub unsafe fn read(datatype: MPI_Datatype) -> Result<Self> {
-        check_running()?;
+        if let size @ 1.. = postillion_mpi_plain_size(datatype) {
+            return Ok(Self {
+                layout: Layout::solid(size as usize),
+                extent: size.into(),
+                lowest: 0,
+            });
+        }
         // Asking MPI about it would abort the job.
         if postillion_mpi_type_is_null(datatype) != 0 {
             bail!(Argument, "the datatype is MPI_DATATYPE_NULL, or not a datatype");
+        }
+        if check_running().is_err() {
+            bail!(State, "MPI is not running, so only PST_BYTE and C's predefined datatypes work");
         }
         // SAFETY: the caller's promise.
         unsafe { Self::read_nested(datatype, 0) }
