@@ -1,6 +1,8 @@
 //! The layouts that C programs compile in, and that the core reads or writes itself.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
 /// A message or request, as its handler sees it. It and its data last until the handler returns.
 #[repr(C)]
@@ -56,3 +58,56 @@ pub struct Counters {
 
 /// Names a get in flight. It is never 0.
 pub type Ticket = u64;
+
+/// Appends to one stream, on one lane, for one recipient. Its fields are for `pst_push` alone.
+#[repr(C)]
+pub struct WriterHead {
+    pub next: *mut u8,
+    pub end: *mut u8,
+    pub item_size: usize,
+}
+
+/// `pst_inline_queue` in the header's inline.h: a lane's queue for one rank, as inline sends see it.
+#[repr(C)]
+pub(crate) struct InlineQueue {
+    next: *mut u8,
+    end: *mut u8,
+    tally: u64,
+    rest: [u64; 5],
+}
+
+/// `pst_inline_table` there: where those queues are. Lanes and postmasters start with one. Programs
+/// have the inline sends compiled in, so if a queue or a short record ever changes, it must stay empty.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct QueueTable {
+    queues: AtomicPtr<InlineQueue>,
+    count: AtomicUsize,
+}
+
+impl QueueTable {
+    /// Only the thread that reads the table may call this.
+    pub(crate) fn show(&self, queues: *mut InlineQueue, count: usize) {
+        self.queues.store(queues, Relaxed);
+        self.count.store(count, Relaxed);
+    }
+
+    /// Any thread may call this. A reader that misses it uses queues that are still there.
+    pub(crate) fn hide(&self) {
+        self.count.store(0, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(crate) fn queue(&self, rank: i32) -> Option<*mut InlineQueue> {
+        let place = rank as u32 as usize;
+        (place < self.count.load(Relaxed)).then(|| self.queues.load(Relaxed).wrapping_add(place))
+    }
+}
+
+// inline.h asserts the same numbers of its side.
+const _: () = {
+    assert!(offset_of!(WriterHead, end) == 8 && offset_of!(WriterHead, item_size) == 16);
+    assert!(offset_of!(InlineQueue, end) == 8 && offset_of!(InlineQueue, tally) == 16);
+    assert!(size_of::<InlineQueue>() == 64);
+    assert!(offset_of!(QueueTable, count) == 8 && size_of::<QueueTable>() == 16);
+};

@@ -78,6 +78,15 @@ typedef struct pst_inline_table {
     size_t count;
 } pst_inline_table;
 
+// The library asserts the same numbers of its side, in src/abi.rs.
+typedef char pst_inline_layouts_agree
+    [offsetof(pst_writer, end) == 8 && offsetof(pst_writer, item_size) == 16 &&
+             offsetof(pst_inline_queue, end) == 8 && offsetof(pst_inline_queue, tally) == 16 &&
+             sizeof(pst_inline_queue) == 64 && offsetof(pst_inline_table, count) == 8 &&
+             sizeof(pst_inline_table) == 16
+         ? 1
+         : -1];
+
 // Queues a small message for one rank, if there is room, and gives its payload to fill.
 static inline int pst_inline_append(void *owner, int rank, uint32_t handler, uint64_t target,
                                     size_t size, void **payload) {

@@ -1,5 +1,6 @@
 //! Appending to a block.
 
+use std::mem::offset_of;
 use std::ptr;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use super::block::Block;
 use super::piece::{Draft, Piece};
 use super::pool::{Need, Place, Pool};
 use super::{copy, padded};
+use crate::abi::WriterHead;
 use crate::error::Result;
 use crate::sys::cpu::prefetch_to_write;
 
@@ -28,6 +30,12 @@ pub struct Writer {
     start: *mut u8,
     block: Option<Block>,
 }
+
+const _: () = {
+    assert!(offset_of!(Writer, next) == offset_of!(WriterHead, next));
+    assert!(offset_of!(Writer, end) == offset_of!(WriterHead, end));
+    assert!(offset_of!(Writer, note) == offset_of!(WriterHead, item_size));
+};
 
 impl Default for Writer {
     fn default() -> Self {
@@ -84,6 +92,22 @@ impl Writer {
     #[inline]
     pub fn spare(&self) -> usize {
         self.block.as_ref().map_or(0, |block| block.end().addr() - self.next.addr())
+    }
+
+    #[inline(always)]
+    pub fn has_block(&self) -> bool {
+        self.block.is_some()
+    }
+
+    /// Makes a writer without a block append to its owner's memory: its run is then the `used` bytes at
+    /// `start`, and `allowed` more may follow. Such a run can be read, undone or moved, but not sealed.
+    ///
+    /// # Safety
+    /// Those bytes are initialised, and are this writer's alone until it is cleared or gets a block.
+    pub unsafe fn write_to(&mut self, start: *mut u8, used: usize, allowed: usize) {
+        debug_assert!(self.block.is_none());
+        (self.start, self.next) = (start, start.wrapping_add(used));
+        self.end = self.next.wrapping_add(allowed);
     }
 
     #[inline]

@@ -19,16 +19,20 @@ pub struct LaneHandle(Lane);
 unsafe fn first_lane(postmaster: *const PostmasterHandle) -> *mut LaneHandle {
     // SAFETY: the caller's promise that the handle is NULL or live.
     unsafe { postmaster.as_ref() }
-        .map_or(std::ptr::null_mut(), |it| it.0.lanes().first().as_ptr().cast())
+        .map_or(std::ptr::null_mut(), |it| handle_of(it.0.lanes().first()))
 }
 
-/// The lane behind a handle, which must be NULL or live, and in no other thread's use. Its cell is
-/// bypassed: the core borrows it only while it runs no host code, and the host's threads keep out.
-/// `name` is the argument that it came from.
 #[inline(always)]
-pub(super) unsafe fn lane<'a>(lane: *mut LaneHandle, name: &str) -> Result<&'a mut Lane> {
+fn handle_of(lane: &Lane) -> *mut LaneHandle {
+    std::ptr::from_ref(lane).cast_mut().cast()
+}
+
+/// The lane behind a handle, which must be NULL or live, and in no other thread's use. `name` is the
+/// argument that it came from.
+#[inline(always)]
+pub(super) unsafe fn lane<'a>(lane: *mut LaneHandle, name: &str) -> Result<&'a Lane> {
     // SAFETY: the caller's promise.
-    unsafe { lane.cast::<Lane>().as_mut() }.ok_or_else(|| error!(Argument, "the {name} is NULL"))
+    unsafe { lane.cast::<Lane>().as_ref() }.ok_or_else(|| error!(Argument, "the {name} is NULL"))
 }
 
 #[inline(always)]
@@ -43,10 +47,10 @@ unsafe fn send(
     // SAFETY: the caller's promise for both pointers. A size that fits in a queue is a sane one.
     // Nothing on the fast way can panic, so it needs no guard.
     unsafe {
-        if let Some(LaneHandle(lane)) = on.as_mut().filter(|_| !data.is_null())
-            && let Some(room) = lane.try_reserve(rank, address, size)
+        if let Some(LaneHandle(lane)) = on.as_ref().filter(|_| !data.is_null())
+            && let Some(mut room) = lane.try_reserve(rank, address, size)
         {
-            buffer::copy(room, std::slice::from_raw_parts(data.cast(), size));
+            buffer::copy(room.as_mut(), std::slice::from_raw_parts(data.cast(), size));
             return PST_OK;
         }
         send_otherwise(names, on, rank, address, data, size)
@@ -85,7 +89,7 @@ unsafe fn reserve(
             Some(room) => room,
             None => lane.reserve(lane.recipient(rank)?, address, size)?,
         };
-        data.write(room.as_mut_ptr().cast());
+        data.write(room.as_ptr().cast());
         Ok(())
     })
 }
@@ -183,7 +187,7 @@ pub unsafe extern "C" fn pst_lane_open(
     // what is behind a lock or atomic, so other threads may be in other calls.
     unsafe {
         with("pst_lane_open", postmaster, |it| {
-            output(out, "out")?.write(it.lanes().open(LaneId(index), |lane| lane.as_ptr().cast())?);
+            output(out, "out")?.write(handle_of(it.lanes().open(LaneId(index))?));
             Ok(())
         })
     }

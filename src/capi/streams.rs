@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::guard::{Handle, Status, array, guard, handle, output};
 use super::lanes::{self, LaneHandle};
 use super::postmaster::{PostmasterHandle, with};
+use crate::abi::WriterHead;
 use crate::buffer;
 use crate::error::{Result, error};
 use crate::postmaster::lanes::Outlet;
@@ -19,20 +20,12 @@ impl Handle for StreamHandle {
     const NAME: &'static str = "stream";
 }
 
-/// Appends to one stream, on one lane, for one recipient. Its fields are for `pst_push` alone.
-#[repr(C)]
-pub struct WriterHead {
-    pub next: *mut u8,
-    pub end: *mut u8,
-    pub item_size: usize,
-}
-
 /// The outlet that a writer is the start of. The writer must be NULL or live, and its lane in no
 /// other thread's use.
 #[inline(always)]
-unsafe fn outlet<'a>(writer: *mut WriterHead) -> Result<&'a mut Outlet> {
+unsafe fn outlet<'a>(writer: *mut WriterHead) -> Result<&'a Outlet> {
     // SAFETY: the caller's promise.
-    unsafe { writer.cast::<Outlet>().as_mut() }
+    unsafe { writer.cast::<Outlet>().as_ref() }
         .ok_or_else(|| error!(Argument, "the writer is NULL"))
 }
 
@@ -67,7 +60,9 @@ pub unsafe extern "C" fn pst_writer_open(
         // SAFETY: the header's conventions make the caller answer for the pointers.
         let (stream, lane, out) =
             unsafe { (handle(stream)?, lanes::lane(lane, "lane")?, output(out, "out")?) };
-        out.write(lane.outlet(&stream.0, lane.recipient(rank)?)?.as_ptr().cast());
+        out.write(
+            std::ptr::from_ref(lane.outlet(&stream.0, lane.recipient(rank)?)?).cast_mut().cast(),
+        );
         Ok(())
     })
 }
@@ -84,7 +79,7 @@ pub unsafe extern "C" fn pst_push_array(
     guard("pst_push_array", || unsafe {
         let outlet = outlet(writer)?;
         let items = array(items.cast::<u8>(), outlet.measure(item_size, count)?, "items")?;
-        outlet.reserve(items.len()).map(|room| buffer::copy(room, items))
+        outlet.reserve(items.len()).map(|mut room| buffer::copy(room.as_mut(), items))
     })
 }
 
@@ -99,8 +94,7 @@ pub unsafe extern "C" fn pst_push_reserve(
     guard("pst_push_reserve", || {
         // SAFETY: the header's conventions make the caller answer for both pointers.
         let (outlet, items) = unsafe { (outlet(writer)?, output(items, "items")?) };
-        items
-            .write(outlet.reserve(outlet.measure(outlet.item_size(), count)?)?.as_mut_ptr().cast());
+        items.write(outlet.reserve(outlet.measure(outlet.item_size(), count)?)?.as_ptr().cast());
         Ok(())
     })
 }

@@ -1,4 +1,6 @@
 //! The parts that a context drives, and the ports by which frames find them.
+//!
+//! A part with a port may fall asleep. It then costs nothing until it calls `wake_part`.
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
@@ -46,59 +48,98 @@ pub trait Part {
     /// Lets go of memory that a burst left.
     fn trim(&self) {}
 
+    /// Asked after each trim. Says whether it has nothing to advance, serve, dispatch or trim until it
+    /// calls `Context::wake_part`.
+    fn falls_asleep(&self) -> bool {
+        false
+    }
+
     /// The context is closing. MPI still works during this call, and not afterwards.
     fn close(&self) {}
 }
 
-/// A part, and its port if it takes frames.
-type Attached = (Option<Port>, Weak<dyn Part>);
-
 #[derive(Default)]
 pub(super) struct Parts {
-    attached: RefCell<Vec<Attached>>,
+    /// In order.
+    ports: RefCell<Vec<(Port, Weak<dyn Part>)>>,
+    /// It has room for all.
+    awake: RefCell<Vec<Weak<dyn Part>>>,
     last_port: Cell<u16>,
+}
+
+impl Parts {
+    #[inline(always)]
+    fn find(&self, port: Port) -> Result<usize, usize> {
+        self.ports.borrow().binary_search_by_key(&port.0, |(port, _)| port.0)
+    }
 }
 
 impl Context {
     /// Drives `part` for as long as it lives.
     pub fn attach(&self, part: Weak<dyn Part>) {
-        self.attach_at(None, part);
+        self.parts.awake.borrow_mut().push(part);
     }
 
     /// A port that no live part has. Ranks that ask in the same order get the same ones.
     pub fn next_port(&self) -> Result<Port> {
-        let parts = self.parts.attached.borrow();
-        let taken =
-            |port| parts.iter().any(|(at, part)| *at == Some(port) && part.strong_count() > 0);
         for _ in 0..=u16::MAX {
             // Counting on keeps a frame for a part that is gone from reaching its successor.
             self.parts.last_port.update(|port| port.wrapping_add(1));
             let port = Port(self.parts.last_port.get());
-            if port != control::PORT && !taken(port) {
+            if port != control::PORT && self.parts.find(port).is_err() {
                 return Ok(port);
             }
         }
         bail!(Limit, "a context can have {} postmasters at once; destroy one", u16::MAX)
     }
 
-    /// Drives `part`, and gives it the frames for `port`.
-    pub fn attach_at(&self, port: Option<Port>, part: Weak<dyn Part>) {
-        let mut parts = self.parts.attached.borrow_mut();
-        parts.retain(|(_, part)| part.strong_count() > 0);
-        parts.push((port, part));
+    /// Gives `part`, which is asleep, the frames for `port` until `detach`.
+    pub fn attach_at(&self, port: Port, part: Weak<dyn Part>) -> Result<()> {
+        let place = self.parts.find(port).unwrap_or_else(|place| place);
+        let (mut ports, mut awake) = (self.parts.ports.borrow_mut(), self.parts.awake.borrow_mut());
+        ports.try_reserve(1)?;
+        awake.try_reserve(ports.len() + 1)?;
+        ports.insert(place, (port, part));
+        Ok(())
+    }
+
+    pub fn detach(&self, port: Port) {
+        if let Ok(place) = self.parts.find(port) {
+            let (_, part) = self.parts.ports.borrow_mut().remove(place);
+            self.parts.awake.borrow_mut().retain(|other| !other.ptr_eq(&part));
+        }
+    }
+
+    /// Drives the part at `port`, which was asleep.
+    #[inline(never)]
+    pub fn wake_part(&self, port: Port) {
+        if let Ok(place) = self.parts.find(port) {
+            self.parts.awake.borrow_mut().push(self.parts.ports.borrow()[place].1.clone());
+        }
     }
 
     #[inline(always)]
     pub(super) fn part_at(&self, port: Port) -> Option<Rc<dyn Part>> {
-        self.parts.attached.borrow().iter().find(|(at, _)| *at == Some(port))?.1.upgrade()
+        self.parts.ports.borrow()[self.parts.find(port).ok()?].1.upgrade()
     }
 
-    /// The next live part. The list is not borrowed in between, as a handler may change it.
+    /// Trims the parts that are awake, and lets go of those that then fall asleep.
+    pub(super) fn trim_parts(&self) {
+        let mut place = 0;
+        while let Some(part) = self.part_from(&mut place) {
+            part.trim();
+        }
+        let is_awake =
+            |part: &Weak<dyn Part>| part.upgrade().is_some_and(|part| !part.falls_asleep());
+        self.parts.awake.borrow_mut().retain(is_awake);
+    }
+
+    /// The next part that is awake. The list is not borrowed in between, as a handler may change it.
     #[inline(always)]
     pub(super) fn part_from(&self, place: &mut usize) -> Option<Rc<dyn Part>> {
-        let parts = self.parts.attached.borrow();
+        let parts = self.parts.awake.borrow();
         loop {
-            let part = parts.get(*place)?.1.upgrade();
+            let part = parts.get(*place)?.upgrade();
             *place += 1;
             if part.is_some() {
                 return part;
@@ -106,7 +147,11 @@ impl Context {
         }
     }
 
+    /// Visits every part, asleep or not, at least once.
     pub(super) fn each_part(&self, visit: impl Fn(&dyn Part)) {
+        let ports = self.parts.ports.borrow();
+        ports.iter().filter_map(|(_, part)| part.upgrade()).for_each(|part| visit(&*part));
+        drop(ports);
         let mut place = 0;
         while let Some(part) = self.part_from(&mut place) {
             visit(&*part);

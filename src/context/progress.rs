@@ -129,7 +129,7 @@ impl Context {
     /// Frees memory that has been idle since before the last trim.
     #[inline(never)]
     pub(super) fn trim(&self) {
-        self.each_part(|part| part.trim());
+        self.trim_parts();
         self.router.borrow_mut().trim();
         self.pool.trim();
     }

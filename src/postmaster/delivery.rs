@@ -3,11 +3,13 @@
 use std::cell::Cell;
 
 use super::handlers::{Failures, describe_failure};
+use super::pack::Unpacker;
 use super::parcel::{Content, Parcel};
 use super::{Address, Host, Kind, Message, Postmaster, record};
+use crate::buffer;
 use crate::context::Scope;
 use crate::error::{Result, bail};
-use crate::ids::Step;
+use crate::ids::{Rank, Step};
 use crate::sys::cpu::prefetch;
 
 /// How far ahead of the handlers to fetch, in words. The data is in another core's cache.
@@ -42,27 +44,23 @@ impl<H: Host> Postmaster<H> {
             parcels.sort_unstable_by_key(|parcel| parcel.label.key());
         }
         let (mut outcome, mut failures) = (Ok(()), Failures::default());
-        for parcel in parcels.iter() {
-            if let Content::Items { stream, item_size } = parcel.label.content() {
-                match self.streams.borrow_mut().add(stream, item_size as usize, parcel) {
-                    Ok(count) => {
-                        self.counts.borrow_mut().add_items(count, parcel.piece.len());
-                        self.context.tracer().received(
-                            parcel.label.source(),
-                            count,
-                            parcel.piece.len(),
-                        );
-                    }
-                    Err(error) => outcome = outcome.and(Err(error)),
-                }
-            }
+        let has_messages = |parcel: &&Parcel| {
+            matches!(parcel.label.content(), Content::Messages | Content::PackOfMessages)
+        };
+        if !parcels.iter().all(|parcel| has_messages(&parcel)) {
+            outcome = self.deliver_items(parcels.iter().filter(|parcel| !has_messages(parcel)));
         }
         self.context.run_as(Scope::Message, || {
-            for parcel in
-                parcels.iter().filter(|parcel| parcel.label.content() == Content::Messages)
-            {
-                if let Err(error) = self.run_handlers(parcel, step, &mut failures) {
-                    outcome = Err(error);
+            for Parcel { label, piece } in parcels.iter().filter(has_messages) {
+                let (source, words) = (label.source(), piece.words());
+                let handled = match label.content() {
+                    Content::Messages => {
+                        self.run_handlers(source, label.lane().0, words, step, &mut failures)
+                    }
+                    _ => self.run_pack(source, words, step, &mut failures),
+                };
+                if handled.is_err() {
+                    outcome = handled;
                 }
             }
         });
@@ -70,12 +68,45 @@ impl<H: Host> Postmaster<H> {
         outcome.and_then(|()| failures.check())
     }
 
+    #[inline(never)]
+    fn deliver_items<'a>(&self, parcels: impl Iterator<Item = &'a Parcel>) -> Result<()> {
+        let (streams, mut outcome) = (&mut *self.streams.borrow_mut(), Ok(()));
+        for parcel in parcels {
+            let (count, bytes) = streams.add(parcel, &mut outcome);
+            self.counts.borrow_mut().add_items(count, bytes);
+            self.context.tracer().received(parcel.label.source(), count, bytes);
+        }
+        streams.publish();
+        outcome
+    }
+
+    #[inline(never)]
+    fn run_pack(
+        &self,
+        source: Rank,
+        words: &[u64],
+        step: Step,
+        failures: &mut Failures,
+    ) -> Result<()> {
+        let mut runs = Unpacker::new(words);
+        for (entry, _, run) in &mut runs {
+            self.run_handlers(source, entry.lane.into(), buffer::as_words(run), step, failures)?;
+        }
+        runs.check_whole(source)
+    }
+
     #[inline(always)]
-    fn run_handlers(&self, parcel: &Parcel, step: Step, failures: &mut Failures) -> Result<()> {
-        let source = parcel.label.source();
+    fn run_handlers(
+        &self,
+        source: Rank,
+        lane: u32,
+        mut words: &[u64],
+        step: Step,
+        failures: &mut Failures,
+    ) -> Result<()> {
         let mut message = Message::new(Kind::Send, source, step, Address::default(), &[]);
-        message.lane = parcel.label.lane().0;
-        let (mut words, mut count, mut bytes) = (parcel.piece.words(), 0, 0);
+        message.lane = lane;
+        let (mut count, mut bytes) = (0, 0);
 
         while let Some((address, payload, mut rest)) = record::split_first(words) {
             prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));

@@ -10,6 +10,7 @@ mod handlers;
 pub mod lanes;
 mod message;
 mod neighborhood;
+mod pack;
 mod parcel;
 mod record;
 mod reduction;
@@ -38,6 +39,9 @@ use crate::transport::{Head, Port, View};
 use handlers::Table;
 use lanes::Lanes;
 
+/// Two trims free what a burst has left, and the first may come in the middle of it.
+const TRIMS_AWAKE: u8 = 3;
+
 /// The lanes come first, since the C header looks for their table at the postmaster's own address.
 #[repr(C)]
 pub struct Postmaster<H: Host> {
@@ -55,6 +59,8 @@ pub struct Postmaster<H: Host> {
     counts: RefCell<counters::Counts>,
     /// The postmaster's waits and handlers that are on the stack.
     users: Cell<u32>,
+    /// How many more of the context's trims it stays awake for. 0 while it is asleep.
+    wakeful: Cell<u8>,
     handlers: Table<H::Handler>,
     getters: Table<H::Getter>,
 }
@@ -89,10 +95,11 @@ impl<H: Host> Postmaster<H> {
             requests: RefCell::new(requests::Requests::new(context)?),
             counts: RefCell::new(counters::Counts::new(context.size())),
             users: Cell::default(),
+            wakeful: Cell::default(),
             handlers: Table::default(),
             getters: Table::default(),
         })?;
-        context.attach_at(Some(port), Rc::downgrade(&postmaster) as Weak<dyn Part>);
+        context.attach_at(port, Rc::downgrade(&postmaster) as Weak<dyn Part>)?;
         Ok(postmaster)
     }
 
@@ -128,9 +135,18 @@ impl<H: Host> Postmaster<H> {
         &self.lanes
     }
 
+    /// To be called before anything that leaves work for the context to drive.
+    #[inline(always)]
+    fn wake(&self) {
+        if self.wakeful.replace(TRIMS_AWAKE) == 0 {
+            self.context.wake_part(self.port);
+        }
+    }
+
     /// Runs `work`, during which handlers may run but the postmaster may not be destroyed.
     #[inline(always)]
     fn in_use<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.wake();
         self.users.update(|users| users + 1);
         let result = work();
         self.users.update(|users| users - 1);
@@ -178,10 +194,12 @@ impl<H: Host> Postmaster<H> {
 
 impl<H: Host> Part for Postmaster<H> {
     fn accept(&self, frame: &View<'_>) -> Result<()> {
+        self.wake();
         self.file(frame)
     }
 
     fn accept_burst(&self, kind: u8, serving: Serving) -> Result<usize> {
+        self.wake();
         match kind {
             exchange::PARCEL => self.take_parcels().map(|()| 0),
             _ => self.take_requests(kind, serving),
@@ -208,16 +226,24 @@ impl<H: Host> Part for Postmaster<H> {
         }
     }
 
+    fn falls_asleep(&self) -> bool {
+        let is_idle = self.users.get() == 0
+            && self.steps.borrow().is_idle()
+            && self.requests.borrow().is_idle();
+        self.wakeful.set(if is_idle { self.wakeful.get() - 1 } else { TRIMS_AWAKE });
+        self.wakeful.get() == 0
+    }
+
     fn close(&self) {
         if let Err(error) = self.context.check_open() {
-            // A failure can come while other threads are in their lanes.
-            self.lanes.close(error, !self.context.has_failed());
+            self.lanes.close(error);
         }
     }
 }
 
 impl<H: Host> Drop for Postmaster<H> {
     fn drop(&mut self) {
+        self.context.detach(self.port);
         self.context.count_requests(-(self.requests.get_mut().unserved() as isize));
     }
 }

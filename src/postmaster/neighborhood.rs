@@ -28,7 +28,7 @@ impl<H: Host> Postmaster<H> {
                 Rank::all(context.size()).map(|rank| rules.allows(rank)).collect();
             rules.restrict(|rank| before[rank.index()] && wanted(rank));
             if declared.is_ok() {
-                self.lanes.each(Lane::disarm);
+                self.lanes.each_awake(Lane::disarm);
             }
             let outcome = declared.as_ref().map(drop).map_err(Clone::clone);
             let chosen = collective.agree(context, outcome, "", "").and_then(|()| {
@@ -46,7 +46,7 @@ impl<H: Host> Postmaster<H> {
     fn check_declaration(&self, ranks: &[i32]) -> Result<Vec<Rank>> {
         self.steps.borrow().check_idle()?;
         let mut empty = true;
-        self.lanes.each(|lane| empty &= lane.is_empty());
+        self.lanes.each_awake(|lane| empty &= lane.is_empty());
         if !empty {
             bail!(State, "messages are queued for this step; exchange them first");
         }

@@ -7,9 +7,19 @@ use crate::ids::{LaneId, Rank};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Messages,
-    Items { stream: u32, item_size: u32 },
+    Items {
+        stream: u32,
+        item_size: u32,
+    },
+    /// The small runs of several lanes or outlets, as `pack.rs` describes.
+    PackOfMessages,
+    PackOfItems,
     Reduction,
 }
+
+/// These stand in a label for an item size that no stream can have.
+const PACK_OF_MESSAGES: u32 = u32::MAX - 2;
+const PACK_OF_ITEMS: u32 = u32::MAX - 1;
 
 /// A parcel's label, packed as a frame's head carries it. The top 16 bits are the exchange's flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,6 +33,8 @@ impl Label {
         let (stream, item_size) = match content {
             Content::Messages => (0, 0),
             Content::Items { stream, item_size } => (stream, item_size),
+            Content::PackOfMessages => (0, PACK_OF_MESSAGES),
+            Content::PackOfItems => (0, PACK_OF_ITEMS),
             Content::Reduction => (0, u32::MAX),
         };
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
@@ -65,6 +77,8 @@ impl Label {
     pub fn content(&self) -> Content {
         match self.0[2] as u32 {
             0 => Content::Messages,
+            PACK_OF_MESSAGES => Content::PackOfMessages,
+            PACK_OF_ITEMS => Content::PackOfItems,
             u32::MAX => Content::Reduction,
             item_size => Content::Items { stream: (self.0[1] >> 32) as u32, item_size },
         }

@@ -4,7 +4,6 @@ use std::ffi::CStr;
 
 use super::exchange::{self, Chosen, PARCEL, Round};
 
-use super::lanes::Lane;
 use super::reduction::Operands;
 use super::{Host, Operand, Operation, Postmaster};
 use crate::context::{Context, Serving, Wait, Waited};
@@ -58,6 +57,10 @@ impl Steps {
             first_failure: None,
             requests_before: 0,
         })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.phase == Phase::Idle
     }
 
     pub fn check_idle(&self) -> Result<()> {
@@ -189,7 +192,7 @@ impl<H: Host> Postmaster<H> {
         self.context.check_open()?;
         self.steps.borrow().check_idle()?;
         self.steps.borrow_mut().contributed.clear();
-        self.lanes.each(Lane::reset);
+        self.lanes.reset();
         self.streams.borrow_mut().reset();
         self.context.free_idle();
         Ok(())
@@ -226,11 +229,8 @@ impl<H: Host> Postmaster<H> {
         let _span = context.tracer().enter(Activity::Send);
         let (step, round) = (self.step.get(), &mut steps.round);
         round.odd = step.0 % 2 == 1;
-        let mut gathered = true;
-        self.lanes.each(
-            #[inline(always)]
-            |lane| gathered &= lane.seal_into(&mut round.outbox),
-        );
+        self.wake();
+        let gathered = self.lanes.seal_into(&mut round.outbox);
         requests.hand_over_touched(&mut round.touched);
         if let Phase::Quiescing(finished) = phase {
             steps.take_census(finished, requests.made());
@@ -239,8 +239,8 @@ impl<H: Host> Postmaster<H> {
             steps.contributed.clear();
         }
         let started = match gathered {
-            true => steps.chosen.algorithm.start(context, &mut steps.round),
-            false => Err(error!(Limit, "there is no memory to exchange this step")),
+            Ok(()) => steps.chosen.algorithm.start(context, &mut steps.round),
+            Err(_) => Err(error!(Limit, "there is no memory to exchange this step")),
         };
         let started =
             started.and_then(|settled| context.flush().map(|()| steps.running = !settled));
@@ -251,11 +251,7 @@ impl<H: Host> Postmaster<H> {
         (steps.phase, steps.round.collective.step, steps.requests_before) =
             (phase, Some(step), requests.made());
         steps.round.outbox.clear();
-        let counts = &mut *self.counts.borrow_mut();
-        self.lanes.each(
-            #[inline(always)]
-            |lane| counts.add_sent(lane.recycle()),
-        );
+        self.counts.borrow_mut().add_sent(self.lanes.recycle());
         // Half an exchange cannot be taken back.
         started.map_err(|error| context.fail(error))
     }

@@ -4,14 +4,24 @@ use std::cell::Cell;
 use std::ptr;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::lanes::Rules;
-use super::parcel::Parcel;
-use super::{Host, Postmaster};
+use super::pack::Unpacker;
+use super::parcel::{Content, Parcel};
+use super::{Host, Postmaster, Recipient};
 pub use crate::abi::Batch;
 use crate::buffer::Piece;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail, error};
 use crate::memory;
+use crate::sys::cpu::prefetch;
 
+/// How far ahead of a pack's runs to fetch, in bytes. They are in another core's cache.
+const FETCH_AHEAD: usize = 1024;
+/// Until its batches are sorted, a batch's lane has its kind of recipient in this many more bits.
+const KIND_BITS: u32 = 2;
+/// A list keeps room for this many entries, however few a step brings.
+const KEPT: usize = 256;
 const LARGEST_ITEM: usize = 1 << 30;
 
 pub struct Stream {
@@ -43,65 +53,173 @@ impl Stream {
 }
 
 struct Received {
+    id: u32,
+    item_size: usize,
     stream: Rc<Stream>,
     batches: Vec<Batch>,
+    /// How many of them the host has been shown. A quiesce adds those of several steps.
+    published: usize,
+}
+
+/// A postmaster's streams. A step costs nothing for those that it brings no items for.
+#[derive(Default)]
+pub(super) struct Streams {
+    all: Vec<Received>,
+    places: FxHashMap<u32, usize>,
+    /// The places of those that have batches. It has room for all.
+    filled: Vec<usize>,
+    /// What the batches lie in.
     pieces: Vec<Piece>,
 }
 
-/// A postmaster's streams, in order of their ids.
-#[derive(Default)]
-pub(super) struct Streams(Vec<Received>);
+/// Empties a list, and gives up the room that a burst has left.
+fn recycle<T>(list: &mut Vec<T>) {
+    let used = list.len();
+    list.clear();
+    if list.capacity() > KEPT.max(8 * used) {
+        list.shrink_to(KEPT.max(2 * used));
+    }
+}
 
 impl Streams {
-    fn find(&self, id: u32) -> Result<usize, usize> {
-        self.0.binary_search_by_key(&id, |received| received.stream.id)
-    }
-
     #[inline(always)]
     pub fn clear(&mut self) {
-        for Received { stream, batches, pieces } in &mut self.0 {
-            batches.clear();
-            pieces.clear();
+        if !self.pieces.is_empty() {
+            self.clear_filled();
+        }
+    }
+
+    #[inline(never)]
+    fn clear_filled(&mut self) {
+        for place in self.filled.drain(..) {
+            let Received { stream, batches, published, .. } = &mut self.all[place];
+            recycle(batches);
+            *published = 0;
             stream.batches.set(&batches[..]);
         }
+        recycle(&mut self.pieces);
     }
 
     /// As `clear`, and lets go of the lists' memory.
     pub fn reset(&mut self) {
-        self.0.iter_mut().for_each(|it| (it.batches, it.pieces) = Default::default());
-        self.clear();
-    }
-
-    /// Adds a parcel of items, and counts them.
-    pub fn add(&mut self, id: u32, item_size: usize, parcel: &Parcel) -> Result<usize> {
-        let source = parcel.label.source();
-        let Ok(place) = self.find(id) else {
-            bail!(
-                Mismatch,
-                "rank {source} sent items on stream {id}, which this rank has not opened"
-            );
-        };
-        let Received { stream, batches, pieces } = &mut self.0[place];
-        if item_size != stream.item_size {
-            bail!(
-                Mismatch,
-                "stream {id} has items of {item_size} bytes on rank {source}, but of {} here",
-                stream.item_size
-            );
+        self.clear_filled();
+        self.pieces = Vec::new();
+        for Received { stream, batches, .. } in &mut self.all {
+            *batches = Vec::new();
+            stream.batches.set(&batches[..]);
         }
-        let (items, count) = (parcel.piece.as_ptr().cast(), parcel.piece.len() / item_size);
-        batches.push(Batch { items, count, source: source.0 as i32, lane: parcel.label.lane().0 });
-        pieces.push(parcel.piece.clone());
-        stream.batches.set(&batches[..]);
-        Ok(count)
     }
 
-    /// The pieces behind a stream's batches.
-    #[cfg(test)]
-    pub fn pieces(&self, id: u32) -> impl Iterator<Item = (&Batch, &Piece)> {
-        let received = &self.0[self.find(id).unwrap()];
-        received.batches.iter().zip(&received.pieces)
+    /// Adds a parcel of items, and counts them and their bytes. Those that cannot be added are left out,
+    /// and make `outcome` a failure. `publish` must follow.
+    #[inline(always)]
+    pub fn add(&mut self, parcel: &Parcel, outcome: &mut Result<()>) -> (usize, usize) {
+        let (source, (mut items, mut bytes)) = (parcel.label.source(), (0, 0));
+        let mut fail = |error| *outcome = std::mem::replace(outcome, Ok(())).and(Err(error));
+        if let Err(error) = memory::push(&mut self.pieces, parcel.piece.clone()) {
+            fail(error);
+            return (0, 0);
+        }
+        let kind = match parcel.label.to() {
+            Recipient::One(_) => 0,
+            Recipient::All => 1,
+            _ => 2,
+        };
+        let batch = |lane: u32, count, run: &[u8]| Batch {
+            items: run.as_ptr().cast(),
+            count,
+            source: source.0 as i32,
+            lane: lane << KIND_BITS | kind,
+        };
+        let mut place = 0;
+        if let Content::Items { stream, item_size } = parcel.label.content() {
+            let (run, count) = (&parcel.piece, parcel.piece.len() / item_size as usize);
+            let batch = batch(parcel.label.lane().0, count, run);
+            match self.add_batch(&mut place, stream, item_size as usize, batch) {
+                Ok(()) => (items, bytes) = (count, run.len()),
+                Err(error) => fail(error),
+            }
+            return (items, bytes);
+        }
+        let mut runs = Unpacker::new(parcel.piece.words());
+        for (entry, item_size, run) in &mut runs {
+            prefetch(run.as_ptr().wrapping_add(FETCH_AHEAD));
+            let (lane, count) = (entry.lane.into(), entry.count.into());
+            match self.add_batch(&mut place, entry.stream, item_size, batch(lane, count, run)) {
+                Ok(()) => (items, bytes) = (items + count, bytes + run.len()),
+                Err(error) => fail(error),
+            }
+        }
+        runs.check_whole(source).unwrap_or_else(fail);
+        (items, bytes)
     }
+
+    /// `place` is that of the stream which the last batch was for.
+    #[inline(always)]
+    fn add_batch(
+        &mut self,
+        place: &mut usize,
+        id: u32,
+        item_size: usize,
+        batch: Batch,
+    ) -> Result<()> {
+        let is_at = |place: usize| self.all.get(place).is_some_and(|received| received.id == id);
+        if !is_at(*place) {
+            *place = match is_at(*place + 1) {
+                true => *place + 1,
+                false => *self.places.get(&id).ok_or_else(|| not_opened(id, batch.source))?,
+            };
+        }
+        let Received { item_size: own_size, batches, .. } = &mut self.all[*place];
+        if item_size != *own_size {
+            return Err(other_size(id, batch.source, item_size, *own_size));
+        }
+        if batches.len() == batches.capacity() {
+            batches.try_reserve(1)?;
+        }
+        if batches.is_empty() {
+            self.filled.push(*place);
+        }
+        batches.push(batch);
+        Ok(())
+    }
+
+    /// Puts the step's batches in order, and shows them to the host.
+    pub fn publish(&mut self) {
+        for &place in &self.filled {
+            let Received { stream, batches, published, .. } = &mut self.all[place];
+            let new = &mut batches[*published..];
+            let key = |batch: &Batch| (batch.source as u64) << 32 | u64::from(batch.lane);
+            if !new.is_sorted_by_key(key) {
+                new.sort_unstable_by_key(key);
+            }
+            new.iter_mut().for_each(|batch| batch.lane >>= KIND_BITS);
+            *published = batches.len();
+            stream.batches.set(&batches[..]);
+        }
+    }
+
+    /// A stream's batches, each with its items.
+    #[cfg(test)]
+    pub fn read(&self, id: u32) -> impl Iterator<Item = (&Batch, &[u8])> {
+        let received = &self.all[self.places[&id]];
+        received.batches.iter().map(|batch| {
+            let holds = |piece: &&Piece| piece.as_ptr_range().contains(&batch.items.cast());
+            let piece = self.pieces.iter().find(holds).unwrap();
+            let start = batch.items.addr() - piece.as_ptr().addr();
+            (batch, &piece[start..start + batch.count * received.item_size])
+        })
+    }
+}
+
+#[cold]
+fn not_opened(id: u32, source: i32) -> Error {
+    error!(Mismatch, "rank {source} sent items on stream {id}, which this rank has not opened")
+}
+
+#[cold]
+fn other_size(id: u32, source: i32, theirs: usize, own: usize) -> Error {
+    error!(Mismatch, "stream {id} has items of {theirs} bytes on rank {source}, but of {own} here")
 }
 
 impl<H: Host> Postmaster<H> {
@@ -114,23 +232,24 @@ impl<H: Host> Postmaster<H> {
         if item_size > LARGEST_ITEM {
             bail!(Limit, "the item size is {item_size}, but may be at most {LARGEST_ITEM}");
         }
-        let mut streams = self.streams.borrow_mut();
-        if streams.find(id).is_err() {
-            memory::check()?;
-            streams.0.try_reserve(1)?;
-        }
-        let place = streams.find(id).unwrap_or_else(|place| {
+        let Streams { all, places, filled, .. } = &mut *self.streams.borrow_mut();
+        if !places.contains_key(&id) {
+            all.try_reserve(1)?;
+            places.try_reserve(1)?;
+            filled.try_reserve(all.len() + 1 - filled.len())?;
             let none: &[Batch] = &[];
-            let stream = Rc::new(Stream {
+            let stream =
+                Stream { id, item_size, rules: &**self.lanes.rules(), batches: Cell::new(none) };
+            all.push(Received {
                 id,
                 item_size,
-                rules: &**self.lanes.rules(),
-                batches: Cell::new(none),
+                stream: memory::rc(stream)?,
+                batches: Vec::new(),
+                published: 0,
             });
-            streams.0.insert(place, Received { stream, batches: Vec::new(), pieces: Vec::new() });
-            place
-        });
-        let stream = &streams.0[place].stream;
+            places.insert(id, all.len() - 1);
+        }
+        let stream = &all[places[&id]].stream;
         if stream.item_size != item_size {
             bail!(
                 Argument,

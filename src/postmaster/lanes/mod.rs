@@ -2,8 +2,13 @@
 //!
 //! Between exchanges a lane holds the only references to its blocks, which is what lets it move
 //! between threads although their counts are not atomic.
+//!
+//! An exchange visits only the lanes and outlets that are *awake*. One that is asleep has no room to
+//! write to, so its next write is a call, which wakes it.
 
+mod joiner;
 mod lane;
+mod messages;
 mod outlet;
 mod queue;
 mod rules;
@@ -12,15 +17,18 @@ pub use lane::Lane;
 pub use outlet::Outlet;
 pub use rules::Rules;
 
-use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::parcel::Parcel;
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::ids::LaneId;
 use crate::memory;
-use lane::QueueTable;
+use crate::sys::cpu::prefetch;
+use joiner::Joiner;
 
 /// A parcel's label has 16 bits for its lane.
 pub const LANES: u32 = 1 << 16;
@@ -33,82 +41,171 @@ pub struct Sent {
     pub bytes: u64,
 }
 
-/// In order of their ids. The host holds their addresses.
-type Others = Vec<(LaneId, Box<RefCell<Lane>>)>;
+impl Sent {
+    #[inline(always)]
+    fn add(&mut self, more: Self) {
+        self.messages += more.messages;
+        self.items += more.items;
+        self.bytes += more.bytes;
+    }
+}
 
+/// The lanes whose ids differ only in their lowest six bits. It owns them, and the host holds their
+/// addresses.
+struct LaneGroup {
+    number: u32,
+    /// A bit for each lane that is awake.
+    awake: Arc<AtomicU64>,
+    lanes: Box<[Option<NonNull<Lane>>; 64]>,
+}
+
+impl LaneGroup {
+    /// The lanes that have a bit in `set`, in order.
+    #[inline(always)]
+    fn lanes(&self, mut set: u64) -> impl Iterator<Item = &Lane> {
+        std::iter::from_fn(move || {
+            let place = set.trailing_zeros() as usize;
+            set &= set.wrapping_sub(1);
+            self.lanes.get(place)
+        })
+        // SAFETY: a lane lives as long as its group.
+        .filter_map(|lane| lane.map(|lane| unsafe { lane.as_ref() }))
+    }
+}
+
+impl Drop for LaneGroup {
+    fn drop(&mut self) {
+        // SAFETY: `open` leaked these boxes.
+        self.lanes.iter().flatten().for_each(|lane| drop(unsafe { Box::from_raw(lane.as_ptr()) }));
+    }
+}
+
+/// It starts with lane 0, whose table the C header looks for at the postmaster's own address.
 #[repr(C)]
 pub struct Lanes {
-    /// Lane 0's.
-    table: QueueTable,
-    first: RefCell<Lane>,
-    others: Mutex<Others>,
+    first: Lane,
+    /// In order.
+    others: Mutex<Vec<LaneGroup>>,
     has_others: AtomicBool,
-    rules: Arc<Rules>,
+    joiner: RefCell<Joiner>,
+    /// Whether the joiner has been used in this exchange, or still has blocks from earlier ones.
+    needs_recycling: Cell<bool>,
 }
 
 impl Lanes {
     pub(super) fn new(context: &Context) -> Result<Self> {
-        let rules = Arc::new(Rules::new(context));
-        let first = Lane::new(LaneId(0), &rules)?;
+        let rules = Arc::new(Rules::new(context)?);
         Ok(Self {
-            table: first.table,
-            first: RefCell::new(first),
+            first: Lane::new(LaneId(0), &rules, &Arc::default()),
             others: Mutex::default(),
             has_others: AtomicBool::new(false),
-            rules,
+            joiner: RefCell::new(Joiner::new(&rules)),
+            needs_recycling: Cell::new(false),
         })
     }
 
     /// Lane 0.
     #[inline(always)]
-    pub fn first(&self) -> &RefCell<Lane> {
+    pub fn first(&self) -> &Lane {
         &self.first
     }
 
     #[inline(always)]
     pub fn rules(&self) -> &Arc<Rules> {
-        &self.rules
+        &self.first.rules
     }
 
-    /// Shows `visit` a lane, which is made if need be and stays where it is. Any thread may call it.
-    pub fn open<T>(&self, id: LaneId, visit: impl FnOnce(&RefCell<Lane>) -> T) -> Result<T> {
-        self.rules.check_open()?;
+    /// A lane, which is made if need be and stays where it is. Any thread may call this.
+    pub fn open(&self, id: LaneId) -> Result<&Lane> {
+        self.rules().check_open()?;
         if id.0 >= LANES {
             bail!(Limit, "there is no lane {}; lanes go from 0 to {}", id.0, LANES - 1);
         }
         if id == LaneId(0) {
-            return Ok(visit(&self.first));
+            return Ok(&self.first);
         }
-        let mut others = self.others();
-        let place = others.partition_point(|(other, _)| *other < id);
-        if others.get(place).is_none_or(|(other, _)| *other != id) {
-            others.try_reserve(1)?;
-            others.insert(place, (id, memory::boxed(RefCell::new(Lane::new(id, &self.rules)?))?));
+        let (mut groups, number) = (self.others(), id.0 / 64);
+        let place = groups.partition_point(|group| group.number < number);
+        if groups.get(place).is_none_or(|group| group.number != number) {
+            groups.try_reserve(1)?;
+            let lanes = memory::boxed([None; 64])?;
+            groups.insert(place, LaneGroup { number, awake: Arc::default(), lanes });
             self.has_others.store(true, Relaxed);
         }
-        Ok(visit(&others[place].1))
+        let LaneGroup { awake, lanes, .. } = &mut groups[place];
+        let lane = match &mut lanes[id.0 as usize % 64] {
+            Some(lane) => lane,
+            empty => {
+                empty.insert(Box::leak(memory::boxed(Lane::new(id, self.rules(), awake))?).into())
+            }
+        };
+        // SAFETY: a lane lives as long as its group, and no group goes before `self` does.
+        Ok(unsafe { lane.as_ref() })
     }
 
-    /// Visits the lanes in order. No other thread may be using one.
+    /// Visits the lanes that are awake, in order. No other thread may be using one.
+    pub(super) fn each_awake(&self, mut visit: impl FnMut(&Lane)) {
+        visit(&self.first);
+        for group in self.others().iter() {
+            group.lanes(group.awake.load(Relaxed)).for_each(&mut visit);
+        }
+    }
+
+    /// Ends the step, and appends its parcels to `outbox`. `recycle` must follow, once they are gone
+    /// from there. No other thread may be using a lane.
     #[inline(always)]
-    pub(super) fn each(&self, mut visit: impl FnMut(&mut Lane)) {
-        visit(&mut self.first.borrow_mut());
+    pub(super) fn seal_into(&self, outbox: &mut Vec<Parcel>) -> Result<()> {
+        if let Some(messages) = self.first.messages().as_mut() {
+            messages.seal_into(outbox)?;
+        }
+        if self.first.has_awake_outlets() || self.has_others.load(Relaxed) {
+            self.join_into(outbox)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn join_into(&self, outbox: &mut Vec<Parcel>) -> Result<()> {
+        let joiner = &mut *self.joiner.borrow_mut();
+        self.needs_recycling.set(true);
+        self.first.seal_outlets(joiner, outbox)?;
         if self.has_others.load(Relaxed) {
-            for (_, lane) in self.others().iter() {
-                visit(&mut lane.borrow_mut());
+            for group in self.others().iter() {
+                let awake = group.awake.load(Relaxed);
+                // They were last in other threads' caches, and so are best fetched all at once.
+                group.lanes(awake).for_each(|lane| prefetch(lane));
+                group.lanes(awake).for_each(Lane::prefetch_outlets);
+                group.lanes(awake).try_for_each(|lane| lane.seal(joiner, outbox))?;
             }
         }
+        joiner.seal_into(outbox)
     }
 
-    /// Makes sends fail with `error`: at once if the lanes are `at_rest`, else when they need room.
-    pub(super) fn close(&self, error: Error, at_rest: bool) {
-        self.rules.close(error);
-        if at_rest {
-            self.each(Lane::disarm);
+    /// Readies the lanes for the next step, and says what they sent.
+    #[inline(always)]
+    pub(super) fn recycle(&self) -> Sent {
+        let mut sent = self.first.recycle_messages();
+        if self.needs_recycling.get() {
+            let joiner = &mut *self.joiner.borrow_mut();
+            sent.add(joiner.recycle());
+            self.needs_recycling.set(joiner.has_blocks());
         }
+        sent
     }
 
-    fn others(&self) -> MutexGuard<'_, Others> {
+    /// Drops what is queued, and lets go of every block. No other thread may be using a lane.
+    pub(super) fn reset(&self) {
+        self.each_awake(Lane::reset);
+        self.joiner.replace(Joiner::new(self.rules()));
+    }
+
+    /// Makes sends fail with `error`, and pushes once they need room. Threads may be in their lanes.
+    pub(super) fn close(&self, error: Error) {
+        self.rules().close(error);
+        self.each_awake(Lane::hide_queues);
+    }
+
+    fn others(&self) -> MutexGuard<'_, Vec<LaneGroup>> {
         self.others.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,6 +1,8 @@
 //! One growing buffer for one recipient, which sizes itself by the steps before.
 
 use super::Rules;
+use super::joiner::JOINED;
+use crate::abi::InlineQueue;
 use crate::buffer::{Need, Piece, Place, Writer};
 use crate::error::Result;
 use crate::postmaster::Recipient;
@@ -10,10 +12,38 @@ const LARGEST_GUESS: usize = 16 << 20;
 /// When memory is short, smaller blocks than this would cost more to send than they could hold.
 const SMALLEST_RETRY: usize = 256 << 10;
 /// What a shared block spends on itself. Asking for this much less keeps blocks at powers of two.
-const SLACK: usize = 64;
+const SLACK: usize = crate::buffer::SHARED_PREFIX;
 /// The steps that use little of a block before it is halved, and those that use none before it goes.
 const SHRINK_AFTER: u8 = 4;
 const RELEASE_AFTER: u8 = 16;
+
+/// The first block of a queue whose small runs are joined.
+const SMALLEST: usize = 192;
+
+/// Where a queue's runs go.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub to: Recipient,
+    /// Whether small runs are copied before they leave. The queue then starts small, in private memory.
+    pub is_joined: bool,
+}
+
+impl Route {
+    /// The size of the block to take for `wanted` bytes, and its place.
+    #[inline(always)]
+    fn block(self, rules: &Rules, wanted: usize) -> (usize, Place) {
+        if self.is_joined && wanted <= JOINED {
+            return (wanted.max(SMALLEST), Place::Private);
+        }
+        let start = rules.buffer_size();
+        let start = start.saturating_sub(if start > 16 * SLACK { SLACK } else { 0 });
+        (wanted.max(start), rules.place(self.to))
+    }
+}
+
+const _: () = assert!(
+    size_of::<Queue>() == size_of::<InlineQueue>() && std::mem::offset_of!(Queue, writer) == 0
+);
 
 /// One cache line, so that no two threads' cursors share one.
 #[derive(Default)]
@@ -38,7 +68,7 @@ impl Queue {
     pub fn make_room(
         &mut self,
         rules: &Rules,
-        to: Recipient,
+        route: Route,
         size: usize,
         seal: impl FnOnce(&mut Self),
     ) -> Result<()> {
@@ -50,14 +80,11 @@ impl Queue {
         if size > self.writer.spare() {
             seal(self);
             let least = self.writer.run().len().saturating_add(size);
-            let roomy = self
-                .block_size(rules)
-                .max(used.min(LARGEST_GUESS))
-                .max(2 * self.writer.run().len());
-            let mut take =
-                |size| self.writer.move_to(&rules.pool, size, rules.place(to), Need::Refusable);
-            if let Err(error) =
-                take(roomy.max(least)).or_else(|_| take(least.max(roomy.min(SMALLEST_RETRY))))
+            let expected = (self.guess as usize).max(used.min(LARGEST_GUESS));
+            let (roomy, place) =
+                route.block(rules, expected.max(2 * self.writer.run().len()).max(least));
+            let mut take = |size| self.writer.move_to(&rules.pool, size, place, Need::Refusable);
+            if let Err(error) = take(roomy).or_else(|_| take(least.max(roomy.min(SMALLEST_RETRY))))
             {
                 self.charged -= granted;
                 rules.refund(granted);
@@ -74,6 +101,34 @@ impl Queue {
         Ok(())
     }
 
+    /// Lets the writer take `size` more bytes that have been accepted already, in one piece with its run.
+    pub fn grow(&mut self, rules: &Rules, route: Route, size: usize) -> Result<()> {
+        if size > self.writer.spare() {
+            let used = self.writer.run().len();
+            let (roomy, place) =
+                route.block(rules, (self.guess as usize).max(used + used.max(size)));
+            self.writer.move_to(&rules.pool, roomy, place, Need::Essential)?;
+        }
+        self.writer.allow(usize::MAX);
+        Ok(())
+    }
+
+    /// Counts `size` bytes in memory of the owner's against `max_buffer`, and returns their number.
+    pub fn charge(&mut self, rules: &Rules, size: usize) -> Result<usize> {
+        self.disarm(rules);
+        self.charged += rules.charge(size, 0)?;
+        Ok(size)
+    }
+
+    /// Takes back what `charge` has counted. The next write must then ask for room again.
+    #[inline(always)]
+    pub fn refund(&mut self, rules: &Rules) {
+        if self.charged > 0 {
+            rules.refund(std::mem::take(&mut self.charged));
+            self.writer.forbid();
+        }
+    }
+
     /// `size` bytes for the host to fill, which nobody will read. Each call takes back the last one's.
     #[cold]
     pub fn scrap(&mut self, rules: &Rules, size: usize) -> Result<&mut [u8]> {
@@ -87,7 +142,7 @@ impl Queue {
     /// Ends the step of a queue that only gives `scrap`.
     #[inline(always)]
     pub fn tidy_scrap(&mut self) {
-        if self.writer.capacity() > 0 {
+        if self.writer.has_block() {
             self.writer.clear();
         }
     }
@@ -114,23 +169,17 @@ impl Queue {
         (size > 0).then(|| self.writer.seal())
     }
 
-    #[inline(always)]
-    fn block_size(&self, rules: &Rules) -> usize {
-        let start = rules.buffer_size();
-        (self.guess as usize).max(start.saturating_sub(if start > 16 * SLACK { SLACK } else { 0 }))
-    }
-
     /// Readies the queue for the next step, once this one's pieces have been handed on. Afterwards it
     /// shares no block with them. Returns whether it still has one.
     #[inline(always)]
-    pub fn recycle(&mut self, rules: &Rules, to: Recipient, arm: bool) -> bool {
+    pub fn recycle(&mut self, rules: &Rules, route: Route, arm: bool) -> bool {
         let used = std::mem::take(&mut self.sealed);
         rules.refund(std::mem::take(&mut self.charged));
         let guess = self.guess as usize;
         let usual = used <= guess && used > guess / 8;
         if usual && self.writer.rewind() {
             self.small_steps = 0;
-        } else if !self.renew(rules, to, used) {
+        } else if !self.renew(rules, route, used) {
             return false;
         }
         if arm && !rules.is_capped() {
@@ -140,7 +189,7 @@ impl Queue {
     }
 
     #[inline(never)]
-    fn renew(&mut self, rules: &Rules, to: Recipient, used: usize) -> bool {
+    fn renew(&mut self, rules: &Rules, route: Route, used: usize) -> bool {
         let guess = self.guess as usize;
         self.small_steps = if used <= guess / 8 { self.small_steps.saturating_add(1) } else { 0 };
         let resize = used > guess || self.small_steps == SHRINK_AFTER;
@@ -149,16 +198,20 @@ impl Queue {
                 ((used.min(LARGEST_GUESS - SLACK) + SLACK).next_power_of_two() - SLACK) as u32;
             self.small_steps *= u8::from(used == 0);
         }
-        let (wanted, capacity) = (self.block_size(rules), self.writer.capacity());
+        let ((wanted, place), capacity) =
+            (route.block(rules, self.guess as usize), self.writer.capacity());
         if self.small_steps < RELEASE_AFTER && capacity > 0 {
-            let fits = capacity >= wanted && capacity / 2 <= wanted.max(4 << 10);
+            let fits = capacity >= wanted
+                && capacity / 2 <= wanted.max(if route.is_joined { 0 } else { 4 << 10 });
             if fits && self.writer.rewind() {
                 return true;
             }
             // The new block is taken now, so that the lane's own thread needs no lock.
             self.writer.clear();
-            if self.writer.move_to(&rules.pool, wanted, rules.place(to), Need::Refusable).is_ok() {
-                self.writer.warm_up();
+            if self.writer.move_to(&rules.pool, wanted, place, Need::Refusable).is_ok() {
+                if wanted > JOINED || !route.is_joined {
+                    self.writer.warm_up();
+                }
                 return true;
             }
         }

@@ -7,6 +7,7 @@ use crate::buffer::{Place, Pool};
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::ids::Rank;
+use crate::memory;
 use crate::postmaster::Recipient;
 
 /// The largest `buffer_size` that can be set at run time, as in the settings.
@@ -27,22 +28,21 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub(super) fn new(context: &Context) -> Self {
-        let ranks = Rank::all(context.size());
-        let near: Box<[bool]> =
-            ranks.clone().map(|rank| context.topology().shares_memory(rank)).collect();
-        Self {
+    pub(super) fn new(context: &Context) -> Result<Self> {
+        let near = Rank::all(context.size()).map(|rank| context.topology().shares_memory(rank));
+        let near: Box<[bool]> = memory::collect(near)?.into();
+        Ok(Self {
             own: context.rank(),
             pool: Arc::clone(context.pool()),
             any_near: near.contains(&true),
             near,
-            allowed: ranks.map(|_| AtomicBool::new(true)).collect(),
+            allowed: memory::filled(context.size(), || AtomicBool::new(true))?.into(),
             all_allowed: AtomicBool::new(true),
             buffer_size: AtomicUsize::new(context.settings().buffer_size),
             cap: context.settings().max_buffer,
             charged: AtomicUsize::new(0),
             closed: OnceLock::new(),
-        }
+        })
     }
 
     #[inline(always)]
@@ -73,6 +73,7 @@ impl Rules {
         if near { Place::PreferShared } else { Place::Private }
     }
 
+    #[inline(always)]
     pub(super) fn check_open(&self) -> Result<()> {
         self.closed.get().map_or(Ok(()), |error| Err(error.clone()))
     }

@@ -42,6 +42,10 @@ impl Unsent {
         room.map(|room| buffer::copy(room, payload)).is_some()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.targets.is_empty()
+    }
+
     pub fn trim(&mut self) {
         self.targets.spares().skip(16).for_each(|spare| spare.writer.clear());
     }
@@ -69,6 +73,7 @@ impl<H: Host> Postmaster<H> {
         }
         let Gathering { writer, credit: credits } = requests.unsent.targets.try_entry(to)?;
         requests.noted[to.index()] |= UNSENT;
+        self.wake();
         context.note_joined();
         let (gathered, capacity) = (writer.run().len(), writer.capacity());
         if gathered == 0 {

@@ -235,6 +235,11 @@ impl Requests {
         self.inbox.len()
     }
 
+    /// Whether nothing waits to be served or dispatched.
+    pub fn is_idle(&self) -> bool {
+        self.unserved() == 0 && self.unsent.is_empty()
+    }
+
     pub fn trim(&mut self) {
         self.inbox.trim();
         self.gets.trim();
@@ -257,6 +262,7 @@ impl<H: Host> Postmaster<H> {
         if to != self.context.rank() {
             return self.context.send(to, &head, body).map(drop);
         }
+        self.wake();
         let frame = Frame { source: to, head, body: body.keep(&mut requests.scratch)? };
         requests.accept(&self.context, self.lanes.rules(), &frame.view())
     }

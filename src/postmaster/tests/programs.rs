@@ -130,8 +130,7 @@ impl Actor {
 
     fn send(&self, life: u32) {
         let (to, lane) = (self.recipient(), [0, 0, 1, 900][self.roll(4)]);
-        let sent = self.member.postmaster.lanes().open(LaneId(lane), |cell| {
-            let mut cell = cell.borrow_mut();
+        let sent = self.member.postmaster.lanes().open(LaneId(lane)).map(|cell| {
             if !self.may_send(to) {
                 assert_eq!(
                     cell.send(to, Address::default(), &[]).unwrap_err().kind(),
@@ -154,12 +153,14 @@ impl Actor {
                 1 => {
                     let (stream, items) = (
                         self.member.postmaster.stream(3, ITEM_SIZE)?,
-                        bytes(self.roll(99) as u64, ITEM_SIZE * (1 + self.roll(500))),
+                        bytes(
+                            self.roll(99) as u64,
+                            ITEM_SIZE * (1 + self.roll([3, 30, 500][self.roll(3)])),
+                        ),
                     );
-                    cell.outlet(&stream, to)?
-                        .borrow_mut()
-                        .reserve(items.len())?
-                        .copy_from_slice(&items);
+                    let mut room = cell.outlet(&stream, to)?.reserve(items.len())?;
+                    // SAFETY: the room is the caller's until the lane's next call.
+                    unsafe { room.as_mut() }.copy_from_slice(&items);
                     let key = (
                         self.state().step,
                         self.own,
@@ -182,7 +183,8 @@ impl Actor {
                     let (address, data) =
                         self.make(Kind::Send, lane, life, to.ranks(self.own, self.size));
                     match cell.try_reserve(to.code() as i32, address, data.len()) {
-                        Some(room) => room.copy_from_slice(&data),
+                        // SAFETY: as above.
+                        Some(mut room) => unsafe { room.as_mut() }.copy_from_slice(&data),
                         None => cell.send(to, address, &data)?,
                     }
                     Ok(())
@@ -310,8 +312,8 @@ impl Actor {
         let later = self.state().items.split_off(&(step + 1, Rank(0), 0, 0));
         let expected = std::mem::replace(&mut self.state().items, later);
         let streams = self.member.postmaster.streams.borrow();
-        let found = streams.pieces(3).map(|(batch, piece)| {
-            (batch.source as u32, batch.lane, batch.count * ITEM_SIZE, &piece[..])
+        let found = streams.read(3).map(|(batch, piece)| {
+            (batch.source as u32, batch.lane, batch.count * ITEM_SIZE, piece)
         });
         assert!(
             found.eq(expected.iter().map(|(key, items)| (key.1.0, key.2, items.len(), &items[..]))),

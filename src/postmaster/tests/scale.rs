@@ -49,12 +49,7 @@ fn measure(algorithm: &str, side: usize) -> Cost {
         let (start, before) = (endpoint.now(), endpoint.traffic().messages);
         for &peer in &peers {
             let to = Recipient::One(Rank(peer as u32));
-            postmaster
-                .lanes()
-                .first()
-                .borrow_mut()
-                .send(to, Address::default(), &[7; 1024])
-                .unwrap();
+            postmaster.lanes().first().send(to, Address::default(), &[7; 1024]).unwrap();
         }
         postmaster.exchange().unwrap();
         assert_eq!(received.get(), 26 * 1024);

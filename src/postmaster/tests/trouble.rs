@@ -87,7 +87,7 @@ fn ranks_that_wait_for_one_that_has_left_are_told_so() {
 const TO_ONE: Recipient = Recipient::One(Rank(1));
 
 fn send(member: &Member, to: Recipient) -> Result<()> {
-    member.postmaster.lanes().first().borrow_mut().send(to, Address::default(), &[0; 8])
+    member.postmaster.lanes().first().send(to, Address::default(), &[0; 8])
 }
 
 #[test]

@@ -1,0 +1,74 @@
+//! How small runs lie in a pack: each has a word before it, and is padded to a word.
+//!
+//! | in a pack of | `stream` | `lane` | `count` |
+//! |---|---|---|---|
+//! | messages | 0 | the run's | its words |
+//! | items | the run's | the run's | its items |
+//! | items | the size of the items in the runs that follow | 0 | 0 |
+
+use crate::buffer;
+use crate::error::{Result, bail};
+use crate::ids::Rank;
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub stream: u32,
+    pub lane: u16,
+    pub count: u16,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn item_size(size: usize) -> Self {
+        Self { stream: size as u32, lane: 0, count: 0 }
+    }
+
+    #[inline(always)]
+    pub fn word(self) -> u64 {
+        u64::from(self.stream) << 32 | u64::from(self.lane) << 16 | u64::from(self.count)
+    }
+}
+
+/// The runs in a pack, each with its entry and the size of what that counts.
+pub struct Unpacker<'a> {
+    words: &'a [u64],
+    unit: usize,
+}
+
+impl<'a> Unpacker<'a> {
+    pub fn new(words: &'a [u64]) -> Self {
+        Self { words, unit: 8 }
+    }
+
+    /// Once there are no more runs, says whether that was the pack's end.
+    pub fn check_whole(&self, source: Rank) -> Result<()> {
+        if !self.words.is_empty() {
+            bail!(Internal, "a damaged pack arrived from rank {source}");
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Iterator for Unpacker<'a> {
+    type Item = (Entry, usize, &'a [u8]);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (&word, rest) = self.words.split_first()?;
+            let entry = Entry {
+                stream: (word >> 32) as u32,
+                lane: (word >> 16) as u16,
+                count: word as u16,
+            };
+            if entry.count == 0 {
+                (self.unit, self.words) = (entry.stream as usize, rest);
+                continue;
+            }
+            let size = self.unit * usize::from(entry.count);
+            let (run, rest) = rest.split_at_checked(size.div_ceil(8))?;
+            self.words = rest;
+            return Some((entry, self.unit, buffer::as_bytes(run).get(..size)?));
+        }
+    }
+}
