@@ -31,6 +31,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${POSTILLION_WERROR}>:-Werror>)
 
+include(PostillionProbeMpi)
 if(POSTILLION_MPI)
   include(PostillionMpi)
 else()

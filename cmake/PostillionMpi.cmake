@@ -9,8 +9,6 @@
 #   POSTILLION_MPI_LINK_WORDS     its libraries, as -L and -l
 #   POSTILLION_MPI_RPATH          their directories, where the loader would not look
 
-include(PostillionProbeMpi)
-
 # FindMPI caches what a wrapper told it, and would go on using that with another wrapper.
 function(postillion_forget_mpi)
   get_cmake_property(names CACHE_VARIABLES)
