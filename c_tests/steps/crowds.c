@@ -126,21 +126,24 @@ CASE(one_stream_that_does_not_match_costs_the_others_nothing, 2) {
     CHECK(count == 1 && batches->count == 1 && *(const uint64_t *)batches->items == 5);
 }
 
-static size_t memory_in_use(void) {
+static size_t heap_in_use(void) {
     struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd + counters().memory;
+    return heap.uordblks + heap.hblkhd;
 }
 
+/* The heap has the writers and their lanes. The message buffers hold the packs, at both ends. */
 CASE_WITH(a_writer_with_a_few_items_takes_under_512_bytes, 1, "") {
     enum { WRITERS = 8192, EACH_LANE = 16 };
-    const size_t before = memory_in_use();
+    const size_t heap_before = heap_in_use(), buffers_before = counters().memory;
     for (uint64_t step = 0; step < 4; step++) {
         for (uint32_t w = 0; w < WRITERS; w++)
             for (int item = 0; item < 2; item++)
                 CHECK_OK(pst_push(writer_at(stream_at(w % EACH_LANE, 8), w / EACH_LANE, next), &step, 8));
         EXCHANGE();
     }
-    CHECK_THAT((memory_in_use() - before) / WRITERS, <, 512);
+    /* Only buffers in shared memory are sure not to be in the heap too. */
+    size_t buffers = ranks > 1 && !path_has("=") ? counters().memory - buffers_before : 0;
+    CHECK_THAT((heap_in_use() - heap_before + buffers) / WRITERS, <, 512);
 }
 
 static int count_call(void *calls, const pst_message *message) {

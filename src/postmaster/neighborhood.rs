@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 
-use super::lanes::Lane;
 use super::{Host, Postmaster};
 use crate::context::{Allreduce, Collective, Context, Purpose};
 use crate::error::{Result, bail};
@@ -28,7 +27,7 @@ impl<H: Host> Postmaster<H> {
                 Rank::all(context.size()).map(|rank| rules.allows(rank)).collect();
             rules.restrict(|rank| before[rank.index()] && wanted(rank));
             if declared.is_ok() {
-                self.lanes.each_awake(Lane::disarm);
+                self.lanes.disarm();
             }
             let outcome = declared.as_ref().map(drop).map_err(Clone::clone);
             let chosen = collective.agree(context, outcome, "", "").and_then(|()| {
@@ -45,9 +44,7 @@ impl<H: Host> Postmaster<H> {
     /// The other ranks in the list, sorted.
     fn check_declaration(&self, ranks: &[i32]) -> Result<Vec<Rank>> {
         self.steps.borrow().check_idle()?;
-        let mut empty = true;
-        self.lanes.each_awake(|lane| empty &= lane.is_empty());
-        if !empty {
+        if !self.lanes.is_empty() {
             bail!(State, "messages are queued for this step; exchange them first");
         }
         ranks

@@ -18,8 +18,8 @@ use crate::sys::cpu::prefetch;
 
 /// How far ahead of a pack's runs to fetch, in bytes. They are in another core's cache.
 const FETCH_AHEAD: usize = 1024;
-/// Until its batches are sorted, a batch's lane has its kind of recipient in this many more bits.
-const KIND_BITS: u32 = 2;
+/// Until its batches are sorted, a batch's lane has its kind of recipient from this bit on.
+const KIND_SHIFT: u32 = 16;
 /// A list keeps room for this many entries, however few a step brings.
 const KEPT: usize = 256;
 const LARGEST_ITEM: usize = 1 << 30;
@@ -59,6 +59,8 @@ struct Received {
     batches: Vec<Batch>,
     /// How many of them the host has been shown. A quiesce adds those of several steps.
     published: usize,
+    /// Whether those after them are out of order, or have a kind of recipient in their lanes.
+    is_untidy: bool,
 }
 
 /// A postmaster's streams. A step costs nothing for those that it brings no items for.
@@ -129,7 +131,7 @@ impl Streams {
             items: run.as_ptr().cast(),
             count,
             source: source.0 as i32,
-            lane: lane << KIND_BITS | kind,
+            lane: lane | kind << KIND_SHIFT,
         };
         let mut place = 0;
         if let Content::Items { stream, item_size } = parcel.label.content() {
@@ -170,15 +172,23 @@ impl Streams {
                 false => *self.places.get(&id).ok_or_else(|| not_opened(id, batch.source))?,
             };
         }
-        let Received { item_size: own_size, batches, .. } = &mut self.all[*place];
+        let Received { item_size: own_size, batches, is_untidy, .. } = &mut self.all[*place];
         if item_size != *own_size {
             return Err(other_size(id, batch.source, item_size, *own_size));
         }
         if batches.len() == batches.capacity() {
             batches.try_reserve(1)?;
         }
-        if batches.is_empty() {
-            self.filled.push(*place);
+        // Parcels come in order of source.
+        match batches.last() {
+            Some(last) if last.lane > batch.lane && last.source == batch.source => {
+                *is_untidy = true
+            }
+            Some(_) => {}
+            None => self.filled.push(*place),
+        }
+        if batch.lane >> KIND_SHIFT != 0 {
+            *is_untidy = true;
         }
         batches.push(batch);
         Ok(())
@@ -187,13 +197,14 @@ impl Streams {
     /// Puts the step's batches in order, and shows them to the host.
     pub fn publish(&mut self) {
         for &place in &self.filled {
-            let Received { stream, batches, published, .. } = &mut self.all[place];
-            let new = &mut batches[*published..];
-            let key = |batch: &Batch| (batch.source as u64) << 32 | u64::from(batch.lane);
-            if !new.is_sorted_by_key(key) {
-                new.sort_unstable_by_key(key);
+            let Received { stream, batches, published, is_untidy, .. } = &mut self.all[place];
+            if std::mem::take(is_untidy) {
+                let new = &mut batches[*published..];
+                new.sort_unstable_by_key(|batch| {
+                    (batch.source, batch.lane.rotate_left(KIND_SHIFT))
+                });
+                new.iter_mut().for_each(|batch| batch.lane &= (1 << KIND_SHIFT) - 1);
             }
-            new.iter_mut().for_each(|batch| batch.lane >>= KIND_BITS);
             *published = batches.len();
             stream.batches.set(&batches[..]);
         }
@@ -246,6 +257,7 @@ impl<H: Host> Postmaster<H> {
                 stream: memory::rc(stream)?,
                 batches: Vec::new(),
                 published: 0,
+                is_untidy: false,
             });
             places.insert(id, all.len() - 1);
         }

@@ -173,12 +173,12 @@ impl Joiner {
         item_size: usize,
         run: &[u8],
     ) -> Result<()> {
+        let count = if run.len() == item_size { 1 } else { run.len() as u16 / item_size as u16 };
         let pack = self.items.with_room(&self.rules, to, 16 + padded(run.len()))?;
         if pack.writer.note != item_size {
             pack.writer.note = item_size;
             append(pack, Entry::item_size(item_size), &[])?;
         }
-        let count = if run.len() == item_size { 1 } else { run.len() as u16 / item_size as u16 };
         append(pack, Entry { stream, lane: lane.0 as u16, count }, run)?;
         self.count(to, count.into(), run.len());
         Ok(())

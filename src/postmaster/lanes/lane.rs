@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::joiner::Joiner;
 use super::messages::{MessageQueues, ONE_MESSAGE};
 use super::queue::Queue;
+use super::roster::Roster;
 use super::{Outlet, Rules, Sent};
 use crate::abi::QueueTable;
 use crate::error::{Result, bail};
@@ -18,9 +19,6 @@ use crate::memory;
 use crate::postmaster::parcel::Parcel;
 use crate::postmaster::{Address, Recipient, Stream, record};
 use crate::sys::cpu::prefetch;
-
-/// How many outlets are fetched ahead of the one being sealed.
-const FETCH_AHEAD: usize = 8;
 
 /// Aligned so that no two threads' lanes share a cache line.
 #[repr(C, align(128))]
@@ -40,15 +38,8 @@ pub struct Lane {
 struct Outlets {
     /// By stream and recipient. It owns them, and the host holds their addresses.
     all: FxHashMap<(u32, u32), NonNull<Outlet>>,
-    /// Has room for all of them.
-    awake: Vec<NonNull<Outlet>>,
-}
-
-impl Outlets {
-    fn awake(&self) -> impl Iterator<Item = &Outlet> {
-        // SAFETY: an outlet lives as long as `all`.
-        self.awake.iter().map(|outlet| unsafe { outlet.as_ref() })
-    }
+    /// Those that have woken since the last exchange. It has room for all.
+    woken: Vec<NonNull<Outlet>>,
 }
 
 impl Drop for Outlets {
@@ -126,11 +117,11 @@ impl Lane {
             bail!(Argument, "the stream and the lane belong to different postmasters");
         }
         self.rules.check_may_send(to)?;
-        let (Outlets { all, awake }, key) =
+        let (Outlets { all, woken }, key) =
             (&mut *self.outlets.borrow_mut(), (stream.id(), to.code()));
         if !all.contains_key(&key) {
             all.try_reserve(1)?;
-            awake.try_reserve(all.len() + 1 - awake.len())?;
+            woken.try_reserve(all.len() + 1 - woken.len())?;
             // SAFETY: the lane owns the outlet. Only `Lanes` makes lanes, in a box or in the
             // postmaster's `Rc`, and it hands them out only once they are there.
             let outlet = memory::boxed(unsafe { Outlet::new(self, stream, to) })?;
@@ -150,53 +141,55 @@ impl Lane {
 
     /// Lists an outlet of this lane that was asleep.
     pub(super) fn wake_outlet(&self, outlet: &Outlet) {
-        self.outlets.borrow_mut().awake.push(outlet.into());
+        self.outlets.borrow_mut().woken.push(outlet.into());
         self.wake();
     }
 
     #[inline(always)]
-    pub(super) fn has_awake_outlets(&self) -> bool {
-        !self.outlets.borrow().awake.is_empty()
+    pub(super) fn has_woken(&self) -> bool {
+        !self.outlets.borrow().woken.is_empty()
+    }
+
+    pub(super) fn each_woken(&self, visit: impl Fn(&Outlet)) {
+        // SAFETY: an outlet lives as long as its lane.
+        self.outlets.borrow().woken.iter().for_each(|outlet| visit(unsafe { outlet.as_ref() }));
     }
 
     #[inline(always)]
-    pub(super) fn prefetch_outlets(&self) {
-        prefetch(self.outlets.borrow().awake.as_ptr());
+    pub(super) fn hand_over_woken(&self, roster: &mut Roster) -> Result<()> {
+        let woken = &mut self.outlets.borrow_mut().woken;
+        if !woken.is_empty() {
+            // SAFETY: the roster belongs to the `Lanes` that this lane and its outlets do.
+            unsafe { roster.admit(self.id, woken) }?;
+            woken.clear();
+        }
+        Ok(())
     }
 
-    /// Ends the step of a lane other than the first, which falls asleep if nothing in it is awake.
+    /// Asks for what `seal` will read.
     #[inline(always)]
-    pub(super) fn seal(&self, joiner: &mut Joiner, outbox: &mut Vec<Parcel>) -> Result<()> {
+    pub(super) fn prefetch(&self) {
+        prefetch(self.outlets.borrow().woken.as_ptr());
+        self.messages().iter().for_each(|messages| messages.prefetch());
+    }
+
+    /// Ends the step of a lane other than the first. Unless it has messages, it falls asleep.
+    #[inline(always)]
+    pub(super) fn seal(
+        &self,
+        roster: &mut Roster,
+        joiner: &mut Joiner,
+        outbox: &mut Vec<Parcel>,
+    ) -> Result<()> {
+        self.hand_over_woken(roster)?;
         if let Some(messages) = self.messages().as_mut().filter(|messages| messages.is_awake()) {
             joiner.recycle_later(self)?;
-            messages.join_into(joiner, outbox)?;
-        } else if !self.has_awake_outlets() {
-            self.is_awake.set(false);
-            self.group.fetch_and(!(1 << (self.id.0 % 64)), Relaxed);
+            return messages.join_into(joiner, outbox);
         }
-        self.seal_outlets(joiner, outbox)
-    }
-
-    #[inline(always)]
-    pub(super) fn seal_outlets(&self, joiner: &mut Joiner, outbox: &mut Vec<Parcel>) -> Result<()> {
-        let awake = &mut self.outlets.borrow_mut().awake;
-        let (mut kept, mut outcome) = (0, Ok(()));
-        for place in 0..awake.len() {
-            if let Some(&ahead) = awake.get(place + FETCH_AHEAD) {
-                Outlet::prefetch(ahead);
-            }
-            let outlet = awake[place];
-            // SAFETY: an outlet lives as long as its lane.
-            match unsafe { outlet.as_ref() }.seal(self.id, joiner, outbox) {
-                Ok(false) => continue,
-                Ok(true) => {}
-                Err(error) => outcome = Err(error),
-            }
-            awake[kept] = outlet;
-            kept += 1;
-        }
-        awake.truncate(kept);
-        outcome
+        self.is_awake.set(false);
+        // No other thread is in a lane, so this needs no locked instruction.
+        self.group.store(self.group.load(Relaxed) & !(1 << (self.id.0 % 64)), Relaxed);
+        Ok(())
     }
 
     #[inline(always)]
@@ -207,25 +200,8 @@ impl Lane {
         }
     }
 
-    /// Drops what is queued, and lets go of every block.
-    pub(super) fn reset(&self) {
-        self.messages().iter_mut().for_each(|messages| messages.reset());
-        self.outlets.borrow().awake().for_each(Outlet::reset);
-    }
-
-    /// Makes every next write ask for room, and so meet the rules, in this step and in later ones.
-    pub(in crate::postmaster) fn disarm(&self) {
-        self.messages().iter_mut().for_each(|messages| messages.disarm());
-        self.outlets.borrow().awake().for_each(Outlet::disarm);
-    }
-
     /// Makes every send a call. Unlike all else here, this is safe while a thread uses the lane.
     pub(super) fn hide_queues(&self) {
         self.table.hide();
-    }
-
-    pub(in crate::postmaster) fn is_empty(&self) -> bool {
-        self.messages().as_mut().is_none_or(|messages| messages.is_empty())
-            && self.outlets.borrow().awake().all(Outlet::is_empty)
     }
 }

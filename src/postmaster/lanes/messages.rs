@@ -15,6 +15,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::ids::{LaneId, Rank};
 use crate::postmaster::parcel::{Content, Label, Parcel};
 use crate::postmaster::{Address, Recipient, record};
+use crate::sys::cpu::prefetch;
 use crate::{memory, mpi};
 
 /// A multicast this small takes less memory as copies than as parcels.
@@ -135,6 +136,15 @@ impl MessageQueues {
 
     pub fn for_single_ranks(&self) -> NonNull<[Queue]> {
         self.queues.ranks
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(&self.listed);
+        prefetch(&self.books);
+        prefetch(&self.queues.ranks);
+        prefetch(&self.queues.nobody);
+        prefetch(&self.multicasts);
     }
 
     /// Whether any queue has a block. Those that have none are empty, and stay as they are.

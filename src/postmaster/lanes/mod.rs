@@ -11,6 +11,7 @@ mod lane;
 mod messages;
 mod outlet;
 mod queue;
+mod roster;
 mod rules;
 
 pub use lane::Lane;
@@ -29,6 +30,8 @@ use crate::ids::LaneId;
 use crate::memory;
 use crate::sys::cpu::prefetch;
 use joiner::Joiner;
+use messages::MessageQueues;
+use roster::Roster;
 
 /// A parcel's label has 16 bits for its lane.
 pub const LANES: u32 = 1 << 16;
@@ -88,8 +91,9 @@ pub struct Lanes {
     others: Mutex<Vec<LaneGroup>>,
     has_others: AtomicBool,
     joiner: RefCell<Joiner>,
-    /// Whether the joiner has been used in this exchange, or still has blocks from earlier ones.
-    needs_recycling: Cell<bool>,
+    roster: RefCell<Roster>,
+    /// Whether the joiner or the roster holds anything.
+    is_joining: Cell<bool>,
 }
 
 impl Lanes {
@@ -100,7 +104,8 @@ impl Lanes {
             others: Mutex::default(),
             has_others: AtomicBool::new(false),
             joiner: RefCell::new(Joiner::new(&rules)),
-            needs_recycling: Cell::new(false),
+            roster: RefCell::default(),
+            is_joining: Cell::new(false),
         })
     }
 
@@ -143,8 +148,8 @@ impl Lanes {
         Ok(unsafe { lane.as_ref() })
     }
 
-    /// Visits the lanes that are awake, in order. No other thread may be using one.
-    pub(super) fn each_awake(&self, mut visit: impl FnMut(&Lane)) {
+    /// Visits the lanes that are awake, in order.
+    fn each_awake(&self, mut visit: impl FnMut(&Lane)) {
         visit(&self.first);
         for group in self.others().iter() {
             group.lanes(group.awake.load(Relaxed)).for_each(&mut visit);
@@ -158,7 +163,7 @@ impl Lanes {
         if let Some(messages) = self.first.messages().as_mut() {
             messages.seal_into(outbox)?;
         }
-        if self.first.has_awake_outlets() || self.has_others.load(Relaxed) {
+        if self.is_joining.get() || self.first.has_woken() || self.has_others.load(Relaxed) {
             self.join_into(outbox)?;
         }
         Ok(())
@@ -166,18 +171,19 @@ impl Lanes {
 
     #[inline(never)]
     fn join_into(&self, outbox: &mut Vec<Parcel>) -> Result<()> {
-        let joiner = &mut *self.joiner.borrow_mut();
-        self.needs_recycling.set(true);
-        self.first.seal_outlets(joiner, outbox)?;
+        let (joiner, roster) = (&mut *self.joiner.borrow_mut(), &mut *self.roster.borrow_mut());
+        self.is_joining.set(true);
+        self.first.hand_over_woken(roster)?;
         if self.has_others.load(Relaxed) {
             for group in self.others().iter() {
                 let awake = group.awake.load(Relaxed);
                 // They were last in other threads' caches, and so are best fetched all at once.
                 group.lanes(awake).for_each(|lane| prefetch(lane));
-                group.lanes(awake).for_each(Lane::prefetch_outlets);
-                group.lanes(awake).try_for_each(|lane| lane.seal(joiner, outbox))?;
+                group.lanes(awake).for_each(Lane::prefetch);
+                group.lanes(awake).try_for_each(|lane| lane.seal(roster, joiner, outbox))?;
             }
         }
+        roster.seal(joiner, outbox)?;
         joiner.seal_into(outbox)
     }
 
@@ -185,18 +191,39 @@ impl Lanes {
     #[inline(always)]
     pub(super) fn recycle(&self) -> Sent {
         let mut sent = self.first.recycle_messages();
-        if self.needs_recycling.get() {
+        if self.is_joining.get() {
             let joiner = &mut *self.joiner.borrow_mut();
             sent.add(joiner.recycle());
-            self.needs_recycling.set(joiner.has_blocks());
+            self.is_joining.set(joiner.has_blocks() || !self.roster.borrow().is_empty());
         }
         sent
     }
 
     /// Drops what is queued, and lets go of every block. No other thread may be using a lane.
     pub(super) fn reset(&self) {
-        self.each_awake(Lane::reset);
+        self.each_in_use(MessageQueues::reset, Outlet::reset);
         self.joiner.replace(Joiner::new(self.rules()));
+    }
+
+    /// Makes every next write ask for room, and so meet the rules, in this step and in later ones.
+    /// No other thread may be using a lane.
+    pub(super) fn disarm(&self) {
+        self.each_in_use(MessageQueues::disarm, Outlet::disarm);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        let is_empty = Cell::new(true);
+        let note = |this_is: bool| is_empty.set(is_empty.get() && this_is);
+        self.each_in_use(|messages| note(messages.is_empty()), |outlet| note(outlet.is_empty()));
+        is_empty.get()
+    }
+
+    fn each_in_use(&self, messages: impl Fn(&mut MessageQueues), outlet: impl Fn(&Outlet)) {
+        self.each_awake(|lane| {
+            lane.messages().iter_mut().for_each(|queues| messages(queues));
+            lane.each_woken(&outlet);
+        });
+        self.roster.borrow().each(outlet);
     }
 
     /// Makes sends fail with `error`, and pushes once they need room. Threads may be in their lanes.
