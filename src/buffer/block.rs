@@ -108,6 +108,16 @@ impl Block {
         self.header().references.get() == 1 && self.header().is_home()
     }
 
+    /// As `is_unique`, and the block is not borrowed.
+    #[inline(always)]
+    pub fn is_own_and_unique(&self) -> bool {
+        match self.header().origin {
+            Origin::Private => self.header().references.get() == 1,
+            Origin::Shared(_) => self.is_unique(),
+            Origin::Borrowed(_) => false,
+        }
+    }
+
     #[inline(never)]
     fn retire(header: NonNull<Header>) {
         // SAFETY: `new` leaked this box, and the last reference to it is being dropped.

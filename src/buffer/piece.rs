@@ -16,7 +16,7 @@ impl Piece {
 
     /// # Safety
     /// The range lies in `block`, is aligned to 8, and is written only through a `Draft` of this
-    /// piece while the piece lives.
+    /// piece, or through `get_mut`, while the piece lives.
     #[inline(always)]
     pub(super) unsafe fn new(block: Block, start: *mut u8, len: usize) -> Self {
         // SAFETY: an address in a block is not null.
@@ -67,6 +67,14 @@ impl Piece {
         let same = memory.start == self.0.start && memory.len == self.0.len;
         // SAFETY: as for `deref`. Live blocks do not overlap, so `memory` keeps this one alive.
         same.then(|| unsafe { std::slice::from_raw_parts(self.0.start.as_ptr(), self.0.len) })
+    }
+
+    /// The bytes, to be written, if nothing else in any process refers to this piece's block.
+    #[inline(always)]
+    pub fn get_mut(&mut self) -> Option<&mut [u8]> {
+        self.0.block.as_ref().filter(|block| block.is_own_and_unique())?;
+        // SAFETY: this is the only view of the block, and stays so while it is borrowed.
+        Some(unsafe { std::slice::from_raw_parts_mut(self.0.start.as_ptr(), self.0.len) })
     }
 
     /// Whether the piece starts its block, and the block has room before that.

@@ -70,51 +70,44 @@ pub fn is_bare(size: usize) -> bool {
     size <= LARGEST_BARE && size.is_multiple_of(8)
 }
 
-/// A head as it is sent.
-#[derive(Clone, Copy)]
-pub struct Coded<'a> {
-    first: u64,
-    words: &'a [u64; 3],
+/// Writes the head of a frame with a body of `size` bytes, and says how long it is. It may touch
+/// `LARGEST_HEAD` bytes.
+#[inline(always)]
+pub fn write_head(to: &mut [u8], head: &Head, size: usize, before: &[u64; 3]) -> usize {
+    debug_assert!((size as u64) < NO_FRAME);
+    let to = &mut to[..LARGEST_HEAD];
+    let (mut first, mut len) = (head.label() | (size as u64) << SIZE_SHIFT, 8);
+    for (place, (&word, &old)) in (0..).zip(head.words.iter().zip(before)) {
+        if word != old {
+            put(&mut to[len..], word);
+            (first, len) = (first | 1 << (CHANGED_SHIFT + place), len + 8);
+        }
+    }
+    put(to, first);
+    len
 }
 
-impl<'a> Coded<'a> {
-    #[inline(always)]
-    pub fn new(head: &'a Head, size: usize, base: &[u64; 3]) -> Self {
-        debug_assert!((size as u64) < NO_FRAME);
-        let differs = |place: usize| u64::from(head.words[place] != base[place]) << place;
-        let changed = differs(0) | differs(1) | differs(2);
-        let first = head.label() | changed << CHANGED_SHIFT | (size as u64) << SIZE_SHIFT;
-        Self { first, words: &head.words }
-    }
-
-    pub fn aligned(self) -> Self {
-        Self { first: self.first | ALIGNED, ..self }
-    }
-
-    #[inline(always)]
-    pub fn size(&self) -> usize {
-        let changed = (self.first >> CHANGED_SHIFT) as usize;
-        8 * (1 + (changed & 1) + (changed >> 1 & 1) + (changed >> 2 & 1))
-    }
-
-    /// Writes the head to the start of `to`, and returns the rest.
-    #[inline(always)]
-    pub fn write<'b>(&self, to: &'b mut [u8]) -> &'b mut [u8] {
-        let mut rest = put(to, self.first);
-        for (place, &word) in (0..).zip(self.words) {
-            if self.first >> (CHANGED_SHIFT + place) & 1 != 0 {
-                rest = put(rest, word);
-            }
-        }
-        rest
-    }
+/// As `write_head`, at `start` in `batch`, for a body that is aligned. Says where that starts.
+pub fn write_aligned_head(
+    batch: &mut [u8],
+    start: usize,
+    head: &Head,
+    size: usize,
+    before: &[u64; 3],
+) -> usize {
+    let len = write_head(&mut batch[start..], head, size, before);
+    add_bits(&mut batch[start..], ALIGNED);
+    (start + len).next_multiple_of(ALIGNMENT)
 }
 
 #[inline(always)]
-fn put(to: &mut [u8], word: u64) -> &mut [u8] {
-    let (place, rest) = to.split_at_mut(8);
-    place.copy_from_slice(&word.to_ne_bytes());
-    rest
+fn put(to: &mut [u8], word: u64) {
+    to[..8].copy_from_slice(&word.to_ne_bytes());
+}
+
+#[inline(always)]
+fn add_bits(to: &mut [u8], bits: u64) {
+    put(to, bytemuck::pod_read_unaligned::<u64>(&to[..8]) | bits);
 }
 
 /// The end of a batch whose last frame has a body of `size` bytes that travels apart.
@@ -125,8 +118,7 @@ pub fn note(head: &Head, size: usize) -> [u64; NOTE / 8] {
 /// Finishes `batch`.
 #[inline(always)]
 pub fn stamp(batch: &mut [u8], next_room: u8, has_note: bool) {
-    let first = buffer::as_words(batch)[0] | u64::from(next_room) << ROOM_SHIFT;
-    put(batch, if has_note { first | APART } else { first });
+    add_bits(batch, u64::from(next_room) << ROOM_SHIFT | if has_note { APART } else { 0 });
 }
 
 /// What a batch says of itself.
@@ -225,9 +217,12 @@ mod tests {
                 let words = base.map(|word| if random.bool() { word } else { random.u64(..) });
                 let head = Head { port: Port(random.u16(..)), kind: random.u8(..), words };
                 let body = vec![random.u8(..); random.usize(..40)];
-                let (start, coded) = (bytes.len(), Coded::new(&head, body.len(), &base));
-                bytes.resize(start + coded.size() + padded(body.len()), 0);
-                buffer::copy(coded.write(&mut bytes[start..]), &body);
+                let start = bytes.len();
+                bytes.resize(start + LARGEST_HEAD, 0);
+                let len = write_head(&mut bytes[start..], &head, body.len(), &base);
+                bytes.truncate(start + len);
+                bytes.extend(&body);
+                bytes.resize(padded(bytes.len()), 0);
                 frames.push((head, body));
                 base = words;
             }

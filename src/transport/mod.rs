@@ -170,6 +170,11 @@ pub trait Transport {
     /// Queues a frame. On failure nothing is queued.
     fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt>;
 
+    /// Sends a frame at once, with those queued for `to`, if it is small and nothing is in the way.
+    fn try_send(&mut self, _to: Rank, _head: &Head, _body: &[u8]) -> Option<Receipt> {
+        None
+    }
+
     /// Starts what is queued, as far as the network takes it now.
     fn flush(&mut self) -> Result<()>;
 

@@ -10,7 +10,8 @@ use crate::ids::Rank;
 
 /// What has arrived.
 pub enum Next {
-    /// A frame in shared memory or in a batch, for this port and of this kind. `receive_small` gives it fastest.
+    /// A frame in shared memory or in a batch, for this port and of this kind. `receive_small` gives
+    /// it fastest.
     Small(Port, u8),
     Other,
 }
@@ -28,6 +29,7 @@ pub struct Router {
     /// on one node pays no call for them.
     unflushed: bool,
     busy: bool,
+    closed: bool,
     scratch: Scratch,
 }
 
@@ -41,6 +43,7 @@ impl Router {
             refused: None,
             unflushed: false,
             busy: false,
+            closed: false,
             scratch: Scratch::new(pool),
         }
     }
@@ -54,11 +57,32 @@ impl Router {
         }
     }
 
-    /// Sends a frame if it is small and for a rank on this node, and nothing is in the way. It needs no
-    /// flush, and allocates nothing.
+    /// As `send`, for the last frame to `to` before the flush, which may then leave at once.
+    #[inline(always)]
+    pub fn send_last(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
+        if let Some(receipt) = self.near.try_copy(to, head, body.bytes()) {
+            return Ok(receipt);
+        }
+        let head = &head.rebuilt();
+        match self.try_send_far(to, head, body.bytes()) {
+            Some(receipt) => Ok(receipt),
+            None => self.send_otherwise(to, head, body.rebuilt()),
+        }
+    }
+
+    /// Sends a frame if it is small and nothing is in the way. It needs no flush, and allocates nothing.
     #[inline(always)]
     pub fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> bool {
         self.near.try_copy(to, head, body).is_some()
+            || self.try_send_far(to, &head.rebuilt(), body).is_some()
+    }
+
+    #[inline(always)]
+    fn try_send_far(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
+        let far = self.far.as_mut().filter(|_| !self.closed && !self.near.reaches(to))?;
+        let receipt = far.try_send(to, head, body)?;
+        self.busy |= receipt != Receipt::SENT;
+        Some(receipt)
     }
 
     #[inline(never)]
@@ -227,6 +251,7 @@ impl Router {
     /// Makes `try_send` fail from now on.
     pub fn close_near(&mut self) {
         self.near.close();
+        self.closed = true;
     }
 
     /// Stops using the network, without waiting for anything.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::room::{LISTENER, Room};
 use super::{FRAGMENT, LISTENER_TAG, STANDING_TAG};
-use crate::buffer::{Draft, Need, Piece, Place, Pool, Scratch, Writer};
+use crate::buffer::{Draft, Need, Piece, Place, Pool, Scratch};
 use crate::error::{Error, Result, error};
 use crate::ids::Rank;
 use crate::mpi::{Envelope, Fate, Finished, Network, Request};
@@ -29,6 +29,7 @@ struct Apart {
     head: Head,
     size: usize,
     received: usize,
+    draft: Draft,
 }
 
 /// A rank whose next message does not go to the listener.
@@ -39,10 +40,11 @@ struct Receiver {
     room: Room,
     apart: Option<Apart>,
     base: Base,
-    /// The memory that is being received into.
-    draft: Draft,
-    /// The block that batches land in, and the one before it, if that was still being read.
-    blocks: [Writer; 2],
+    /// What batches land in, and what they did before, if that was still being read.
+    block: Piece,
+    spare: Piece,
+    /// Whether the next message is a batch, and `block` suits the room.
+    is_settled: bool,
     /// Batches that the listener has taken, and that come after those awaited here.
     early: VecDeque<Piece>,
 }
@@ -106,14 +108,6 @@ impl Inbound {
     /// been read, so that the next lands in the same memory.
     #[inline(always)]
     pub fn post(&mut self) -> Result<()> {
-        if self.unposted.is_empty() && !self.requests[0].is_null() {
-            return Ok(());
-        }
-        self.post_some()
-    }
-
-    #[inline(never)]
-    fn post_some(&mut self) -> Result<()> {
         if self.requests[0].is_null() && self.heard.is_none() {
             let start = self.listener.address().as_ptr();
             // SAFETY: the draft is read only while the request is null, and `drop` may leak it.
@@ -227,8 +221,10 @@ impl Inbound {
         let place = receiver.place;
         if let Some(apart) = &mut receiver.apart {
             apart.received += size;
-            if let Some(Apart { head, .. }) = receiver.apart.take_if(|it| it.received >= it.size) {
-                let body = mem::take(&mut receiver.draft).finish();
+            if let Some(Apart { head, draft, .. }) =
+                receiver.apart.take_if(|it| it.received >= it.size)
+            {
+                let body = draft.finish();
                 arrived.add_frame(Frame { source, head, body });
                 self.bodies_awaited -= 1;
             }
@@ -237,7 +233,7 @@ impl Inbound {
             arrived.add_bare(source, memory, size, &mut receiver.base);
         } else {
             let batch = receiver.keep(size, &mut self.scratch);
-            self.bodies_awaited += receiver.read(source, &batch, arrived)?;
+            self.bodies_awaited += receiver.read(source, batch, arrived)?;
         }
         if receiver.is_awaited() {
             self.unposted.push(source);
@@ -259,14 +255,13 @@ impl Inbound {
             return Ok(());
         }
         let all = self.requests.len();
-        let room = self.unposted.try_reserve(all - self.unposted.len());
-        let room = room.and(self.requests.try_reserve(1));
-        room.map_err(|_| no_memory(size, source))?;
+        self.unposted.try_reserve(all - self.unposted.len())?;
+        self.requests.try_reserve(1)?;
+        let receiver = self.receivers.try_entry(source)?;
         self.heard = None;
         self.requests.push(Request::default());
-        let receiver = self.receivers.entry(source);
         receiver.place = all - 1;
-        self.bodies_awaited += receiver.read(source, &batch, arrived)?;
+        self.bodies_awaited += receiver.read(source, batch, arrived)?;
         self.catch_up(all - 1, arrived)
     }
 
@@ -278,7 +273,7 @@ impl Inbound {
         while !receiver.is_awaited()
             && let Some(batch) = receiver.early.pop_front()
         {
-            self.bodies_awaited += receiver.read(source, &batch, arrived)?;
+            self.bodies_awaited += receiver.read(source, batch, arrived)?;
         }
         if receiver.is_awaited() {
             self.unposted.push(source);
@@ -294,7 +289,8 @@ impl Inbound {
     }
 
     pub fn trim(&mut self) {
-        (0..self.receivers.len()).for_each(|place| self.receivers.at(place).1.blocks[1].clear());
+        (0..self.receivers.len())
+            .for_each(|place| self.receivers.at(place).1.spare = Piece::default());
     }
 }
 
@@ -312,19 +308,10 @@ impl Receiver {
         pool: &Arc<Pool>,
         network: &dyn Network,
     ) -> Result<Option<(*mut u8, usize)>> {
-        let size = self.room.size();
-        if self.apart.is_some() || !reuse(&mut self.blocks[0], size) {
-            return self.prepare_otherwise(source, pool, network);
+        match self.block.get_mut() {
+            Some(block) if self.is_settled => Ok(Some((block.as_mut_ptr(), block.len()))),
+            _ => self.prepare_otherwise(source, pool, network),
         }
-        Ok(Some(self.cut(size)))
-    }
-
-    #[inline(always)]
-    fn cut(&mut self, size: usize) -> (*mut u8, usize) {
-        self.blocks[0].allow(size);
-        self.blocks[0].claim(size);
-        self.draft = self.blocks[0].seal_draft();
-        (self.draft.address().as_ptr(), self.draft.size())
     }
 
     #[inline(never)]
@@ -334,82 +321,82 @@ impl Receiver {
         pool: &Arc<Pool>,
         network: &dyn Network,
     ) -> Result<Option<(*mut u8, usize)>> {
-        if let Some(Apart { head, size, received }) = self.apart {
-            if received == 0 {
+        if let Some(Apart { head, size, received, draft }) = &mut self.apart {
+            if draft.size() == 0 {
                 let place = if head.is_forwarded() { Place::PreferShared } else { Place::Private };
-                let draft = pool.draft(size, place, Need::Essential);
-                self.draft = draft.map_err(|_| no_memory(size, source))?;
+                let made = pool.draft(*size, place, Need::Essential);
+                *draft = made.map_err(|_| no_memory(*size, source))?;
             }
-            let start = self.draft.address().as_ptr().wrapping_add(received);
-            return Ok(Some((start, FRAGMENT.min(size - received))));
+            let start = draft.address().as_ptr().wrapping_add(*received);
+            return Ok(Some((start, FRAGMENT.min(*size - *received))));
         }
         let (size, place) = (self.room.size(), self.room.place());
-        self.blocks.swap(0, 1);
-        if reuse(&mut self.blocks[0], size) {
-            return Ok(Some(self.cut(size)));
+        for block in [&mut self.block, &mut self.spare] {
+            if !(size..=2 * size.max(COPIED)).contains(&block.len()) {
+                *block = Piece::default();
+            }
         }
-        self.blocks[0].clear();
-        if !suits(&self.blocks[1], size) {
-            self.blocks[1].clear();
+        if self.block.get_mut().is_none() {
+            mem::swap(&mut self.block, &mut self.spare);
         }
-        if self.blocks[0].move_to(pool, size, place, Need::Refusable).is_ok() {
-            return Ok(Some(self.cut(size)));
+        if self.block.get_mut().is_none() {
+            self.block = pool.draft(size, place, Need::Refusable).unwrap_or_default().finish();
         }
+        self.is_settled = !self.block.is_empty();
         // The room is only a guess, so it is no error to lack it.
-        let Some(Envelope { size, .. }) = network.probe(Some(source), STANDING_TAG)? else {
-            return Ok(None);
-        };
-        let moved = self.blocks[0].move_to(pool, size, place, Need::Essential);
-        moved.map(|()| Some(self.cut(size))).map_err(|_| no_memory(size, source))
+        if !self.is_settled
+            && let Some(Envelope { size, .. }) = network.probe(Some(source), STANDING_TAG)?
+        {
+            let exact = pool.draft(size.max(1), place, Need::Essential);
+            self.block = exact.map_err(|_| no_memory(size, source))?.finish();
+        }
+        Ok(self.block.get_mut().map(|block| (block.as_mut_ptr(), block.len())))
     }
 
     /// The batch of `size` bytes that has landed. One that would hold on to far more memory than it
     /// needs is copied, unless it is large and the only such.
     #[inline(always)]
     fn keep(&mut self, size: usize, scratch: &mut Scratch) -> Piece {
-        let room = mem::take(&mut self.draft).finish();
-        let mut other_is_held = || self.blocks[1].capacity() > 0 && !self.blocks[1].rewind();
-        let copied =
-            room.len() > SMALL_ROOM && size < room.len() / 4 && (size <= COPIED || other_is_held());
-        let copy = copied.then(|| scratch.copy(&room[..size], Need::Refusable).ok()).flatten();
-        copy.unwrap_or_else(|| room.slice(0..size))
+        if self.block.len() > SMALL_ROOM && size < self.block.len() / 4 {
+            return self.keep_little(size, scratch);
+        }
+        self.block.slice(0..size)
+    }
+
+    #[inline(never)]
+    fn keep_little(&mut self, size: usize, scratch: &mut Scratch) -> Piece {
+        let copied = size <= COPIED || (!self.spare.is_empty() && self.spare.get_mut().is_none());
+        let copy = copied.then(|| scratch.copy(&self.block[..size], Need::Refusable).ok());
+        copy.flatten().unwrap_or_else(|| self.block.slice(0..size))
     }
 
     /// Passes on a batch's frames, and counts the bodies that it announces.
     #[inline(always)]
-    fn read(&mut self, source: Rank, batch: &Piece, arrived: &mut Arrivals) -> Result<usize> {
-        let contents = batch::contents(batch)?;
+    fn read(&mut self, source: Rank, batch: Piece, arrived: &mut Arrivals) -> Result<usize> {
+        let contents = batch::contents(&batch)?;
         if contents.frames > 0 {
-            arrived.add_batch(source, batch.slice(0..contents.frames), &mut self.base)?;
+            let frames =
+                if contents.apart.is_none() { batch } else { batch.slice(0..contents.frames) };
+            arrived.add_batch(source, frames, &mut self.base)?;
         }
+        self.is_settled &= self.room == Room(contents.next_room) && contents.apart.is_none();
         self.room = Room(contents.next_room);
         if self.room == Room::NONE {
             self.base = Base::default();
         }
         let Some((head, size)) = contents.apart else { return Ok(0) };
-        self.apart = Some(Apart { head, size, received: 0 });
+        self.apart = Some(Apart { head, size, received: 0, draft: Draft::default() });
         Ok(1)
     }
-}
-
-#[inline(always)]
-fn suits(block: &Writer, size: usize) -> bool {
-    (size..=2 * size.max(COPIED)).contains(&block.capacity())
-}
-
-#[inline(always)]
-fn reuse(block: &mut Writer, size: usize) -> bool {
-    suits(block, size) && block.rewind()
 }
 
 impl Drop for Inbound {
     fn drop(&mut self) {
         for (place, request) in self.requests.iter_mut().enumerate() {
-            if self.network.withdraw(request) {
-                mem::forget(mem::take(match place {
-                    0 => &mut self.listener,
-                    _ => &mut self.receivers.at(place - 1).1.draft,
-                }));
+            match (self.network.withdraw(request), place) {
+                (false, _) => {}
+                (true, 0) => mem::forget(mem::take(&mut self.listener)),
+                (true, _) => mem::forget(mem::take(self.receivers.at(place - 1).1)),
             }
         }
     }

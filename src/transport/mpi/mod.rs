@@ -15,6 +15,8 @@ mod inbound;
 mod outbound;
 mod packer;
 mod room;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::c_int;
 use std::rc::Rc;
@@ -71,6 +73,10 @@ impl MpiTransport {
 impl Transport for MpiTransport {
     fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
         self.outbound.send(to, head, body)
+    }
+
+    fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
+        self.outbound.try_send(to, head, body)
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -3,17 +3,20 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::STANDING_TAG;
 use super::packer::{Outgoing, Packer, Supplies};
 use crate::buffer::Pool;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::ids::Rank;
-use crate::mpi::Network;
+use crate::mpi::{Network, Request};
 use crate::rank_map::RankMap;
 use crate::transport::{Body, Head, Receipt};
 
 /// Sends in flight to one rank. Behind them frames pile up in batches, which MPIs bear far better
 /// than a long list of requests.
 const WINDOW: usize = 64;
+/// A send up to this size is usually over when its call returns.
+const INLINE: usize = 256;
 const COPY_BUDGET: usize = 1 << 20;
 
 /// What is on its way to one rank.
@@ -54,38 +57,58 @@ impl Outbound {
     pub fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
         let sender = match self.senders.get_mut(to) {
             Some(sender) => sender,
-            None => {
-                self.make_room()?;
-                self.senders.entry(to)
-            }
+            None => self.add_sender(to).map(|()| self.senders.entry(to))?,
         };
-        sender.list(to, &mut self.unflushed, &mut self.busy);
-        sender.packer.add(&mut self.supplies, head, body)?;
+        if !std::mem::replace(&mut sender.unflushed, true) {
+            self.unflushed.push(to);
+        }
+        if !sender.packer.try_add(&mut self.supplies, head, body.bytes()) {
+            sender.packer.add(&mut self.supplies, head, body)?;
+        }
         Ok(Receipt(self.supplies.frames))
     }
 
+    /// The fast way to `send` and `flush`, for a small frame when nothing has yet to leave for `to`.
+    /// An error from MPI is left for the next poll to meet again.
+    #[inline(always)]
+    pub fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
+        let sender = self.senders.get_mut(to).filter(|sender| !sender.busy)?;
+        if !sender.packer.try_add(&mut self.supplies, head, body) {
+            return None;
+        }
+        if sender
+            .launch(&*self.network, &mut self.supplies, to, &mut self.finished)
+            .unwrap_or(false)
+        {
+            return Some(Receipt::SENT);
+        }
+        sender.list(to, &mut self.busy);
+        Some(Receipt(self.supplies.frames))
+    }
+
     #[cold]
-    fn make_room(&mut self) -> Result<()> {
+    fn add_sender(&mut self, to: Rank) -> Result<()> {
         let all = self.senders.len() + 1;
-        let lists = [&mut self.unflushed, &mut self.busy];
-        let room = lists.into_iter().try_for_each(|list| list.try_reserve(all - list.len()));
-        room.map_err(|_| error!(Limit, "there is no memory to send to another rank"))
+        self.unflushed.try_reserve(all - self.unflushed.len())?;
+        self.busy.try_reserve(all - self.busy.len())?;
+        self.senders.try_entry(to).map(drop)
     }
 
     #[inline(always)]
     pub fn flush(&mut self) -> Result<()> {
-        for place in 0..self.unflushed.len() {
-            let to = self.unflushed[place];
+        let mut outcome = Ok(());
+        for &to in &self.unflushed {
             let Some(sender) = self.senders.get_mut(to) else { continue };
-            sender.unflushed = false;
-            if sender.started >= WINDOW {
-                self.finished += sender.reap(&*self.network)?;
+            let left = sender.launch(&*self.network, &mut self.supplies, to, &mut self.finished);
+            if !matches!(left, Ok(true)) {
+                sender.list(to, &mut self.busy);
             }
-            sender.start(&*self.network, &mut self.supplies, to, WINDOW)?;
+            sender.unflushed = false;
+            outcome = outcome.and(left.map(drop));
         }
         self.unflushed.clear();
         self.supplies.budget = COPY_BUDGET;
-        Ok(())
+        outcome
     }
 
     pub fn flush_all(&mut self) -> Result<()> {
@@ -110,7 +133,9 @@ impl Outbound {
                 sender.busy = false;
                 self.busy.swap_remove(self.turn);
             } else {
-                sender.start(&*self.network, &mut self.supplies, to, WINDOW)?;
+                if sender.started < sender.packer.queue.len() || sender.packer.is_open() {
+                    sender.start(&*self.network, &mut self.supplies, to, WINDOW)?;
+                }
                 stuck += 1;
             }
         }
@@ -150,7 +175,7 @@ impl Outbound {
                 sender.unanswered = 0;
                 self.senders.remove(to);
             } else if sender.started < sender.packer.queue.len() {
-                sender.list(to, &mut self.unflushed, &mut self.busy);
+                sender.list(to, &mut self.busy);
             }
         }
     }
@@ -158,16 +183,45 @@ impl Outbound {
 
 impl Sender {
     #[inline(always)]
-    fn list(&mut self, rank: Rank, unflushed: &mut Vec<Rank>, busy: &mut Vec<Rank>) {
-        if !std::mem::replace(&mut self.unflushed, true) {
-            unflushed.push(rank);
-        }
+    fn list(&mut self, rank: Rank, busy: &mut Vec<Rank>) {
         if !std::mem::replace(&mut self.busy, true) {
             busy.push(rank);
         }
     }
 
+    /// Starts what the window allows, and says whether nothing is left to wait for.
     #[inline(always)]
+    fn launch(
+        &mut self,
+        network: &dyn Network,
+        supplies: &mut Supplies,
+        to: Rank,
+        finished: &mut u64,
+    ) -> Result<bool> {
+        let Some(closed) = self.packer.try_close() else {
+            if self.started >= WINDOW {
+                *finished += self.reap(network)?;
+            }
+            return self.start(network, supplies, to, WINDOW).map(|()| self.started == 0);
+        };
+        let synchronous = count_unanswered(&mut self.unanswered);
+        let bytes = self.packer.message(closed.0.clone());
+        // SAFETY: the message is found to have left, or else is queued, before its block changes.
+        let sent =
+            unsafe { network.send(to, STANDING_TAG, bytes.as_ptr(), bytes.len(), synchronous) };
+        let mut request =
+            sent.inspect_err(|_| self.packer.keep(closed.clone(), Request::default()))?;
+        let left = if closed.0.len() <= INLINE { network.test(&mut request) } else { Ok(false) };
+        if let Ok(true) = left {
+            *finished += 1;
+        } else {
+            self.packer.keep(closed, request);
+            self.started = 1;
+        }
+        left
+    }
+
+    #[inline(never)]
     fn start(
         &mut self,
         network: &dyn Network,
@@ -182,8 +236,7 @@ impl Sender {
             // It stays queued if MPI fails, or the receiver would wait at the gap for ever.
             let Some(message) = self.packer.queue.get_mut(self.started) else { break };
             let Outgoing { bytes, tag, request, .. } = message;
-            self.unanswered = self.unanswered.wrapping_add(1);
-            let synchronous = self.unanswered.is_multiple_of(WINDOW);
+            let synchronous = count_unanswered(&mut self.unanswered);
             // SAFETY: the queue keeps the piece until the request is null, and `drop` leaks it.
             *request = unsafe { network.send(to, *tag, bytes.as_ptr(), bytes.len(), synchronous) }?;
             self.started += 1;
@@ -204,6 +257,13 @@ impl Sender {
         }
         Ok(finished)
     }
+}
+
+/// Counts one more message, and says whether it should be synchronous.
+#[inline(always)]
+fn count_unanswered(count: &mut usize) -> bool {
+    *count = count.wrapping_add(1);
+    count.is_multiple_of(WINDOW)
 }
 
 impl Drop for Outbound {

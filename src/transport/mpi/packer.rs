@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::room::{History, Room};
 use super::{FRAGMENT, LISTENER_TAG, STANDING_TAG};
-use crate::buffer::{self, Need, Piece, Place, Pool, Writer, padded};
-use crate::error::{Result, error};
+use crate::buffer::{self, Need, Piece, Place, Pool, padded};
+use crate::error::Result;
 use crate::mpi::Request;
-use crate::transport::batch::{self, ALIGNMENT, BLANK, Base, Coded, LARGEST_HEAD, NOT_BARE, NOTE};
+use crate::transport::batch::{self, ALIGNMENT, BLANK, Base, LARGEST_HEAD, NOT_BARE, NOTE};
 use crate::transport::{Body, Head};
 
 /// A piece up to this size is always copied, which costs less than holding on to it.
@@ -54,7 +55,9 @@ pub struct Supplies {
 pub struct Packer {
     /// The closed batches, in order.
     pub queue: VecDeque<Outgoing>,
-    open: Writer,
+    /// The open batch is the first `len` bytes of this, which nothing else refers to meanwhile.
+    block: Piece,
+    len: usize,
     tail: Option<Tail>,
     /// The number of the open batch's first frame, or 0 if there is none.
     opened: u64,
@@ -65,6 +68,8 @@ pub struct Packer {
     repeats: bool,
     /// Where the next batch will go.
     room: Room,
+    /// A batch up to this size fits there, and changes neither the room nor the history.
+    usual: usize,
     history: History,
 }
 
@@ -81,97 +86,103 @@ impl Packer {
         self.queue.front().map(|message| message.frame).or(open)
     }
 
-    /// Adds a frame. On failure it is not added.
+    /// The fast way to `add`, for a small frame when there is room at hand.
     #[inline(always)]
+    pub fn try_add(&mut self, supplies: &mut Supplies, head: &Head, body: &[u8]) -> bool {
+        let plain = body.len() <= SMALL && self.tail.is_none() && self.len < FULL;
+        let added =
+            plain && !head.is_forwarded() && self.has_room(LARGEST_HEAD + padded(body.len()), 0);
+        if added {
+            self.append(head, body);
+            self.count(supplies);
+        }
+        added
+    }
+
+    /// Adds a frame. On failure it is not added.
+    #[inline(never)]
     pub fn add(&mut self, supplies: &mut Supplies, head: &Head, body: Body<'_>) -> Result<()> {
-        let size = body.bytes().len();
-        if self.tail.is_some() || self.open.run().len() >= FULL {
-            self.make_way(supplies);
-        }
-        if !self.is_open() {
-            self.open.rewind();
-        }
+        let (size, pool) = (body.bytes().len(), &supplies.pool);
         if size > SMALL && (size > MEDIUM || matches!(body, Body::Piece(_))) {
-            self.add_tail(supplies, head, body)?;
+            let body = match body {
+                Body::Piece(piece) => piece.clone(),
+                Body::Bytes(bytes) => {
+                    let mut draft = pool.draft(size, Place::Private, Need::Essential)?;
+                    draft.copy_from_slice(bytes);
+                    draft.finish()
+                }
+            };
+            self.make_way(supplies);
+            self.reserve(&supplies.pool, 0, size.div_ceil(FRAGMENT))?;
+            self.tail = Some(Tail { head: *head, body, frame: supplies.frames + 1 });
         } else {
+            self.make_way(supplies);
             self.reserve(&supplies.pool, LARGEST_HEAD + padded(size), 0)?;
             self.append(head, body.bytes());
         }
+        if head.is_forwarded() && !self.history.forwards {
+            (self.history.forwards, self.usual) = (true, 0);
+        }
+        self.count(supplies);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn count(&mut self, supplies: &mut Supplies) {
         supplies.frames += 1;
-        self.history.forwards |= head.is_forwarded();
         if !self.is_open() {
             self.opened = supplies.frames;
         }
-        Ok(())
     }
 
-    #[inline(never)]
-    fn add_tail(&mut self, supplies: &mut Supplies, head: &Head, body: Body<'_>) -> Result<()> {
-        self.reserve(&supplies.pool, 0, body.bytes().len().div_ceil(FRAGMENT))?;
-        let body = match body {
-            Body::Piece(piece) => piece.clone(),
-            Body::Bytes(bytes) => {
-                let mut draft =
-                    supplies.pool.draft(bytes.len(), Place::Private, Need::Essential)?;
-                draft.copy_from_slice(bytes);
-                draft.finish()
-            }
-        };
-        self.tail = Some(Tail { head: *head, body, frame: supplies.frames + 1 });
-        Ok(())
-    }
-
-    /// Makes room for `size` more bytes and `fragments` more messages, and for closing the batch.
+    /// Whether `size` more bytes and `fragments` more messages can be added, and the batch closed.
     #[inline(always)]
+    fn has_room(&mut self, size: usize, fragments: usize) -> bool {
+        self.block.get_mut().is_some_and(|block| block.len() >= self.len + size + CLOSING)
+            && self.queue.capacity() - self.queue.len() >= 2 + fragments
+    }
+
     fn reserve(&mut self, pool: &Arc<Pool>, size: usize, fragments: usize) -> Result<()> {
-        let (size, messages) = (size + CLOSING, 2 + fragments);
-        if self.open.spare() < size || self.queue.capacity() - self.queue.len() < messages {
-            self.grow(pool, size, messages)?;
+        self.queue.try_reserve(2 + fragments)?;
+        if !self.has_room(size, fragments) {
+            let size = (self.len + size + CLOSING).max(SMALLEST).next_power_of_two();
+            let mut block = pool.draft(size, Place::Private, Need::Essential)?;
+            block[..self.len].copy_from_slice(&self.block[..self.len]);
+            self.block = block.finish();
         }
-        self.open.allow(size);
         Ok(())
     }
 
-    #[inline(never)]
-    fn grow(&mut self, pool: &Arc<Pool>, size: usize, messages: usize) -> Result<()> {
-        let room = self.queue.try_reserve(messages);
-        room.map_err(|_| error!(Limit, "there is no memory to queue this"))?;
-        self.open.grow(
-            pool,
-            if size > self.open.spare() { size.max(SMALLEST) } else { 0 },
-            Place::Private,
-            Need::Essential,
-        )
+    #[inline(always)]
+    fn bytes(&mut self) -> &mut [u8] {
+        self.block.get_mut().expect("room was reserved")
     }
 
-    #[inline(always)]
-    fn compared_with(&self) -> &[u64; 3] {
-        if self.open.run().is_empty() { &self.base.get().words } else { &self.latest }
-    }
-
-    #[inline(always)]
-    fn claim(&mut self, size: usize) -> &mut [u8] {
-        self.open.claim(size).expect("room was reserved")
+    fn put(&mut self, bytes: &[u8]) {
+        let (start, end) = (self.len, self.len + bytes.len());
+        self.bytes()[start..end].copy_from_slice(bytes);
+        self.len = end;
     }
 
     #[inline(always)]
     fn append(&mut self, head: &Head, body: &[u8]) {
-        let coded = Coded::new(head, body.len(), self.compared_with());
-        self.latest = head.rebuilt().words;
-        self.repeats = false;
-        if self.open.run().is_empty() {
-            self.repeats = coded.size() == 8
-                && head.label() == self.base.get().label()
-                && batch::is_bare(body.len());
+        let (start, expected) = (self.len, self.base.get());
+        let to = &mut self.block.get_mut().expect("room was reserved")[start..];
+        let before = if start == 0 { &expected.words } else { &self.latest };
+        let size = batch::write_head(to, head, body.len(), before);
+        buffer::copy(&mut to[size..], body);
+        self.repeats = start + size == 8
+            && (head.port, head.kind) == (expected.port, expected.kind)
+            && batch::is_bare(body.len());
+        if start == 0 {
             self.base.push(head);
         }
-        buffer::copy(coded.write(self.claim(coded.size() + padded(body.len()))), body);
+        (self.latest, self.len) = (head.rebuilt().words, start + size + padded(body.len()));
     }
 
     /// Lets another frame follow a tail or a full batch.
-    #[inline(never)]
     fn make_way(&mut self, supplies: &mut Supplies) {
-        if self.open.run().len() >= FULL || !self.copy_tail(supplies) {
+        if self.len >= FULL || (self.tail.is_some() && !self.copy_tail(supplies)) {
             self.close(supplies);
         }
     }
@@ -188,108 +199,127 @@ impl Packer {
         copied
     }
 
-    /// Ends the open batch, and queues its messages.
+    /// The fast way to `close`, for a usual batch with none before it. It is not queued: the result is
+    /// the message, for `STANDING_TAG`. Unless that leaves at once, `keep` must follow.
     #[inline(always)]
+    pub fn try_close(&mut self) -> Option<(Range<usize>, u64)> {
+        if self.len > self.usual || !self.is_open() || self.tail.is_some() || !self.queue.is_empty()
+        {
+            return None;
+        }
+        Some((self.finish(self.room, false), std::mem::take(&mut self.opened)))
+    }
+
+    #[inline(always)]
+    pub fn message(&self, range: Range<usize>) -> &[u8] {
+        &self.block[range]
+    }
+
+    /// Queues the message that `try_close` gave.
+    pub fn keep(&mut self, (range, frame): (Range<usize>, u64), request: Request) {
+        let bytes = self.block.slice(range);
+        self.queue.push_back(Outgoing { bytes, tag: STANDING_TAG, request, frame });
+    }
+
+    /// Makes the open batch ready to go where the room says, and gives its place in the block.
+    #[inline(always)]
+    fn finish(&mut self, next: Room, has_note: bool) -> Range<usize> {
+        let len = std::mem::take(&mut self.len);
+        let stays = next == self.room && next != Room::NONE;
+        if std::mem::take(&mut self.repeats) && stays && !has_note {
+            return 8..len;
+        }
+        batch::stamp(self.bytes(), next.0, has_note);
+        0..len + NOT_BARE
+    }
+
+    /// Ends the open batch, and queues its messages.
+    #[inline(never)]
     pub fn close(&mut self, supplies: &mut Supplies) {
-        if self.tail.is_some() {
-            self.close_with_tail(supplies);
-        } else {
-            self.seal(self.open.run().len(), false);
+        match &self.tail {
+            Some(tail) => self.close_with_tail(supplies, tail.body.len()),
+            None => self.seal(self.len, false),
         }
         self.opened = 0;
-        if self.open.capacity() > KEPT {
-            self.open.clear();
+        if self.block.len() > KEPT {
+            self.block = Piece::default();
         }
     }
 
-    #[inline(never)]
-    fn close_with_tail(&mut self, supplies: &mut Supplies) {
-        let front = (self.open.run().len() + LARGEST_HEAD).next_multiple_of(ALIGNMENT);
-        let size = front + self.tail.as_ref().map_or(0, |tail| tail.body.len());
-        if size <= self.room.size() {
-            if self.send_in_place(front, size) {
+    fn close_with_tail(&mut self, supplies: &mut Supplies, size: usize) {
+        let front = (self.len + LARGEST_HEAD).next_multiple_of(ALIGNMENT);
+        let whole = front + size;
+        if whole <= self.room.size() {
+            if front <= Piece::FRONT && self.send_in_place(whole) {
                 return;
             }
             if self.copy_tail(supplies) {
-                return self.seal(self.open.run().len(), false);
+                return self.seal(self.len, false);
             }
         }
         let Some(Tail { head, body, frame }) = self.tail.take() else { return };
-        if self.open.run().is_empty() {
-            self.claim(BLANK.len()).copy_from_slice(&BLANK);
+        if self.len == 0 {
+            self.put(&BLANK);
         }
-        self.claim(NOTE).copy_from_slice(buffer::as_bytes(&batch::note(&head, body.len())));
+        self.put(buffer::as_bytes(&batch::note(&head, size)));
         // No room is worth setting aside for a body that can never use it.
-        let could_join = body.len() <= MEDIUM || (front <= Piece::FRONT && body.has_front());
-        self.seal(if could_join { size } else { self.open.run().len() }, true);
-        for start in (0..body.len()).step_by(FRAGMENT) {
-            self.push(body.slice(start..body.len().min(start + FRAGMENT)), STANDING_TAG, frame);
+        let could_join = size <= MEDIUM || (front <= Piece::FRONT && body.has_front());
+        self.seal(if could_join { whole } else { self.len }, true);
+        for start in (0..size).step_by(FRAGMENT) {
+            self.push(body.slice(start..size.min(start + FRAGMENT)), STANDING_TAG, frame);
         }
     }
 
-    /// Writes the batch so far in `front` of the tail, if that can be done, for `size` bytes in all.
-    fn send_in_place(&mut self, front: usize, size: usize) -> bool {
+    /// Writes the batch so far in front of the tail, if that can be done, for `size` bytes in all.
+    fn send_in_place(&mut self, size: usize) -> bool {
         let Some(Tail { head, body, .. }) = &self.tail else { return false };
-        let (mut words, run, next) =
-            ([0_u64; Piece::FRONT / 8], self.open.run(), self.history.after(size));
-        let Some(bytes) = bytemuck::bytes_of_mut(&mut words).get_mut(..front) else { return false };
-        let coded = Coded::new(head, body.len(), self.compared_with()).aligned();
-        // The receiver finds the body at the first aligned place behind the head as it is sent.
-        let bytes = &mut bytes[..(run.len() + coded.size()).next_multiple_of(ALIGNMENT)];
-        bytes[..run.len()].copy_from_slice(run);
-        coded.write(&mut bytes[run.len()..]);
-        batch::stamp(bytes, next.0, false);
-        let Some(message) = body.with_front(bytes) else { return false };
-        if run.is_empty() {
+        let (mut words, next) = ([0_u64; Piece::FRONT / 8], self.history.after(size));
+        let front = bytemuck::bytes_of_mut(&mut words);
+        front[..self.len].copy_from_slice(&self.block[..self.len]);
+        let before = if self.len == 0 { &self.base.get().words } else { &self.latest };
+        let end = batch::write_aligned_head(front, self.len, head, body.len(), before);
+        batch::stamp(front, next.0, false);
+        let Some(message) = body.with_front(&front[..end]) else { return false };
+        if self.len == 0 {
             self.base.push(head);
         }
-        self.open.undo();
-        (self.tail, self.repeats) = (None, false);
+        (self.len, self.tail, self.repeats) = (0, None, false);
         self.history.note(size);
         self.chain(message, next);
         true
     }
 
     /// Queues the open batch, and reckons with `size` bytes in those to come.
-    #[inline(always)]
     fn seal(&mut self, size: usize, has_note: bool) {
-        let next = self.history.after(size);
+        let (next, len) = (self.history.after(size), self.len);
         self.history.note(size);
-        let stays = next == self.room && next != Room::NONE && size <= next.size();
-        if std::mem::take(&mut self.repeats) && stays && !has_note {
-            let frame = self.open.seal();
-            return self.push(frame.slice(8..size), STANDING_TAG, self.opened);
+        let outgrown = len + NOT_BARE > self.room.size();
+        self.repeats &= !outgrown;
+        let batch = self.finish(next, has_note);
+        if outgrown {
+            self.ask_for(self.history.placed(Room::fitting(batch.len())), padded(batch.end));
         }
-        self.claim(NOT_BARE);
-        let mut batch = self.open.seal_draft();
-        batch::stamp(&mut batch, next.0, has_note);
-        if batch.len() > self.room.size() {
-            self.ask_for(self.history.placed(Room::fitting(batch.len())));
-        }
-        self.chain(batch.finish(), next);
+        self.chain(self.block.slice(batch), next);
     }
 
-    /// Queues a blank batch that changes the receiver's room.
-    #[inline(never)]
-    fn ask_for(&mut self, room: Room) {
-        self.claim(BLANK.len() + NOT_BARE)[..BLANK.len()].copy_from_slice(&BLANK);
-        let mut blank = self.open.seal_draft();
-        batch::stamp(&mut blank, room.0, false);
-        self.chain(blank.finish(), room);
+    /// Queues a blank batch that changes the receiver's room. It is written at `start` in the block.
+    fn ask_for(&mut self, room: Room, start: usize) {
+        let blank = &mut self.bytes()[start..];
+        blank[..BLANK.len()].copy_from_slice(&BLANK);
+        batch::stamp(blank, room.0, false);
+        self.chain(self.block.slice(start..start + BLANK.len() + NOT_BARE), room);
     }
 
-    #[inline(always)]
     fn chain(&mut self, batch: Piece, next: Room) {
         let tag = if self.room == Room::NONE { LISTENER_TAG } else { STANDING_TAG };
         self.push(batch, tag, self.opened);
-        self.room = next;
+        (self.room, self.usual) = (next, self.history.usual_in(next));
         if next == Room::NONE {
             // The receiver forgets this rank.
             self.base = Base::default();
         }
     }
 
-    #[inline(always)]
     fn push(&mut self, bytes: Piece, tag: c_int, frame: u64) {
         self.queue.push_back(Outgoing { bytes, tag, request: Request::default(), frame });
     }
@@ -297,15 +327,17 @@ impl Packer {
     /// Lets go of what has been idle since the last trim. Says whether the packer is as good as new.
     pub fn trim(&mut self, supplies: &mut Supplies) -> bool {
         let idle = self.history.trim() && self.oldest().is_none();
-        self.queue.shrink_to(16.max(2 * self.queue.len() + 4));
+        self.usual = 0;
+        if self.queue.capacity() > 64 && !self.is_open() {
+            self.queue.shrink_to(16.max(2 * self.queue.len()));
+        }
         if idle && self.room == Room::NONE {
             *self = Self::default();
             return true;
         }
         if idle && self.reserve(&supplies.pool, 0, 0).is_ok() {
-            supplies.frames += 1;
-            self.opened = supplies.frames;
-            self.ask_for(Room::NONE);
+            self.count(supplies);
+            self.ask_for(Room::NONE, 0);
             self.opened = 0;
         }
         false

@@ -54,8 +54,6 @@ pub struct History {
     second: u8,
     /// The largest since the last trim.
     recent: u8,
-    /// The latest size and its class, which saves steady traffic the arithmetic.
-    latest: (usize, u8),
     /// Whether the receiver passes bodies on to its node.
     pub forwards: bool,
 }
@@ -64,23 +62,26 @@ impl History {
     /// The room to ask for after a batch of `size` bytes.
     #[inline(always)]
     pub fn after(&self, size: usize) -> Room {
-        self.placed(Room(self.second.max(self.largest.min(self.class(size)))))
+        self.placed(Room(self.second.max(self.largest.min(Self::class(size)))))
     }
 
     #[inline(always)]
     pub fn note(&mut self, size: usize) {
-        let class = self.class(size);
-        self.latest = (size, class);
+        let class = Self::class(size);
         self.second = self.second.max(self.largest.min(class));
         (self.largest, self.recent) = (self.largest.max(class), self.recent.max(class));
     }
 
+    /// The size up to which batches fit in `room`, leave it as it is, and need not be noted.
+    pub fn usual_in(&self, room: Room) -> usize {
+        let known = Room(self.second.min(self.recent));
+        let stays = known != Room::NONE && room == self.placed(Room(self.second));
+        if stays { known.size() / 9 * 8 } else { 0 }
+    }
+
     /// With an eighth to spare, for sizes that creep up.
     #[inline(always)]
-    fn class(&self, size: usize) -> u8 {
-        if size == self.latest.0 {
-            return self.latest.1;
-        }
+    fn class(size: usize) -> u8 {
         Room::fitting(if size <= LARGEST { size + size / 8 } else { 0 }).0
     }
 
