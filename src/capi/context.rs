@@ -23,6 +23,11 @@ pub struct ContextHandle {
 
 impl Handle for ContextHandle {
     const NAME: &'static str = "context";
+
+    #[inline(always)]
+    fn enter(&self) {
+        self.core.enter();
+    }
 }
 
 struct Live(*const ContextHandle);

@@ -94,13 +94,18 @@ fn report(call: &str, error: Error) -> Status {
 pub trait Handle {
     /// What an error calls it.
     const NAME: &'static str;
+
+    /// What each call does before it uses the object.
+    #[inline(always)]
+    fn enter(&self) {}
 }
 
 /// The object behind a handle, which must be NULL or live.
 #[inline(always)]
 pub unsafe fn handle<'a, T: Handle>(pointer: *const T) -> Result<&'a T> {
     // SAFETY: the caller's promise.
-    unsafe { pointer.as_ref() }.ok_or_else(|| error!(Argument, "the {} is NULL", T::NAME))
+    let object = unsafe { pointer.as_ref() }.inspect(|object| object.enter());
+    object.ok_or_else(|| error!(Argument, "the {} is NULL", T::NAME))
 }
 
 /// The place for the result `name`, which must be NULL or writable.

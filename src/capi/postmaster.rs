@@ -81,6 +81,11 @@ pub struct PostmasterHandle(pub(super) Postmaster<CHost>);
 
 impl Handle for PostmasterHandle {
     const NAME: &'static str = "postmaster";
+
+    #[inline(always)]
+    fn enter(&self) {
+        self.0.context().enter();
+    }
 }
 
 /// Runs the body of a C function whose first argument is a postmaster, which must be NULL or live.

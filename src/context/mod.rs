@@ -8,6 +8,7 @@ mod collective;
 mod control;
 mod frames;
 mod node;
+mod overlap;
 mod parts;
 mod progress;
 mod scope;
@@ -21,6 +22,7 @@ mod wait;
 pub use allreduce::Allreduce;
 pub use collective::{Collective, Purpose};
 pub use node::NodeBarrier;
+pub use overlap::Overlap;
 pub use parts::{Part, Serving};
 pub use scope::{Chain, MAX_DEPTH, Scope};
 pub use topology::Topology;
@@ -62,6 +64,7 @@ pub struct Context {
     parts: parts::Parts,
     progress: progress::State,
     watches: RefCell<stall::Watches>,
+    overlaps: overlap::Overlaps,
     nesting: scope::Nesting,
     collectives: collective::Ledger,
     control: control::State,
@@ -111,6 +114,7 @@ impl Context {
             parts: parts::Parts::default(),
             progress: progress::State::default(),
             watches: RefCell::default(),
+            overlaps: overlap::Overlaps::default(),
             nesting: scope::Nesting::default(),
             collectives: collective::Ledger::default(),
             control: control::State::default(),
@@ -128,6 +132,10 @@ impl Context {
     #[inline(always)]
     pub fn size(&self) -> usize {
         self.topology.size()
+    }
+
+    pub fn now(&self) -> std::time::Duration {
+        self.clock.now()
     }
 
     pub fn settings(&self) -> &Settings {
@@ -202,6 +210,7 @@ impl Context {
     /// Fails after `MPI_Finalize`, an abandon, or an error that left the context unusable.
     #[inline(always)]
     pub fn check_open(&self) -> Result<()> {
+        self.enter();
         match self.closed.get() {
             None => Ok(()),
             Some(closed) => Err(closed.error()),

@@ -89,6 +89,7 @@ impl Context {
         subject: [u64; 2],
         awaited: &dyn Fn() -> Vec<Rank>,
     ) -> Result<()> {
+        self.drive_others();
         let (now, subject) = (self.clock.now(), (wait.call, subject));
         // A longer pause between two tests is the host's own work, and no waiting.
         let pause = Patience::new(&self.settings).probe_after();

@@ -159,6 +159,7 @@ impl Context {
     }
 
     fn give_way(&self, now: Duration) {
+        self.drive_others();
         self.clock.yield_now();
         if !self.topology.crowded {
             let wanted = self.clock.now() - now > SLOW_YIELD;

@@ -51,20 +51,23 @@ impl Router {
     /// Queues a frame. It may wait for `flush`. On failure nothing is queued.
     #[inline(always)]
     pub fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
-        match self.near.try_copy(to, head, body.bytes()) {
-            Some(receipt) => Ok(receipt),
-            None => self.send_otherwise(to, &head.rebuilt(), body.rebuilt()),
-        }
+        self.send_as(false, to, head, body)
     }
 
-    /// As `send`, for the last frame to `to` before the flush, which may then leave at once.
+    /// As `send`. A frame that `is_last` to its rank before the flush may leave at once.
     #[inline(always)]
-    pub fn send_last(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
+    pub fn send_as(
+        &mut self,
+        is_last: bool,
+        to: Rank,
+        head: &Head,
+        body: Body<'_>,
+    ) -> Result<Receipt> {
         if let Some(receipt) = self.near.try_copy(to, head, body.bytes()) {
             return Ok(receipt);
         }
         let head = &head.rebuilt();
-        match self.try_send_far(to, head, body.bytes()) {
+        match is_last.then(|| self.try_send_far(to, head, body.bytes())).flatten() {
             Some(receipt) => Ok(receipt),
             None => self.send_otherwise(to, head, body.rebuilt()),
         }

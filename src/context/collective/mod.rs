@@ -47,8 +47,22 @@ impl Collective {
         head: &Head,
         body: Body<'_>,
     ) -> Result<()> {
+        self.send_frame_as(false, context, to, head, body)
+    }
+
+    /// As `send_frame`. One that `is_last` to its rank for now may leave at once.
+    #[inline(always)]
+    pub fn send_frame_as(
+        &self,
+        is_last: bool,
+        context: &Context,
+        to: Rank,
+        head: &Head,
+        body: Body<'_>,
+    ) -> Result<()> {
+        let sent = context.router.borrow_mut().send_as(is_last, to, head, body);
         // Half a collective cannot be taken back.
-        let receipt = context.send(to, head, body).map_err(|error| context.fail(error))?;
+        let receipt = sent.map_err(|error| context.fail(error))?;
         if receipt != Receipt::SENT {
             self.owe(to, receipt);
         }
@@ -89,7 +103,8 @@ impl Collective {
 
     /// Sends a letter, which `to` finds by its sender and `subject`. Subjects are below 2³¹.
     pub fn send(&self, context: &Context, to: Rank, subject: u32, bytes: &[u8]) -> Result<()> {
-        self.send_frame(context, to, &control::letter(self.key(subject)), Body::Bytes(bytes))?;
+        let letter = control::letter(self.key(subject));
+        self.send_frame_as(true, context, to, &letter, Body::Bytes(bytes))?;
         context.flush()
     }
 

@@ -36,6 +36,7 @@ enum Way {
 fn idle(settings: &Settings, own: Rank, call: &'static str) -> impl FnMut() -> Result<()> + use<> {
     let (start, mut patience) = (Instant::now(), Patience::new(settings));
     move || {
+        super::overlap::drive_all();
         std::thread::yield_now();
         patience.check(own, start.elapsed(), || format!("in {call} for other ranks"))
     }

@@ -34,6 +34,9 @@ impl Algorithm for Neighbors {
             // The step is global anyway, and a quiesce must see requests to any rank.
             round.confirm_requests(context, |rank| self.peers.binary_search(&rank).is_ok())?;
             self.consensus.start(round);
+        } else if !round.touched.is_empty() {
+            // Requests to other ranks stay noted, so a quiesce knows that they may not have run.
+            self.peers.iter().for_each(|&peer| round.touched.remove(peer));
         }
         Ok(false)
     }

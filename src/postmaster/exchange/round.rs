@@ -155,7 +155,7 @@ impl Round {
         }
         let head =
             Head { port: self.port, kind, words: label.with_flags(flags | u16::from(self.odd)) };
-        self.collective.send_frame(context, to, &head, body)
+        self.collective.send_frame_as(flags & (LAST | CONFIRM) != 0, context, to, &head, body)
     }
 
     /// Sends flags alone.

@@ -36,7 +36,7 @@ impl Room {
         match (self.0 & !IN_SHARED_MEMORY).checked_sub(1) {
             None => LISTENER,
             Some(class) => {
-                (usize::from(4 + class % 4) << (SMALLEST_SHIFT - 2 + u32::from(class / 4)))
+                usize::from(4 + class % 4) << (SMALLEST_SHIFT - 2 + u32::from(class / 4))
             }
         }
     }

@@ -1,13 +1,18 @@
 //! The life of an exchange: begin, wait, deliver.
 
+mod overlap;
+mod quiesce;
+mod reductions;
+
 use std::ffi::CStr;
 
+use self::overlap::Grace;
+use self::quiesce::Quiesce;
 use super::exchange::{self, Chosen, PARCEL, Round};
-
 use super::reduction::Operands;
-use super::{Host, Operand, Operation, Postmaster};
-use crate::context::{Context, Serving, Wait, Waited};
-use crate::error::{Error, Result, bail, error};
+use super::{Host, Postmaster};
+use crate::context::{Context, Overlap, Serving, Wait, Waited};
+use crate::error::{Result, bail, error};
 use crate::ids::{Rank, Step};
 use crate::sys::stderr;
 use crate::trace::Activity;
@@ -33,14 +38,12 @@ pub(super) struct Steps {
     /// What this rank has contributed for the next exchange, and what the last one gave.
     contributed: Operands,
     results: Operands,
-    /// Stands in for both in the later steps of a quiesce.
-    census: Operands,
-    /// Whether any rank was active in the last step of a quiesce.
-    any_active: bool,
-    /// What the quiesce in progress will report, also if a timeout interrupts it.
-    first_failure: Option<Error>,
+    quiesce: Quiesce,
     /// How many requests this rank had made when the last exchange began.
     requests_before: u64,
+    /// Set between `begin` and `end`, if peers may need this rank meanwhile.
+    overlap: Option<Overlap>,
+    grace: Grace,
 }
 
 impl Steps {
@@ -52,10 +55,10 @@ impl Steps {
             chosen: exchange::choose(context, None)?,
             contributed: Operands::default(),
             results: Operands::default(),
-            census: Operands::default(),
-            any_active: false,
-            first_failure: None,
+            quiesce: Quiesce::default(),
             requests_before: 0,
+            overlap: None,
+            grace: Grace::default(),
         })
     }
 
@@ -92,32 +95,6 @@ impl Steps {
         !self.running && self.round.intake().ended.len() >= self.round.ends
     }
 
-    /// Sets the operands for a step of a quiesce that has `finished` so many. What handlers contribute
-    /// during one waits for the next exchange.
-    #[inline(never)]
-    fn take_census(&mut self, finished: u64, requests: u64) {
-        self.census.clear();
-        let operands = if finished == 0 { &mut self.contributed } else { &mut self.census };
-        operands.ask_if_active(requests != self.requests_before || !self.round.outbox.is_empty());
-        operands.encode(&mut self.round.operands);
-        operands.clear();
-    }
-
-    /// Makes the step's reductions readable, unless it `continues` a quiesce.
-    #[inline(always)]
-    pub fn finish_reductions(&mut self, continues: bool, size: usize) -> Result<()> {
-        let results = if continues { &mut self.census } else { &mut self.results };
-        results.clear();
-        if self.round.operands.is_empty() && self.round.intake().operands.is_empty() {
-            return Ok(());
-        }
-        results.take_from(&mut self.round.intake_mut().operands);
-        results.merge(&self.round.operands);
-        let complete = results.check_complete(size);
-        self.any_active = results.any_active();
-        complete
-    }
-
     fn awaited(&self, context: &Context) -> Vec<Rank> {
         match self.has_all() {
             true => self.round.collective.creditors(context),
@@ -138,55 +115,6 @@ impl<H: Host> Postmaster<H> {
         self.finish("pst_exchange", false)?
     }
 
-    /// Starts an exchange. Collective.
-    pub fn exchange_begin(&self) -> Result<()> {
-        self.begin(Phase::Begun)
-    }
-
-    /// Says whether `exchange_end` could deliver without waiting for a peer.
-    pub fn exchange_test(&self) -> Result<bool> {
-        self.check_begun()?;
-        self.context.advance()?;
-        let context = &*self.context;
-        let mut steps = self.steps.borrow_mut();
-        context.check_can_finish(&steps.round.collective)?;
-        if steps.advance(context)? {
-            return Ok(true);
-        }
-        let collective = &steps.round.collective;
-        let wait = Wait { call: "pst_exchange_test", ..collective.waiting(context) };
-        context.keep_watch(&wait, [collective.tag.number, 0], &|| steps.awaited(context))?;
-        Ok(false)
-    }
-
-    pub fn exchange_end(&self) -> Result<()> {
-        self.check_may_resume()?;
-        self.check_begun()?;
-        self.steps.borrow_mut().phase = Phase::Awaited;
-        self.finish("pst_exchange_end", false)?
-    }
-
-    /// Exchanges until a step in which no rank sent or requested anything. Collective. Returns the
-    /// number of steps, and the first failure of a handler.
-    pub fn quiesce(&self) -> Result<(u64, Result<()>)> {
-        let phase = self.steps.borrow().phase;
-        let mut finished = match phase {
-            Phase::Quiescing(finished) => self.check_may_resume().map(|()| finished)?,
-            _ => self.begin(Phase::Quiescing(0)).map(|()| 0)?,
-        };
-        loop {
-            let failure = self.finish("pst_quiesce", finished > 0)?.err();
-            finished += 1;
-            let mut steps = self.steps.borrow_mut();
-            steps.first_failure = steps.first_failure.take().or(failure);
-            if !steps.any_active {
-                return Ok((finished, steps.first_failure.take().map_or(Ok(()), Err)));
-            }
-            drop(steps);
-            self.begin(Phase::Quiescing(finished))?;
-        }
-    }
-
     /// Drops what this rank has queued for the step, and the last step's batches, and frees their memory.
     pub fn reset_step(&self) -> Result<()> {
         self.context.check_open()?;
@@ -196,16 +124,6 @@ impl<H: Host> Postmaster<H> {
         self.streams.borrow_mut().reset();
         self.context.free_idle();
         Ok(())
-    }
-
-    fn check_begun(&self) -> Result<()> {
-        self.context.check_open()?;
-        let steps = self.steps.borrow();
-        match steps.phase {
-            Phase::Begun | Phase::Awaited => Ok(()),
-            Phase::Idle => bail!(State, "no exchange has begun; call pst_exchange_begin first"),
-            Phase::Quiescing(_) => steps.check_idle(),
-        }
     }
 
     fn check_may_resume(&self) -> Result<()> {
@@ -290,7 +208,7 @@ impl<H: Host> Postmaster<H> {
                 let _span = context.tracer().enter(Activity::Deliver);
                 let outcome = self.deliver(step, continues);
                 let mut steps = self.steps.borrow_mut();
-                steps.phase = Phase::Idle;
+                (steps.phase, steps.overlap) = (Phase::Idle, None);
                 let number = steps.round.collective.tag.number;
                 drop(steps);
                 context.end(number);
@@ -303,7 +221,7 @@ impl<H: Host> Postmaster<H> {
     fn await_step(&self, call: &'static str, far: bool) -> Result<()> {
         let context = &*self.context;
         let wait = Wait { call, far, ..self.steps.borrow().round.collective.waiting(context) };
-        let done = &mut || self.steps.borrow_mut().advance(context);
+        let done = &mut || self.steps.borrow_mut().may_end(context);
         let waited = context.wait_long(&wait, done, &|| self.steps.borrow().awaited(context))?;
         // The very last frame may be a punctual rank's next one.
         let last = self.steps.borrow().round.intake().ended.last().map(|&(rank, _)| rank);
@@ -324,20 +242,6 @@ impl<H: Host> Postmaster<H> {
                 Ok(!Round::is_last(frame))
             },
         )
-    }
-
-    /// Folds `operand` into what this rank gives the next exchange in `slot`.
-    pub fn reduce(&self, slot: u32, operation: Operation, operand: Operand) -> Result<()> {
-        self.context.check_open()?;
-        self.steps.borrow_mut().contributed.contribute(slot, operation, operand)
-    }
-
-    pub fn reduced_double(&self, slot: u32) -> Result<f64> {
-        self.steps.borrow().results.result(slot, true).map(f64::from_bits)
-    }
-
-    pub fn reduced_integer(&self, slot: u32) -> Result<i64> {
-        self.steps.borrow().results.result(slot, false).map(|bits| bits as i64)
     }
 
     pub fn exchange_name(&self) -> &'static CStr {

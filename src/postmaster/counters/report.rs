@@ -1,84 +1,18 @@
-//! What a postmaster has done, and the summary that `report=on` prints.
+//! The summary that `report=on` prints.
 
 use std::fmt::Write;
-use std::time::Duration;
 
-use super::lanes::Sent;
-use super::{Host, Postmaster};
-pub use crate::abi::Counters;
-use crate::context::Waited;
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::rank_map::RankMap;
+use crate::postmaster::{Host, Postmaster};
 use crate::sys::stderr;
-
-pub(super) struct Counts {
-    totals: Counters,
-    waited_for: RankMap<Duration>,
-}
-
-impl Counts {
-    pub fn new(size: usize) -> Self {
-        Self { totals: Counters::default(), waited_for: RankMap::new(size) }
-    }
-
-    #[inline(always)]
-    pub fn add_sent(&mut self, sent: Sent) {
-        self.totals.messages_sent += sent.messages;
-        self.totals.items_sent += sent.items;
-        self.totals.bytes_sent += sent.bytes;
-    }
-
-    #[inline(always)]
-    pub fn add_messages(&mut self, count: usize, bytes: usize) {
-        self.totals.messages_received += count as u64;
-        self.totals.bytes_received += bytes as u64;
-    }
-
-    pub fn add_items(&mut self, count: usize, bytes: usize) {
-        self.totals.items_received += count as u64;
-        self.totals.bytes_received += bytes as u64;
-    }
-}
 
 /// A row of the report: the least and the greatest value, each with its rank, and the sum.
 const ROW: usize = 5;
 
 impl<H: Host> Postmaster<H> {
-    pub fn counters(&self) -> Counters {
-        let (counts, (memory, peak)) = (self.counts.borrow(), self.context.pool().memory());
-        let [sets_made, gets_made, requests_served] = self.requests.borrow().counts();
-        Counters {
-            steps: self.step.get().0,
-            sets_made,
-            gets_made,
-            requests_served,
-            memory: memory as u64,
-            peak_memory: peak as u64,
-            wait_seconds: counts
-                .waited_for
-                .iter()
-                .map(|(_, time)| time)
-                .sum::<Duration>()
-                .as_secs_f64(),
-            ..counts.totals
-        }
-    }
-
-    /// The time in waits that a frame from `rank` ended.
-    pub fn waited_for(&self, rank: Rank) -> Duration {
-        self.counts.borrow().waited_for.get(rank).copied().unwrap_or_default()
-    }
-
-    #[inline(always)]
-    pub(super) fn note_wait(&self, waited: Option<Waited>) {
-        if let Some(Waited { time, rank }) = waited {
-            *self.counts.borrow_mut().waited_for.entry(rank) += time;
-        }
-    }
-
     /// Prints on the I/O rank how the counters spread over the ranks. Collective.
-    pub(super) fn report(&self) -> Result<()> {
+    pub(in crate::postmaster) fn report(&self) -> Result<()> {
         let (context, counters) = (&*self.context, self.counters());
         let rows = [
             ("messages sent", counters.messages_sent),
