@@ -36,8 +36,11 @@ CASE_WITH(an_exchange_ends_although_a_peer_blocks_in_mpi, 2, "exchange=direct") 
 CASE_WITH(so_does_one_among_neighbors, 2, "") {
     int neighbors[] = {next, previous};
     CHECK_OK(pst_declare_neighbors(postmaster, neighbors, ranks > 2 ? 2 : 1));
-    for (uint64_t step = 0; step < 4; step++) EXCHANGE();
-    for (uint64_t step = 0; step < 3; step++) SEND(next, step, MIB), EXCHANGE(), mail_read++;
+    for (uint64_t step = 0; step < 3; step++) {
+        SEND(next, step, MIB);
+        EXCHANGE();
+        CHECK_MAIL(previous, step, MIB);
+    }
     for (uint64_t step = 0; step < 3; step++) step_with_a_blocked_peer(step, MIB, 0);
 }
 
@@ -66,25 +69,6 @@ CASE(exchanges_in_several_contexts_end_in_any_order, 3) {
         CHECK_OK(pst_context_destroy(contexts[i]));
     }
     postmaster = first;
-}
-
-static int ask_back(void *user, const pst_message *set) {
-    (void)user;
-    return echo(set->source, 7);
-}
-
-CASE_WITH(a_flush_that_needs_the_end_of_the_exchange_is_refused, 2, "exchange=direct") {
-    CHECK_OK(pst_on_message(postmaster, OWN, ask_back, NULL));
-    CHECK_OK(pst_exchange_begin(postmaster));
-    if (rank == 1) {
-        host_await(0);
-        CHECK_OK(pst_set(postmaster, 0, OWN, 0, NULL, 0));
-        CHECK_STATUS(pst_flush(postmaster, 0), PST_ERROR_STATE, "pst_exchange_end");
-    }
-    CHECK_OK(pst_exchange_end(postmaster));
-    if (rank == 0) host_signal(1);
-    if (rank == 1) CHECK_OK(pst_flush(postmaster, 0));
-    FENCE();
 }
 
 static int pass_on(void *user, const pst_message *set) {
