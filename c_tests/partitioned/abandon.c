@@ -1,4 +1,5 @@
 // What becomes of channels when a rank gives up its context.
+// RUN: ranks=2
 // RUN: ranks=2 env=PST_TRANSPORT=mpi
 // RUN: ranks=2 hosts=2
 // LABEL: alone

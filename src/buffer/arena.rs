@@ -227,6 +227,20 @@ impl Arena {
         Ok((unsafe { mapping.base().add(offset as usize * APART) }, mapping))
     }
 
+    /// `visit`, for memory that MPI is never given. Any mapping of its extent will do for that.
+    pub fn visit_for_good(&mut self, locator: Locator) -> Result<(NonNull<u8>, Arc<Mapping>)> {
+        let [start, size, offset, edition] = locator.fields();
+        let mapped =
+            self.visits.get(&start).filter(|it| it.mapping.size() == size as usize * unit());
+        match mapped.map(|visit| visit.edition) {
+            Some(known) => self.visit(Locator(bytemuck::cast([start, size, offset, known]))),
+            None => {
+                self.visits.remove(&start);
+                self.visit(Locator(bytemuck::cast([start, size, offset, edition])))
+            }
+        }
+    }
+
     #[cold]
     fn map_anew(&mut self, locator: Locator) -> Result<Arc<Mapping>> {
         let [key, size, _, edition] = locator.fields();

@@ -13,6 +13,7 @@ use super::over_mpi::{ReceiveLine, Reception};
 use super::staging::{Board, Geometry, Label, Node, Receipt, Verdict, lock};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
+use crate::memory;
 
 /// A sender's channel, as the receiving rank sees it.
 pub enum Offer {
@@ -112,10 +113,12 @@ impl Desk {
     pub fn collect(&self, peer: Rank) -> Result<()> {
         let mut matching = lock(&self.matching);
         let collected = self.node.as_ref().map_or(Ok(()), |node| {
-            node.collect(peer, |label, board| {
-                let _ = matching.make_room(peer);
+            let add = |matching: &mut Matching<_, _>, label, board| {
                 matching.add_offer(peer, &label, Offer::Board(Arc::new(board)));
-            })
+            };
+            let make_room =
+                |it: &mut Matching<_, _>| memory::check().and_then(|()| it.make_room(peer));
+            node.collect(peer, &mut *matching, make_room, add)
         });
         matching.pair_up(peer, pair);
         collected
@@ -138,8 +141,8 @@ impl Desk {
     #[cold]
     pub fn answer_deserted(&self) {
         let mut deserted = lock(&self.deserted);
-        // After a failure that peer's offers are out of reach, and its live receivers say so.
-        deserted.retain(|&peer| self.collect(peer).is_ok() && lock(&self.matching).awaits(peer));
+        // An offer that finds no memory now is answered at a later poll.
+        deserted.retain(|&peer| self.collect(peer).is_err() || lock(&self.matching).awaits(peer));
         self.has_deserted.store(!deserted.is_empty(), Relaxed);
     }
 
@@ -151,7 +154,17 @@ impl Desk {
 
     /// Why `peer` has given up its context, if it has. All that it offered or staged came before.
     pub fn departure(&self, peer: Rank) -> Option<Error> {
+        self.heard_of(peer).or_else(|| self.node.as_ref()?.farewell_of(peer))
+    }
+
+    /// The same, if MPI has brought the news, which then came after all else that it carried.
+    fn heard_of(&self, peer: Rank) -> Option<Error> {
         self.has_departed.load(Acquire).then(|| lock(&self.departed).get(&peer).cloned())?
+    }
+
+    /// Tells the ranks of this node why this one has given up its context.
+    pub fn leave(&self, why: &Error) {
+        self.node.iter().for_each(|node| node.leave(why));
     }
 
     /// Gives back the memory of some channels that both ends have destroyed.
@@ -174,6 +187,6 @@ impl Reception for Desk {
     }
 
     fn has_departed(&self, rank: Rank) -> bool {
-        self.departure(rank).is_some()
+        self.heard_of(rank).is_some()
     }
 }

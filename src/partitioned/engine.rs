@@ -62,6 +62,7 @@ impl Engine {
         self.is_closed.store(true, Relaxed);
         self.assistant.get().map(Assistant::stop);
         self.desk.forget_deserted();
+        farewell.inspect(|why| self.desk.leave(why));
         // SAFETY: the caller's promise.
         unsafe { self.relay.close(farewell) };
     }

@@ -11,14 +11,13 @@ use super::endpoint::{Endpoint, Key};
 use super::engine::Engine;
 use super::over_mpi::{Access, Caller, RelaySetup};
 use super::progress::Assistant;
+use super::staging::Node;
 use crate::context::{Child, Context, Part, Wait};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
 use crate::mpi::runtime::ThreadLevel;
-use crate::mpi::{Comm, Idle, Network};
-use crate::partitioned::staging::{Directory, Node};
-use crate::sys::segment::SegmentKey;
+use crate::mpi::{Comm, Network};
 use crate::trace::Activity;
 
 /// Long enough for a receiver that is polling to answer, even from behind a scheduler's slice.
@@ -86,7 +85,8 @@ impl Hub {
             linger: LINGER,
             is_holding: context.joined_flag(),
         };
-        let engine = Arc::new(Engine::new(settings, join_node(context, &comm, idle)?, setup));
+        let node = context.node_memory().map(|it| Node::new(it, context.topology().members()));
+        let engine = Arc::new(Engine::new(settings, node, setup));
         let driver = Rc::new(Driver { engine, context: context.clone() });
         context.attach(Rc::<Driver>::downgrade(&driver));
         let hub = Self { driver, comm: Rc::new(Some(comm).into()) };
@@ -164,29 +164,6 @@ impl Hub {
         traced.inspect(|&bytes| end.trace(context.tracer(), bytes));
         Ok(Channel { end, context: context.adopt() })
     }
-}
-
-/// Opens the directories of the ranks that share memory with this one. A rank that cannot make its
-/// own, or open one, is left out by all, and reached through MPI.
-fn join_node(context: &Context, comm: &Comm, idle: Idle<'_>) -> Result<Option<Node>> {
-    let topology = context.topology();
-    let seats = || topology.members().iter().copied().enumerate();
-    let peers = || seats().filter(|&(_, rank)| rank != comm.rank() && topology.shares_memory(rank));
-    let own = peers().next().and_then(|_| Directory::create(topology.members().len()).ok());
-    let key = own.as_ref().and_then(|own| own.key().ok());
-    let keys = comm.gather_all(key.unwrap_or_default().0, idle)?;
-    let open = |(seat, rank): (usize, Rank)| {
-        Some((rank, seat, Directory::open(SegmentKey(keys[rank.index()])).ok()?))
-    };
-    let offered =
-        peers().filter(|(_, rank)| SegmentKey(keys[rank.index()]) != SegmentKey::default());
-    let opened = key.and_then(|_| offered.map(open).collect::<Option<Vec<_>>>());
-    let has_joined = comm.gather_all([opened.is_some().into()], idle)?;
-    let seat = seats().find(|&(_, rank)| rank == comm.rank());
-    Ok(own.zip(opened).zip(seat).map(|((own, mut opened), (seat, _))| {
-        opened.retain(|(rank, ..)| has_joined[rank.index()] != [0]);
-        Node::new(seat, own, opened)
-    }))
 }
 
 /// One end of a channel in a context. Other threads may use the `End`, and nothing else of it.

@@ -9,7 +9,6 @@ pub mod host;
 pub mod limits;
 pub mod memory;
 pub mod process;
-pub mod segment;
 pub mod shared;
 pub mod stack;
 pub mod stderr;

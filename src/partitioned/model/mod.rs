@@ -11,11 +11,13 @@ use std::time::Duration;
 
 use super::engine::Engine;
 use super::over_mpi::{Access, RelaySetup};
-use super::staging::{Directory, Node};
+use super::staging::Node;
 use crate::error::error;
 use crate::ids::Rank;
 use crate::mpi::runtime::ThreadLevel;
 use crate::settings::Settings;
+use crate::sys::shared::SharedFile;
+use crate::transport::shm::NodeMemory;
 use crate::transport::sim::{Fabric, LATENCY, Weather};
 
 #[derive(Clone, Copy)]
@@ -134,10 +136,7 @@ impl RankPair {
 }
 
 fn nodes() -> [Node; 2] {
-    let own = [(); 2].map(|()| Directory::create(2).unwrap());
-    let mut others = [1, 0].map(|seat| (seat, own[seat].key().unwrap())).into_iter();
-    own.map(|own| {
-        let (seat, key) = others.next().unwrap();
-        Node::new(1 - seat, own, [(Rank(seat as u32), seat, Directory::open(key).unwrap())])
-    })
+    let file = Arc::new(SharedFile::create().unwrap());
+    let memory = |seat| Arc::new(NodeMemory::new(file.clone(), seat, 2).unwrap());
+    [0, 1].map(|seat| Node::new(memory(seat), &[Rank(0), Rank(1)]))
 }

@@ -5,12 +5,13 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Release;
 
 use super::Board;
-use super::board::{AHEAD, LINE};
+use super::board::{AHEAD, BoardSlot};
 use super::signals::BELL_SPAN;
 use crate::buffer::{SHORT_COPY, copy_short};
 use crate::mpi::datatype::HostBuffer;
-use crate::sys::cpu;
+use crate::sys::cpu::{self, CACHE_LINE};
 
+/// As `AHEAD`, in flags.
 const FLAGS_AHEAD: usize = 16;
 
 /// `Board::fill` and `Signals::raise`, with all that they would work out done beforehand.
@@ -26,8 +27,7 @@ pub struct Express {
     /// The partition that rings the last bell.
     last: usize,
     source: *const u8,
-    /// For each slot: its data, its flags and its bells.
-    places: [[*mut u8; 3]; 2],
+    slots: [BoardSlot; 2],
     _board: Arc<Board>,
 }
 
@@ -44,12 +44,12 @@ impl Express {
             buffer.filter(|buffer| buffer.size() == total).and_then(HostBuffer::solid_start);
         let count = if source.is_some() && SHORT_COPY.contains(&each) { total / each } else { 0 };
         let last = if board.has_bells() { board.geometry().pieces() - 1 } else { usize::MAX };
-        let (source, places) = (source.unwrap_or(std::ptr::null()), board.places());
+        let (source, slots) = (source.unwrap_or(std::ptr::null()), board.slots);
         let fetching = total
             .saturating_sub(AHEAD)
             .div_ceil(each.max(1))
             .min(count.saturating_sub(FLAGS_AHEAD));
-        Self { count, each, fetching, last, source, places, _board: board }
+        Self { count, each, fetching, last, source, slots, _board: board }
     }
 
     /// `None` unless it takes `partition`. It comes before the claim, since no load that follows an
@@ -59,15 +59,16 @@ impl Express {
         if partition >= self.count {
             return None;
         }
-        let ([data, flags, bells], each) = (&self.places[(round % 2) as usize], self.each);
+        let (BoardSlot { data, flags, bells }, each) =
+            (&self.slots[(round % 2) as usize], self.each);
         let (from, to) =
             (self.source.wrapping_add(partition * each), data.wrapping_add(partition * each));
         let flag = flags.wrapping_add(partition);
         if partition < self.fetching {
             cpu::prefetch_to_write(to.wrapping_add(AHEAD));
             cpu::prefetch_to_write(flag.wrapping_add(FLAGS_AHEAD));
-            if each > LINE {
-                cpu::prefetch_to_write(to.wrapping_add(AHEAD + LINE));
+            if each > CACHE_LINE {
+                cpu::prefetch_to_write(to.wrapping_add(AHEAD + CACHE_LINE));
             }
         }
         let rings = partition % BELL_SPAN == BELL_SPAN - 1 || partition == self.last;

@@ -1,20 +1,22 @@
-//! The memory of partitioned channels.
+//! The memory of channels on one node.
 //!
-//! A channel's two ends meet at a [`Board`], which has room for two rounds. On one node the board
+//! A channel's two ends meet at a [`Board`], which has room for two rounds. The board
 //! lies in the sender's shared heap, and the receiver finds it through the [`Node`].
 
 mod board;
 mod express;
-mod gaps;
+mod floorplan;
 mod geometry;
 mod heap;
+mod label;
 mod node;
 mod signals;
 
-pub use board::{Board, Label};
+pub use board::Board;
 pub use express::Express;
 pub use geometry::Geometry;
-pub use node::{Directory, Node};
+pub use label::Label;
+pub use node::Node;
 pub use signals::{BELL_SPAN, Receipt, Signals, Verdict};
 
 /// The atomics of the flag protocols, which are loom's when it checks them.
