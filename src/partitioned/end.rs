@@ -13,6 +13,7 @@ use super::engine::Engine;
 use super::over_mpi::Caller;
 use super::receiver::Receiver;
 use super::sender::Sender;
+use super::staging::Stores;
 use super::watch::Watch;
 use crate::error::{Error, Result, bail, error};
 use crate::ids::Rank;
@@ -220,14 +221,13 @@ impl End {
 
     /// Has `fill` write a packed end's whole round, at an 8-byte aligned address, and sends it.
     #[inline]
-    pub(super) fn ready_packed(&self, fill: impl FnOnce(*mut u8)) -> Result<()> {
-        let (sender, runs) = (self.marking()?, std::iter::once(0..self.partitions));
-        let slot = sender.slot(self.round.load(Relaxed));
-        let slot = slot.ok_or_else(|| error!(Internal, "this channel is not packed"))?;
-        let round = self.claim(sender, runs.clone())?;
-        fill(slot);
-        // SAFETY: that was the claim.
-        unsafe { sender.send(&self.engine, round, runs) };
+    pub(super) fn ready_packed(&self, fill: impl FnOnce(*mut u8, Stores)) -> Result<()> {
+        let (sender, round) = (self.marking()?, self.round.load(Relaxed));
+        if !self.is_active() || !sender.is_packed() || sender.marks.first_unfinished(round, 0) > 0 {
+            bail!(Internal, "this channel has no packed round to fill");
+        }
+        // SAFETY: the round is open and not yet sent, and one thread has a packed end.
+        unsafe { sender.send_packed(&self.engine, round, fill) };
         Ok(())
     }
 

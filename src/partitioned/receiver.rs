@@ -186,6 +186,12 @@ impl Receiver {
             Some(Incoming::Line(line)) => {
                 Ok(line.whole_rounds() >= round || self.not_yet_on(line, engine, round)?)
             }
+            // Its sender raises the flags in order, and there is nothing to copy.
+            Some(Incoming::Board(board, _)) if self.buffer.is_none() => {
+                let (signals, pieces) = (board.signals(round), board.geometry().pieces());
+                Ok(signals.raised(pieces - 1..pieces) != 0
+                    || self.not_yet(engine, round, signals.has_ended())?)
+            }
             Some(Incoming::Board(board, takes)) => Ok(self.take_in_turn(board, takes, round)
                 || self.not_yet(engine, round, board.signals(round).has_ended())?),
         }

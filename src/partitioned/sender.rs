@@ -9,7 +9,7 @@ use super::endpoint::Endpoint;
 use super::engine::Engine;
 use super::flags::Marks;
 use super::over_mpi::SendLine;
-use super::staging::{Board, Express, Geometry, Receipt, Verdict};
+use super::staging::{Board, Express, Geometry, Receipt, Stores, Verdict};
 use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
@@ -111,7 +111,7 @@ impl Sender {
         }
     }
 
-    /// Sends runs of partitions. If the end is packed, they are in the round's `slot` already.
+    /// Sends runs of partitions.
     ///
     /// # Safety
     /// This thread has claimed them in `round`, which is open.
@@ -124,7 +124,7 @@ impl Sender {
     ) {
         let cut = &self.geometry;
         match (&self.way, &self.buffer) {
-            (Outgoing::Nowhere, _) => {}
+            (Outgoing::Nowhere, _) | (Outgoing::Board(..), None) => {}
             (Outgoing::Board(board, _), Some(buffer)) => {
                 for pieces in runs.clone().flat_map(|run| cut.runs(cut.pieces_of(run), STEP_BYTES))
                 {
@@ -132,23 +132,41 @@ impl Sender {
                     board.signals(round).raise(pieces);
                 }
             }
-            (Outgoing::Board(board, _), None) => {
-                runs.clone().for_each(|run| board.signals(round).raise(cut.pieces_of(run)));
-            }
             // SAFETY: the caller's promise.
             (Outgoing::Line(line), _) => unsafe { engine.relay.send(line, round, runs.clone()) },
         }
         runs.for_each(|run| self.marks.finish(round, run));
     }
 
-    /// Where a packed end's user writes `round`.
+    /// Has `pack` write a packed end's whole round, and sends it.
+    ///
+    /// # Safety
+    /// `round` is open. This is its only call, so there is nothing to claim.
     #[inline]
-    pub fn slot(&self, round: u64) -> Option<*mut u8> {
-        match (&self.way, &self.buffer) {
-            (Outgoing::Board(board, _), None) => Some(board.slot(round)),
-            (Outgoing::Line(line), None) => Some(line.slot(round)),
-            _ => None,
+    pub unsafe fn send_packed(
+        &self,
+        engine: &Engine,
+        round: u64,
+        pack: impl FnOnce(*mut u8, Stores),
+    ) {
+        let all = 0..self.geometry.partitions();
+        match &self.way {
+            Outgoing::Nowhere => {}
+            Outgoing::Board(board, _) => {
+                board.fill_with(round, pack);
+                board.signals(round).raise(0..self.geometry.pieces());
+            }
+            Outgoing::Line(line) => {
+                pack(line.slot(round), Stores::Cached);
+                // SAFETY: the caller's promise.
+                unsafe { engine.relay.send(line, round, std::iter::once(all.clone())) };
+            }
         }
+        self.marks.finish(round, all);
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.buffer.is_none()
     }
 
     #[inline]

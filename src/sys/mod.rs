@@ -12,3 +12,4 @@ pub mod process;
 pub mod shared;
 pub mod stack;
 pub mod stderr;
+pub mod uncached;

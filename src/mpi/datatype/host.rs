@@ -5,6 +5,7 @@ use std::ptr;
 
 use super::Layout;
 use crate::buffer::copy_bytes;
+use crate::sys::uncached;
 
 /// Memory that the host lends for as long as a channel lives.
 #[derive(Debug)]
@@ -46,6 +47,16 @@ impl HostBuffer {
     pub unsafe fn pack(&self, bytes: Range<usize>, packed: *mut u8) {
         // SAFETY: this call's promise covers `packed`, and that of `new` the host's side.
         self.each(bytes, packed, |host, packed, len| unsafe { copy_bytes(host, packed, len) });
+    }
+
+    /// `pack`, past the caches.
+    ///
+    /// # Safety
+    /// As for `pack`, and `uncached::fence` follows.
+    #[inline(never)]
+    pub unsafe fn pack_uncached(&self, bytes: Range<usize>, packed: *mut u8) {
+        // SAFETY: as in `pack`.
+        self.each(bytes, packed, |host, packed, len| unsafe { uncached::copy(host, packed, len) });
     }
 
     /// Fills `bytes` of the data from `packed`.

@@ -16,6 +16,7 @@ pub use packing::Summand;
 pub use plan::{Face, HaloAction, HaloArray, Places};
 
 use self::neighbor::Neighbor;
+use self::packing::Motion;
 use self::plan::Plan;
 use super::hub::{Hub, POLLS_BETWEEN_LOOKS};
 use super::over_mpi::Caller;
@@ -252,9 +253,11 @@ impl HaloTraffic {
         self.settled = 0;
         self.neighbors.iter_mut().try_for_each(Neighbor::start)?;
         for legs in self.plan.packs.chunk_by(|one, next| one.neighbor == next.neighbor) {
-            self.neighbors[legs[0].neighbor].send(|message| {
-                // SAFETY: the caller's promise, and `send` gives the whole message.
-                legs.iter().for_each(|leg| unsafe { self.plan.run(leg, &self.arrays, message) });
+            self.neighbors[legs[0].neighbor].send(|message, stores| {
+                let pack = Motion::Pack(stores);
+                // SAFETY: the caller's promise, and `send` gives the whole message, and fences.
+                legs.iter()
+                    .for_each(|leg| unsafe { self.plan.run(leg, pack, &self.arrays, message) });
             })?;
         }
         Ok(())
@@ -270,8 +273,9 @@ impl HaloTraffic {
         self.neighbors.iter_mut().try_for_each(|neighbor| neighbor.check_manifest(own))?;
         self.neighbors.iter_mut().try_for_each(Neighbor::collect)?;
         for leg in &self.plan.unpacks {
+            let message = self.neighbors[leg.neighbor].message();
             // SAFETY: the caller's promise, and the message is whole until `release`.
-            unsafe { self.plan.run(leg, &self.arrays, self.neighbors[leg.neighbor].message()) };
+            unsafe { self.plan.run(leg, leg.motion, &self.arrays, message) };
         }
         for neighbor in self.neighbors.iter().filter(|neighbor| neighbor.expected > 0) {
             context.tracer().received(neighbor.rank, 1, neighbor.expected);

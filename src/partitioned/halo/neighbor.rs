@@ -9,6 +9,7 @@ use crate::memory;
 use crate::partitioned::end::End;
 use crate::partitioned::endpoint::Key;
 use crate::partitioned::hub::{Channel, Hub};
+use crate::partitioned::staging::Stores;
 
 /// The places of a neighbour's channels, in the order in which they are made and started.
 const MANIFEST_IN: usize = 0;
@@ -71,16 +72,17 @@ impl Neighbor {
             return Ok(());
         };
         // SAFETY: the channel was made with a manifest's size.
-        channel.ready_packed(|room| unsafe { room.cast::<Manifest>().write_unaligned(**manifest) })
+        channel
+            .ready_packed(|room, _| unsafe { room.cast::<Manifest>().write_unaligned(**manifest) })
     }
 
     /// Has `pack` fill the message, and sends it.
     #[inline]
-    pub fn send(&mut self, pack: impl FnOnce(*mut u8)) -> Result<()> {
+    pub fn send(&mut self, pack: impl FnOnce(*mut u8, Stores)) -> Result<()> {
         match &self.channels[DATA_OUT] {
             Some(channel) => channel.start().and_then(|()| channel.ready_packed(pack)),
             None => {
-                pack(self.own.as_mut_ptr());
+                pack(self.own.as_mut_ptr(), Stores::Cached);
                 Ok(())
             }
         }

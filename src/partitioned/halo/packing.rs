@@ -6,11 +6,13 @@ use std::ops::Add;
 
 use super::region::{Region, Sweep};
 use crate::buffer::copy_bytes;
+use crate::partitioned::staging::Stores;
+use crate::sys::uncached;
 
 /// What happens to a region's places.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Motion {
-    Pack,
+    Pack(Stores),
     Unpack,
     Add(Summand),
 }
@@ -38,11 +40,13 @@ impl Motion {
     ///
     /// # Safety
     /// The region lies within `array`, and `packed` has as many bytes as the region, apart from it.
-    /// Nobody else uses either meanwhile. A region that adds holds whole numbers.
+    /// Nobody else uses either meanwhile. A region that adds holds whole numbers, and a fence
+    /// follows uncached stores.
     #[inline]
     pub unsafe fn run(self, region: &Region, unit: usize, array: *mut u8, packed: *mut u8) {
         let sweep = match self {
-            Self::Pack => sweep::<Packing>,
+            Self::Pack(Stores::Cached) => sweep::<Packing>,
+            Self::Pack(Stores::Uncached) => sweep::<PackingUncached>,
             Self::Unpack => sweep::<Unpacking>,
             Self::Add(Summand::Double) => sweep::<Adding<f64>>,
             Self::Add(Summand::Float) => sweep::<Adding<f32>>,
@@ -61,6 +65,7 @@ trait Kernel {
 }
 
 struct Packing;
+struct PackingUncached;
 struct Unpacking;
 struct Adding<T>(PhantomData<T>);
 
@@ -69,6 +74,14 @@ impl Kernel for Packing {
     unsafe fn block(place: *mut u8, packed: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         unsafe { copy_bytes(place, packed, len) };
+    }
+}
+
+impl Kernel for PackingUncached {
+    #[inline(always)]
+    unsafe fn block(place: *mut u8, packed: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { uncached::copy(place, packed, len) };
     }
 }
 

@@ -7,6 +7,7 @@ use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::memory::{boxed, push};
 use crate::mpi::datatype::Layout;
+use crate::partitioned::staging::Stores;
 
 /// No array or message is larger than a process's address space.
 const LARGEST: usize = 1 << 47;
@@ -48,7 +49,7 @@ pub enum Places<'a> {
 pub struct Leg {
     pub peer: Rank,
     tag: u32,
-    motion: Motion,
+    pub motion: Motion,
     array: usize,
     region: usize,
     unit: usize,
@@ -138,7 +139,7 @@ impl Plan {
             let region = self.regions.len() - 1;
             let unit = if matches!(places, Places::Datatype { .. }) { 1 } else { item_size };
             let (legs, motion) = match face.action {
-                HaloAction::Send => (&mut self.packs, Motion::Pack),
+                HaloAction::Send => (&mut self.packs, Motion::Pack(Stores::Cached)),
                 HaloAction::Receive => (&mut self.unpacks, Motion::Unpack),
                 HaloAction::Add => {
                     let summand = summand.ok_or_else(|| {
@@ -187,15 +188,15 @@ impl Plan {
         Ok(neighbors)
     }
 
-    /// Packs, unpacks or adds one leg.
+    /// Moves one leg's data, by its own motion but for the kind of stores.
     ///
     /// # Safety
     /// `arrays` are as declared, and `message` is the whole of the leg's. Nobody else uses them.
     #[inline]
-    pub unsafe fn run(&self, leg: &Leg, arrays: &[*mut u8], message: *mut u8) {
+    pub unsafe fn run(&self, leg: &Leg, motion: Motion, arrays: &[*mut u8], message: *mut u8) {
         let region = &self.regions[leg.region];
         // SAFETY: `declare` checked the region against the array, and `arrange` gave it its room.
-        unsafe { leg.motion.run(region, leg.unit, arrays[leg.array], message.add(leg.offset)) };
+        unsafe { motion.run(region, leg.unit, arrays[leg.array], message.add(leg.offset)) };
     }
 }
 

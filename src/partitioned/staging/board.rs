@@ -8,15 +8,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::floorplan::{BoardHeader, Floorplan};
 use super::heap::Heap;
+use super::stores::{StoreTrial, Stores};
 use super::{Geometry, Label, Signals, atomic};
 use crate::buffer::{Lease, Locator};
 use crate::error::{Result, error};
 use crate::mpi::datatype::HostBuffer;
 use crate::sys::cpu::{self, APART, CACHE_LINE};
 use crate::sys::shared::Mapping;
+use crate::sys::uncached;
 
 /// How many bytes of a slot are fetched ahead of the partition in hand.
 pub(super) const AHEAD: usize = 1024;
+
+/// A smaller partition cannot repay the fence that follows uncached stores.
+const UNCACHED_BYTES: usize = 4 << 10;
 
 /// Whose memory a board is.
 enum Home {
@@ -40,6 +45,9 @@ pub struct Board {
     pieces: usize,
     bell_count: usize,
     pub(super) slots: [BoardSlot; 2],
+    trial: StoreTrial,
+    /// Whether the trial runs. Otherwise all stores are ordinary.
+    has_trial: bool,
     home: Home,
 }
 
@@ -110,7 +118,11 @@ impl Board {
             BoardSlot { flags, bells, data }
         });
         let (pieces, bell_count) = (geometry.pieces(), plan.bell_count);
-        Self { header: start.cast(), geometry, pieces, bell_count, slots, home }
+        let has_trial = uncached::EXIST
+            && geometry.partition_bytes() >= UNCACHED_BYTES
+            && matches!(home, Home::Own { .. });
+        let (header, trial) = (start.cast(), StoreTrial::default());
+        Self { header, geometry, pieces, bell_count, slots, trial, has_trial, home }
     }
 
     #[inline(always)]
@@ -175,8 +187,19 @@ impl Board {
     #[inline(always)]
     pub fn fill(&self, round: u64, pieces: Range<usize>, from: &HostBuffer) {
         let (bytes, place) = self.place(round, pieces, from);
-        // SAFETY: the bytes lie in both the buffer and the slot.
-        unsafe { from.pack(bytes, place) };
+        // SAFETY: the bytes lie in both the buffer and the slot, and the trial fences.
+        self.trial.fill(|stores| unsafe {
+            match stores {
+                Stores::Cached => from.pack(bytes, place),
+                Stores::Uncached => from.pack_uncached(bytes, place),
+            }
+        });
+    }
+
+    /// Has `pack` write the whole round, with the stores that it is told to use.
+    #[inline(always)]
+    pub fn fill_with(&self, round: u64, pack: impl FnOnce(*mut u8, Stores)) {
+        self.trial.fill(|stores| pack(self.slot(round), stores));
     }
 
     /// Copies `pieces` out to the receiver's buffer.
@@ -187,10 +210,17 @@ impl Board {
         unsafe { to.unpack(bytes, place) };
     }
 
-    /// Asks for the first lines that a round will write, which the receiver's cache has.
+    /// Starts a round at the sender, and asks for the first lines that it will write, which the
+    /// receiver's cache has.
     #[inline]
     pub fn prepare(&self, round: u64) {
         let slot = self.slot_of(round);
+        if self.has_trial {
+            self.trial.start(round);
+        }
+        if self.trial.stores() == Stores::Uncached {
+            return;
+        }
         if self.has_bells() {
             cpu::prefetch_to_write(slot.flags);
         }

@@ -11,6 +11,7 @@ mod heap;
 mod label;
 mod node;
 mod signals;
+mod stores;
 
 pub use board::Board;
 pub use express::Express;
@@ -18,6 +19,7 @@ pub use geometry::Geometry;
 pub use label::Label;
 pub use node::Node;
 pub use signals::{BELL_SPAN, Receipt, Signals, Verdict};
+pub use stores::Stores;
 
 /// The atomics of the flag protocols, which are loom's when it checks them.
 pub mod atomic {
