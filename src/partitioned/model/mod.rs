@@ -12,12 +12,13 @@ use std::time::Duration;
 use super::engine::Engine;
 use super::over_mpi::{Access, RelaySetup};
 use super::staging::Node;
+use crate::buffer::Pool;
 use crate::error::error;
 use crate::ids::Rank;
 use crate::mpi::runtime::ThreadLevel;
 use crate::settings::Settings;
 use crate::sys::shared::SharedFile;
-use crate::transport::shm::NodeMemory;
+use crate::transport::shm::Shm;
 use crate::transport::sim::{Fabric, LATENCY, Weather};
 
 #[derive(Clone, Copy)]
@@ -137,6 +138,9 @@ impl RankPair {
 
 fn nodes() -> [Node; 2] {
     let file = Arc::new(SharedFile::create().unwrap());
-    let memory = |seat| Arc::new(NodeMemory::new(file.clone(), seat, 2).unwrap());
-    [0, 1].map(|seat| Node::new(memory(seat), &[Rank(0), Rank(1)]))
+    let members = [Rank(0), Rank(1)];
+    members.map(|own| {
+        let shm = Shm::join(file.clone(), own, &members, 2, &Pool::new()).unwrap();
+        Node::new(shm.memory().unwrap().clone(), &members)
+    })
 }

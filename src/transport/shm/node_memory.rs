@@ -58,7 +58,7 @@ pub struct NodeMemory {
 
 impl NodeMemory {
     /// Nobody may use it until every seat's call has succeeded.
-    pub fn new(file: Arc<SharedFile>, seat: usize, seats: usize) -> io::Result<Self> {
+    pub(super) fn new(file: Arc<SharedFile>, seat: usize, seats: usize) -> io::Result<Self> {
         if seats > usize::from(u16::MAX) {
             return Err(io::Error::other("the node has too many ranks"));
         }
