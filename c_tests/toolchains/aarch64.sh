@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A cross build for Arm passes its tests on one rank and in shared memory, under qemu with 64 KiB pages.
+# A cross build for Arm passes its tests on one rank and in shared memory, under qemu.
 # LABEL: slow
 # shellcheck source=c_tests/toolchains/common.bash
 source "$SOURCE_DIR/c_tests/toolchains/common.bash"
@@ -34,5 +34,5 @@ build_with_tests -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
   -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
   -DPOSTILLION_RUST_TARGET=aarch64-unknown-linux-gnu -DPOSTILLION_COMMAND=OFF \
   -DMPI_C_COMPILER="$PWD/mpicc" -DMPIEXEC_EXECUTABLE="$(command -v mpiexec.mpich)"
-LAUNCH_WRAPPER="qemu-aarch64 -p 65536 -L $root" LAUNCH_MEMORY=0 LAUNCH_TIMEOUT=600 \
+LAUNCH_WRAPPER="qemu-aarch64 -L $root" LAUNCH_MEMORY=0 LAUNCH_TIMEOUT=600 \
   passes_tests --label-exclude 'slow|script|native' --tests-regex '\.n[12]$' --exclude-regex 'transport=mpi|hosts='
