@@ -2,6 +2,7 @@
 /* BENCH: 2 shm mpi hosts */
 /* BENCH: 8,32 shm hosts */
 #include "harness.h"
+#include "limit.h"
 
 #include <postillion.h>
 
@@ -10,6 +11,8 @@ typedef struct reduction {
     size_t count;
     int is_min;
     double *x, *y;
+    mailboxes boxes;
+    uint64_t step;
 } reduction;
 
 static double sum_of_ranks(void) { return bench.size * (bench.size - 1) / 2; }
@@ -31,6 +34,21 @@ static inline double run_reductions(reduction *r, long iterations, int ours) {
 
 static double reduce_by_mpi(void *r, long iterations) { return run_reductions(r, iterations, 0); }
 static double reduce_exactly(void *r, long iterations) { return run_reductions(r, iterations, 1); }
+
+/* Two ranks swap one value through shared memory. */
+static double swap_at_the_limit(void *state, long iterations) {
+    reduction *r = state;
+    double start = MPI_Wtime();
+    for (long i = 0; i < iterations; i++) {
+        mailbox *out = mailbox_for(&r->boxes, bench.rank, 1 - bench.rank, ++r->step);
+        mailbox *in = mailbox_for(&r->boxes, 1 - bench.rank, bench.rank, r->step);
+        out->least = (double)(i + bench.rank);
+        publish(&out->step, r->step);
+        await(&r->boxes, &in->step, r->step);
+        BENCH_REQUIRE(in->least == (double)(i + 1 - bench.rank));
+    }
+    return MPI_Wtime() - start;
+}
 
 /* As a solver writes it. Without -ffast-math, each addition waits for the last. */
 static double plain_dot(const double *x, const double *y, size_t count) {
@@ -84,13 +102,18 @@ static void bench_reduction(pst_context *context, const char *table, size_t coun
         r.x[i] = 1 / (3.0 + (double)((i + (size_t)bench.rank) % 1000));
         r.y[i] = 1 / r.x[i];
     }
-    const bench_variant reductions[] = {{"allreduce", BENCH_BASELINE, reduce_by_mpi, &r},
-                                        {"postillion", BENCH_POSTILLION, reduce_exactly, &r}};
+    r.boxes = mailboxes_open(0);
+    int has_limit = r.boxes.base && bench.size == 2 && count == 1;
+    const bench_variant reductions[] = {
+        {"allreduce", BENCH_BASELINE, reduce_by_mpi, &r},
+        {"postillion", BENCH_POSTILLION, reduce_exactly, &r},
+        {"limit", BENCH_LIMIT, has_limit ? swap_at_the_limit : NULL, &r}};
     const bench_variant dots[] = {{"plain", BENCH_BASELINE, dot_plainly, &r},
                                   {"vectors", BENCH_BASELINE, dot_in_vectors, &r},
                                   {"postillion", BENCH_POSTILLION, dot_exactly, &r}};
     if (strstr(table, "dot")) bench_row(name, target, dots, 3);
-    else bench_row(name, target, reductions, 2);
+    else bench_row(name, target, reductions, 3);
+    mailboxes_close(&r.boxes);
     free(r.x);
     free(r.y);
 }
