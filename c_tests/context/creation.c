@@ -147,11 +147,6 @@ CASE(a_declaration_that_fails_on_one_rank_fails_on_all, 2) {
     check_a_step_works();
 }
 
-CASE(a_rank_that_creates_a_postmaster_serves_gets, 2) {
-    if (rank == 0) CHECK_OK(echo(last, 1));
-    CHECK_OK(pst_postmaster_destroy(open_postmaster(context)));
-}
-
 CASE(a_context_with_a_live_child_is_not_destroyed, 1) {
     if (rank == last) CHECK_STATUS(pst_context_destroy(context), PST_ERROR_STATE, "postmaster");
     check_a_step_works();

@@ -32,39 +32,61 @@ impl Reducer {
         context: &Context,
         arrays: Result<Arrays<'_, T>>,
     ) -> Result<()> {
-        self.meet(context, CALL, |mut meeting| {
-            let (count, operation, rule) = match &arrays {
-                Ok(arrays) => (arrays.operands.len(), arrays.operation, arrays.rule()),
-                Err(_) => (0, Operation::Or, Rule::Or),
-            };
-            let is_short = count <= SLICE && count < RING_SHARE * context.size();
-            let ready = arrays.and_then(|arrays| {
-                if operation == Operation::Or && matches!(T::SUM, Rule::ExactSum(_)) {
-                    return Err(Operation::or_is_for_integers());
+        let arrays = arrays.and_then(|arrays| match (arrays.operation, T::SUM) {
+            (Operation::Or, Rule::ExactSum(_)) => Err(Operation::or_is_for_integers()),
+            _ => Ok(arrays),
+        });
+        self.meet(
+            context,
+            CALL,
+            #[inline(always)]
+            |mut meeting| {
+                if let Ok(arrays) = &arrays
+                    && arrays.operands.len() == 1
+                    && let Some(word) =
+                        meeting.try_one(signature(arrays), arrays.rule(), arrays.first())?
+                {
+                    arrays.store(0, &[word]);
+                    return Ok(());
                 }
-                let words = meeting.prepare(2 * count.min(SLICE))?;
-                match is_short {
-                    true => arrays.load(0..count, words),
-                    false => words.push(could_overflow(&arrays, context.size()).into()),
-                }
-                Ok(arrays)
-            });
-            // What a long array's ranks first combine is whether a sum could overflow.
-            let (first_rule, len) = if is_short { (rule, count) } else { (Rule::Or, 1) };
-            let signature = (count as u64) << 8 | T::CODE << 4 | operation as u64;
-            let terms = || format!("{} on {count} of type {}", operation.name(), T::NAME);
-            let combine = |words: &mut _, other: &_| first_rule.combine(words, other, len);
-            let arrays = meeting.open(ready, signature, terms, combine)?;
-            if is_short {
-                return finish(&mut meeting, &arrays, 0..count, true);
-            }
-            // A rehearsal finds a sum that does not fit before any result is stored.
-            if meeting.words()[1] != 0 {
-                reduce_long(&mut meeting, &arrays, false)?;
-            }
-            reduce_long(&mut meeting, &arrays, true)
-        })
+                reduce(meeting, &arrays)
+            },
+        )
     }
+}
+
+#[inline(always)]
+fn signature<T: Number>(arrays: &Arrays<'_, T>) -> u64 {
+    (arrays.operands.len() as u64) << 8 | T::CODE << 4 | arrays.operation as u64
+}
+
+#[inline(never)]
+fn reduce<T: Number>(mut meeting: Meeting<'_>, arrays: &Result<Arrays<'_, T>>) -> Result<()> {
+    let none = Arrays::<T> { operands: &[], results: &[], operation: Operation::Min };
+    let (asked, size) = (arrays.as_ref().unwrap_or(&none), meeting.context.size());
+    let count = asked.operands.len();
+    let is_short = count <= SLICE && count < RING_SHARE * size;
+    let ready = arrays.clone().and_then(|arrays| {
+        let words = meeting.prepare(2 * count.min(SLICE))?;
+        match is_short {
+            true => arrays.load(0..count, words),
+            false => words.push(could_overflow(&arrays, size).into()),
+        }
+        Ok(arrays)
+    });
+    // What a long array's ranks first combine is whether a sum could overflow.
+    let (rule, len) = if is_short { (asked.rule(), count) } else { (Rule::Or, 1) };
+    let terms = || format!("{} on {count} of type {}", asked.operation.name(), T::NAME);
+    let combine = |words: &mut _, other: &_| rule.combine(words, other, len);
+    let arrays = meeting.open(ready, signature(asked), terms, combine)?;
+    if is_short {
+        return finish(&mut meeting, &arrays, 0..count, true);
+    }
+    // A rehearsal finds a sum that does not fit before any result is stored.
+    if meeting.words()[1] != 0 {
+        reduce_long(&mut meeting, &arrays, false)?;
+    }
+    reduce_long(&mut meeting, &arrays, true)
 }
 
 fn could_overflow<T: Number>(arrays: &Arrays<'_, T>, size: usize) -> bool {

@@ -20,6 +20,7 @@ pub use number::{Arrays, Number, from_least, to_least};
 use std::cell::RefCell;
 
 use self::pads::Pads;
+use self::partial::Rule;
 use crate::context::{Allreduce, Collective, Context};
 use crate::error::{Error, Result, error};
 use crate::trace::Activity;
@@ -66,19 +67,23 @@ impl Reducer {
         body: impl FnOnce(Meeting<'_>) -> Result<()>,
     ) -> Result<()> {
         // No collective begins inside another, so the borrow is free.
-        context.collective(call, |collective| {
-            let _span = context.tracer().enter(Activity::Reduction);
-            let Means { allreduce, pads } = &mut *self.0.borrow_mut();
-            let pads = match pads {
-                Some(pads) => pads,
-                None => pads.insert(Pads::open(context, collective)?),
-            };
-            let result = body(Meeting { context, collective, allreduce, pads: pads.as_mut() });
-            if allreduce.words.capacity() > KEPT {
-                *allreduce = Allreduce::default();
-            }
-            result
-        })
+        context.collective(
+            call,
+            #[inline(always)]
+            |collective| {
+                let _span = context.tracer().enter(Activity::Reduction);
+                let Means { allreduce, pads } = &mut *self.0.borrow_mut();
+                let pads = match pads {
+                    Some(pads) => pads,
+                    None => pads.insert(Pads::open(context, collective)?),
+                };
+                let result = body(Meeting { context, collective, allreduce, pads: pads.as_mut() });
+                if allreduce.words.capacity() > KEPT {
+                    *allreduce = Allreduce::default();
+                }
+                result
+            },
+        )
     }
 }
 
@@ -110,6 +115,15 @@ impl Meeting<'_> {
         self.words().clear();
         self.words().push(0);
         self.words()
+    }
+
+    /// The quick way for a single element, where there are pads. If it gives no result, `open` goes on
+    /// with the same word. Ranks need not agree on which way they take.
+    #[inline(always)]
+    fn try_one(&mut self, signature: u64, rule: Rule, word: u64) -> Result<Option<u64>> {
+        let Some(pads) = &mut self.pads else { return Ok(None) };
+        let words = [signature ^ self.collective.fingerprint(), word];
+        pads.combine_one(self.context, self.collective, words, |others| rule.fold(word, others))
     }
 
     /// Combines all ranks' words. It fails on all unless each is `ready` and has the same `signature`,

@@ -99,6 +99,7 @@ pub fn from_least<T: Number>(word: u64, operation: Operation) -> T {
 }
 
 /// A rank's operands, and the place for the results, which may be the same.
+#[derive(Clone, Copy)]
 pub struct Arrays<'a, T> {
     pub operands: &'a [Cell<T>],
     pub results: &'a [Cell<T>],
@@ -117,7 +118,7 @@ impl<T: Number> Arrays<'_, T> {
 
     /// Converts between float and double, if that is what `T` needs, in the mode that it takes.
     #[inline(always)]
-    fn converting(work: impl FnOnce()) {
+    fn converting<R>(work: impl FnOnce() -> R) -> R {
         if T::CODE == f32::CODE { with_standard_arithmetic(work) } else { work() }
     }
 
@@ -128,6 +129,16 @@ impl<T: Number> Arrays<'_, T> {
         match self.rule() {
             Rule::Least => words.extend(values.map(|value| to_least(value, operation))),
             _ => Self::converting(|| words.extend(values.map(T::widen))),
+        }
+    }
+
+    /// The word for the first operand.
+    #[inline(always)]
+    pub fn first(&self) -> u64 {
+        let value = self.operands[0].get();
+        match self.rule() {
+            Rule::Least => to_least(value, self.operation),
+            _ => Self::converting(|| value.widen()),
         }
     }
 

@@ -16,10 +16,17 @@ const MOST_RANKS: usize = 16;
 /// A pad's words. The first has the meeting's number and the count of the others.
 const PAD: usize = 64;
 const TOO_MANY: u64 = 0xff;
+/// The looks at the pads between two rounds of progress.
+const LOOKS: u32 = 16;
+
+type Pad = [AtomicU64; PAD];
 
 pub struct Pads {
     memory: SharedWords,
     meetings: u64,
+    /// Whether this rank has written for a meeting whose words it has not combined.
+    is_posted: bool,
+    own: Vec<u64>,
     theirs: Vec<u64>,
 }
 
@@ -32,7 +39,56 @@ impl Pads {
         let opened = context.shared_words(2 * PAD * context.size());
         let outcome = opened.as_ref().map(drop).map_err(Clone::clone);
         collective.agree(context, outcome, "", "")?;
-        Ok(opened?.map(|memory| Self { memory, meetings: 0, theirs: Vec::with_capacity(PAD) }))
+        let [own, theirs] = [(); 2].map(|()| Vec::with_capacity(PAD));
+        Ok(opened?.map(|memory| Self { memory, meetings: 0, is_posted: false, own, theirs }))
+    }
+
+    /// This meeting's pads. A rank never reads its own, which is in another's cache by then.
+    #[inline(always)]
+    fn pads(&self, size: usize) -> &[Pad] {
+        &self.memory.words().as_chunks().0[size * (self.meetings as usize % 2)..][..size]
+    }
+
+    /// Writes `words` for the next meeting, and waits until all ranks have.
+    #[inline(always)]
+    fn meet(&mut self, context: &Context, collective: &Collective, words: &[u64]) -> Result<()> {
+        self.meetings += 1;
+        let (own, size, meeting) = (context.rank().index(), context.size(), self.meetings);
+        let (pads, mut count) = (self.pads(size), TOO_MANY);
+        if words.len() < PAD {
+            pads[own][1..].iter().zip(words).for_each(|(to, &word)| to.store(word, Relaxed));
+            count = words.len() as u64;
+        }
+        // Release: a rank that sees this meeting's number must see its words.
+        pads[own][0].store(meeting << 8 | count, Release);
+
+        let is_missing = |&rank: &usize| rank != own && pads[rank][0].load(Acquire) >> 8 != meeting;
+        let all_came = || Ok((0..LOOKS).any(|_| (0..size).filter(is_missing).count() == 0));
+        let missing = || (0..size).filter(is_missing).map(|rank| Rank(rank as u32)).collect();
+        collective.wait(context, all_came, missing).map(drop)
+    }
+
+    /// Meets with a signature and one word, and lets `fold` have the other ranks' words if they have
+    /// the same signature. Unless that gives a result, the caller goes on to `combine` these two words.
+    #[inline(always)]
+    pub fn combine_one(
+        &mut self,
+        context: &Context,
+        collective: &Collective,
+        [signature, word]: [u64; 2],
+        fold: impl FnOnce(&[u64]) -> Option<u64>,
+    ) -> Result<Option<u64>> {
+        self.meet(context, collective, &[signature, word])?;
+        let (own, size) = (context.rank().index(), context.size());
+        let (mut words, mut are_alike) = ([0; MOST_RANKS], true);
+        for (rank, word) in (0..size).filter(|&rank| rank != own).zip(&mut words) {
+            let pad = &self.pads(size)[rank];
+            are_alike &= count(pad) == 2 && pad[1].load(Relaxed) == signature;
+            *word = pad[2].load(Relaxed);
+        }
+        let result = if are_alike { fold(&words[..size - 1]) } else { None };
+        self.is_posted = result.is_none();
+        Ok(result)
     }
 
     /// As `Allreduce::run`. If any rank's words do not fit, all say so and leave theirs as they are.
@@ -44,39 +100,37 @@ impl Pads {
         words: &mut Vec<u64>,
         mut combine: impl FnMut(&mut Vec<u64>, &[u64]),
     ) -> Result<bool> {
-        self.meetings += 1;
-        let (own, size, meeting) = (context.rank().index(), context.size(), self.meetings);
-        let pads =
-            &self.memory.words().as_chunks::<PAD>().0[size * (meeting as usize % 2)..][..size];
-        let fits = words.len() < PAD;
-        if fits {
-            pads[own][1..].iter().zip(&*words).for_each(|(to, &word)| to.store(word, Relaxed));
+        if !std::mem::take(&mut self.is_posted) {
+            self.meet(context, collective, words)?;
         }
-        // Release: a rank that sees this meeting's number must see its words.
-        pads[own][0]
-            .store(meeting << 8 | if fits { words.len() as u64 } else { TOO_MANY }, Release);
-
-        let is_missing = |&rank: &usize| rank != own && pads[rank][0].load(Acquire) >> 8 != meeting;
-        let all_came = || Ok((0..size).filter(is_missing).count() == 0);
-        let missing = || (0..size).filter(is_missing).map(|rank| Rank(rank as u32)).collect();
-        collective.wait(context, all_came, missing)?;
-        if pads.iter().any(|pad| pad[0].load(Relaxed) & 0xff == TOO_MANY) {
+        let (own, size) = (context.rank().index(), context.size());
+        let first = size * (self.meetings as usize % 2);
+        let pads = &self.memory.words().as_chunks().0[first..][..size];
+        if words.len() >= PAD || (0..size).any(|at| at != own && count(&pads[at]) == TOO_MANY) {
             return Ok(false);
         }
         // All combine in the order of the ranks, in which the first two may change places.
         if own > 1 {
+            self.own.clone_from(words);
             read(&pads[0], words);
         }
         for rank in (0..size).filter(|&rank| rank != if own > 1 { 0 } else { own }) {
-            read(&pads[rank], &mut self.theirs);
-            combine(words, &self.theirs);
+            if rank != own {
+                read(&pads[rank], &mut self.theirs);
+            }
+            combine(words, if rank == own { &self.own } else { &self.theirs });
         }
         Ok(true)
     }
 }
 
 #[inline(always)]
-fn read(pad: &[AtomicU64; PAD], words: &mut Vec<u64>) {
+fn count(pad: &Pad) -> u64 {
+    pad[0].load(Relaxed) & 0xff
+}
+
+#[inline(always)]
+fn read(pad: &Pad, words: &mut Vec<u64>) {
     words.clear();
-    words.extend(pad[1..][..pad[0].load(Relaxed) as u8 as usize].iter().map(|it| it.load(Relaxed)));
+    words.extend(pad[1..][..count(pad) as usize].iter().map(|word| word.load(Relaxed)));
 }

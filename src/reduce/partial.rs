@@ -40,6 +40,28 @@ impl Rule {
         Ok(())
     }
 
+    /// The finished result of one element, unless it needs more than registers or does not fit.
+    #[inline(always)]
+    pub fn fold(self, own: u64, others: &[u64]) -> Option<u64> {
+        let mut others = others.iter().copied();
+        match self {
+            Self::Least => Some(others.fold(own, u64::min)),
+            Self::Or => Some(others.fold(own, |all, one| all | one)),
+            Self::WrappingSum => Some(others.fold(own, u64::wrapping_add)),
+            Self::SignedSum(bits) => {
+                let sum = others.try_fold(own as i64, |sum, one| sum.checked_add(one as i64))?;
+                fits(sum as u64, bits).then_some(sum as u64)
+            }
+            Self::ExactSum(rounding) => with_standard_arithmetic(|| {
+                let (high, low) = others.try_fold((own, 0), |(high, low), one| {
+                    let (high, low, is_exact) = add_one(high, low, one);
+                    is_exact.then_some((high, low))
+                })?;
+                Some(round_one(high, low, rounding))
+            }),
+        }
+    }
+
     /// Turns the partial result of all ranks into one word for each element, or gives the first
     /// element whose sum does not fit.
     #[inline(always)]
@@ -48,8 +70,8 @@ impl Rule {
         match self {
             Self::SignedSum(bits) => {
                 let (sums, wraps) = words[1..].split_at(len);
-                let fits = |sum: u64| matches!(sum as i64 >> (bits - 1), 0 | -1);
-                unfit = (0..len).find(|&i| !fits(sums[i]) || wraps.get(i).is_some_and(|&n| n != 0));
+                unfit = (0..len)
+                    .find(|&i| !fits(sums[i], bits) || wraps.get(i).is_some_and(|&n| n != 0));
             }
             Self::ExactSum(rounding) => with_standard_arithmetic(|| round(words, len, rounding))?,
             _ => {}
@@ -57,6 +79,11 @@ impl Rule {
         words.truncate(1 + len);
         Ok(unfit)
     }
+}
+
+#[inline(always)]
+fn fits(sum: u64, bits: u32) -> bool {
+    matches!(sum as i64 >> (bits - 1), 0 | -1)
 }
 
 #[inline(always)]
@@ -196,15 +223,27 @@ fn round(words: &mut Vec<u64>, len: usize, rounding: Rounding) -> Result<()> {
             Ok(())
         })?;
     }
-    for (high, &low) in highs.iter_mut().zip(&*lows) {
-        let (sum, lost) = two_sum(f64::from_bits(*high), f64::from_bits(low));
-        *high = match rounding {
-            _ if sum.is_nan() => f64::NAN.to_bits(),
-            Rounding::Odd if lost.abs() > 0.0 => {
-                (sum.to_bits() - u64::from((lost < 0.0) != (sum < 0.0))) | 1
-            }
-            _ => sum.to_bits(),
-        };
+    let pairs = highs.iter_mut().zip(&*lows);
+    match rounding {
+        // Apart, so that the usual loop is one of vectors.
+        Rounding::Nearest => {
+            pairs.for_each(|(high, &low)| *high = round_one(*high, low, Rounding::Nearest))
+        }
+        Rounding::Odd => {
+            pairs.for_each(|(high, &low)| *high = round_one(*high, low, Rounding::Odd))
+        }
     }
     Ok(())
+}
+
+#[inline(always)]
+fn round_one(high: u64, low: u64, rounding: Rounding) -> u64 {
+    let (sum, lost) = two_sum(f64::from_bits(high), f64::from_bits(low));
+    match rounding {
+        _ if sum.is_nan() => f64::NAN.to_bits(),
+        Rounding::Odd if lost.abs() > 0.0 => {
+            (sum.to_bits() - u64::from((lost < 0.0) != (sum < 0.0))) | 1
+        }
+        _ => sum.to_bits(),
+    }
 }

@@ -1,5 +1,5 @@
-//! What a step costs each rank as a job grows. Every rank sends 1 KiB to its 26 neighbors in a cube,
-//! and a node has 16 ranks. `cargo test scale -- --nocapture` prints the figures.
+//! What a step costs each rank as a job grows, on nodes of 16 ranks that share memory.
+//! `cargo test scale -- --nocapture` prints the figures.
 
 use std::cell::Cell;
 
@@ -10,14 +10,33 @@ use crate::sys::clock::Clock;
 use crate::transport::sim::{LATENCY, Weather};
 
 const RANKS_PER_NODE: usize = 16;
+/// Receives take two steps to find their size, and stripes a few to come round.
+const WARM_UP: u32 = 8;
+const STEPS: u32 = 8;
 
-/// The most that any rank needed in one step.
+/// What each rank sends in a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Pattern {
+    /// 1 KiB to its 26 neighbors in a cube.
+    Halo,
+    /// 128 bytes to all others, as a neural simulator sends its spikes.
+    Broadcast,
+    /// 256 bytes to each other rank.
+    AllToAll,
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Cost {
-    messages: u64,
-    /// The step's length, in message latencies.
+    /// The most that any rank sent to other nodes in a step, on average.
+    messages: f64,
+    bytes: f64,
+    /// What all ranks sent.
+    all_messages: f64,
+    all_bytes: f64,
+    /// The step's length, in latencies between nodes.
     rounds: u64,
-    bytes: usize,
+    /// The most that any rank held.
+    memory: usize,
 }
 
 fn neighbors(rank: Rank, side: usize) -> Vec<i32> {
@@ -31,81 +50,129 @@ fn neighbors(rank: Rank, side: usize) -> Vec<i32> {
         .collect()
 }
 
-fn measure(algorithm: &str, side: usize) -> Cost {
-    let size = side.pow(3);
+/// The steps that are counted. A large job has one stripe for each pair of nodes, so its steps are alike.
+fn steps(size: usize) -> u32 {
+    if size > 128 { 1 } else { STEPS }
+}
+
+fn measure(algorithm: &str, pattern: Pattern, size: usize) -> Cost {
     let hosts = (0..size).map(|rank| (rank / RANKS_PER_NODE) as u64).collect();
-    let costs = job(hosts, &format!("exchange={algorithm}"), Weather::default(), move |member| {
+    let weather = Weather { shared_memory: true, ..Weather::default() };
+    let costs = job(hosts, &format!("exchange={algorithm}"), weather, move |member| {
         let (postmaster, endpoint) = (&member.postmaster, &member.endpoint);
-        let (peers, received) =
-            (neighbors(endpoint.rank, side), &*Box::leak(Box::new(Cell::new(0))));
+        let received = &*Box::leak(Box::new(Cell::new(0)));
         let count = move |message: &Message| {
             received.update(|bytes| bytes + message.size);
             0
         };
         postmaster.on_default_message(Some(Box::leak(Box::new(count)))).unwrap();
-        postmaster.declare_neighbors(Ok(&peers)).unwrap();
-        // All begin at one moment.
-        endpoint.sleep(1000 * LATENCY - endpoint.now());
-        let (start, before) = (endpoint.now(), endpoint.traffic().messages);
-        for &peer in &peers {
-            let to = Recipient::One(Rank(peer as u32));
-            postmaster.lanes().first().send(to, Address::default(), &[7; 1024]).unwrap();
-        }
-        postmaster.exchange().unwrap();
-        assert_eq!(received.get(), 26 * 1024);
-        Cost {
-            messages: endpoint.traffic().messages - before,
-            rounds: (endpoint.now() - start).div_duration_f64(LATENCY).round() as u64,
+        let others = Rank::all(size).filter(|&rank| rank != endpoint.rank);
+        let (recipients, bytes, senders): (Vec<_>, _, _) = match pattern {
+            Pattern::Halo => {
+                let peers = neighbors(endpoint.rank, (size as f64).cbrt().round() as usize);
+                postmaster.declare_neighbors(Ok(&peers)).unwrap();
+                (peers.iter().map(|&peer| Recipient::One(Rank(peer as u32))).collect(), 1024, 26)
+            }
+            Pattern::Broadcast => (vec![Recipient::Others], 128, size - 1),
+            Pattern::AllToAll => (others.map(Recipient::One).collect(), 256, size - 1),
+        };
+        let take_step = |step| {
+            // All begin at one moment.
+            endpoint.sleep(1000 * step * LATENCY - endpoint.now());
+            let (start, before) = (endpoint.now(), endpoint.traffic());
+            for &to in &recipients {
+                postmaster
+                    .lanes()
+                    .first()
+                    .send(to, Address::default(), &[7; 1024][..bytes])
+                    .unwrap();
+            }
+            postmaster.exchange().unwrap();
+            assert_eq!(received.take(), senders * bytes);
+            let after = endpoint.traffic();
+            let (messages, bytes) =
+                ((after.messages - before.messages) as f64, (after.bytes - before.bytes) as f64);
+            let rounds = (endpoint.now() - start).div_duration_f64(LATENCY).round() as u64;
             // Small blocks are on the heap too, so this errs on the high side.
-            bytes: endpoint.peak_heap() + member.context.pool().memory().1,
-        }
+            let memory = endpoint.peak_heap() + member.context.pool().memory().1;
+            Cost { messages, bytes, rounds, memory, ..Cost::default() }
+        };
+        let warm_up = if size > 128 { 3 } else { WARM_UP };
+        let costs = Vec::from_iter((1..=warm_up + steps(size)).map(take_step));
+        costs[warm_up as usize..].iter().fold(Cost::default(), |all, one| Cost {
+            messages: all.messages + one.messages,
+            bytes: all.bytes + one.bytes,
+            ..*one
+        })
     });
-    let cost = costs.iter().fold(Cost::default(), |most, cost| Cost {
-        messages: most.messages.max(cost.messages),
-        rounds: most.rounds.max(cost.rounds),
-        bytes: most.bytes.max(cost.bytes),
+    let cost = costs.iter().fold(Cost::default(), |all, one| Cost {
+        messages: all.messages.max(one.messages),
+        bytes: all.bytes.max(one.bytes),
+        all_messages: all.all_messages + one.messages,
+        all_bytes: all.all_bytes + one.bytes,
+        rounds: all.rounds.max(one.rounds),
+        memory: all.memory.max(one.memory),
     });
+    let steps = f64::from(steps(size));
+    let Cost { messages, bytes, all_messages, all_bytes, rounds, memory } = cost;
+    let [messages, bytes, all_messages, all_bytes] =
+        [messages, bytes, all_messages, all_bytes].map(|sum| sum / steps);
     println!(
-        "simulated: {algorithm} on {size} ranks: {} messages, {} rounds, {} KiB",
-        cost.messages,
-        cost.rounds,
-        cost.bytes >> 10
+        "simulated: {pattern:?}, {algorithm} on {size} ranks: {messages:.1} messages, {:.1} KiB sent, \
+         {rounds} rounds, {} KiB held",
+        bytes / 1024.0,
+        memory >> 10
     );
-    assert!(cost.bytes < 4 << 20);
-    cost
+    assert!(memory < 4 << 20);
+    Cost { messages, bytes, all_messages, all_bytes, rounds, memory }
 }
 
 #[test]
-fn sparse_grows_with_the_logarithm_of_the_size() {
-    for (side, log) in [(4, 6), (8, 9), (16, 12)] {
-        let cost = measure("sparse", side);
-        assert!(cost.messages <= 2 * 26 + 5 + log && cost.rounds <= 2 + log, "{cost:?}");
+fn sparse_grows_with_its_peers_and_the_logarithm_of_the_nodes() {
+    for (size, log) in [(64, 2), (512, 5)] {
+        let cost = measure("sparse", Pattern::Halo, size);
+        assert!(cost.messages <= (2 * 26 + log) as f64 && cost.rounds <= 3 + log, "{cost:?}");
     }
+    assert!(measure("sparse", Pattern::Broadcast, 64).messages >= 96.0);
 }
 
 #[test]
 fn neighbors_does_not_grow() {
-    for side in [4, 8, 16] {
-        let cost = measure("neighbors", side);
-        assert_eq!((cost.messages, cost.rounds), (26, 1));
+    for size in [64, 512] {
+        let cost = measure("neighbors", Pattern::Halo, size);
+        assert!(cost.messages <= 26.0 && cost.rounds == 1, "{cost:?}");
     }
 }
 
 #[test]
-fn by_node_sends_one_message_between_each_pair_of_nodes() {
-    for side in [4, 8, 16_usize] {
-        let (cost, nodes) = (measure("by_node", side), side.pow(3) / RANKS_PER_NODE);
-        // A leader also writes to each member twice at most.
-        assert!((0..=2 * 15).contains(&(cost.messages as usize - (nodes - 1))), "{cost:?}");
-        assert_eq!(cost.rounds, 3);
+fn direct_sends_one_message_to_each_rank_of_another_node() {
+    for pattern in [Pattern::Halo, Pattern::Broadcast] {
+        let cost = measure("direct", pattern, 64);
+        assert_eq!((cost.messages, cost.rounds), (48.0, 1));
     }
 }
 
 #[test]
-fn direct_sends_one_message_to_each_rank() {
-    for side in [4, 8] {
-        let cost = measure("direct", side);
-        assert_eq!((cost.messages, cost.rounds), (side.pow(3) as u64 - 1, 1));
+fn by_node_has_no_rank_forward_more_than_twice_its_share() {
+    let patterns = [Pattern::Broadcast, Pattern::AllToAll];
+    let jobs = [32, 64, 128].into_iter().flat_map(|size| patterns.map(|pattern| (pattern, size)));
+    for (pattern, size) in jobs.chain([(Pattern::Broadcast, 512)]) {
+        let (cost, nodes) = (measure("by_node", pattern, size), size / RANKS_PER_NODE);
+        assert!(cost.messages <= (nodes - 1).div_ceil(RANKS_PER_NODE) as f64, "{cost:?}");
+        assert!(cost.messages * size as f64 <= 2.0 * cost.all_messages, "{cost:?}");
+        assert!(cost.bytes * size as f64 <= 2.0 * cost.all_bytes, "{cost:?}");
+        assert!(cost.rounds <= 2, "{cost:?}");
+        // With its record's head and its label, a broadcast crosses to each node once.
+        let once = size * (nodes - 1) * (128 + 64);
+        assert!(pattern != Pattern::Broadcast || cost.all_bytes as usize <= once, "{cost:?}");
+    }
+}
+
+#[test]
+fn by_node_sends_a_halo_in_a_message_for_each_pair_of_nodes() {
+    for size in [64, 512] {
+        let cost = measure("by_node", Pattern::Halo, size);
+        assert!(cost.messages <= 2.0 && cost.rounds <= 4, "{cost:?}");
     }
 }
 
@@ -115,8 +182,9 @@ fn the_default_follows_the_size_and_shape() {
         (32, 1, c"direct"),
         (96, 96, c"direct"),
         (33, 3, c"sparse"),
-        (36, 4, c"by_node"),
-        (1028, 4, c"sparse"),
+        (8, 4, c"by_node"),
+        (512, 4, c"by_node"),
+        (516, 4, c"sparse"),
     ] {
         let hosts = (0..size).map(|rank| rank / ranks_per_node).collect();
         job(hosts, "", Weather::default(), move |member| {

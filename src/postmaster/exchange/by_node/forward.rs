@@ -1,6 +1,7 @@
 //! A forwarder's work: joining what its node sends along its stripes, and handing out what comes back.
 
 use super::bundle::{self, Entry, entries};
+use super::gate::Report;
 use super::routes::Routes;
 use super::{
     CLOSING, COMMON, CROSSING, HANDED, LEAVING_COMMON, OPERANDS, Round, WHOLE, pass, role,
@@ -40,8 +41,8 @@ pub struct Forwarding {
     wholes_due: i64,
     /// Other nodes' reduction operands.
     pub operands: Operands,
-    /// The rank that the latest thing here waited for.
-    pub blamed: Rank,
+    /// It blames the rank that the latest thing here waited for.
+    pub report: Report,
 }
 
 fn receiver(entry: &Entry<'_>) -> Rank {
@@ -54,6 +55,7 @@ fn receiver(entry: &Entry<'_>) -> Rank {
 impl Forwarding {
     pub fn reset(&mut self) {
         self.closed.clear();
+        self.report = Report::default();
         self.operands.clear();
     }
 
@@ -62,17 +64,19 @@ impl Forwarding {
         memory::push(&mut self.given, frame)
     }
 
-    /// Sends along every stripe, once the node has given all. `operands` are the node's.
+    /// Sends along every stripe, once the node has given all. `report` and `operands` are the node's.
     pub fn send(
         &mut self,
         context: &Context,
         round: &Round,
         routes: &Routes,
+        report: Report,
         operands: &[u64],
     ) -> Result<()> {
+        self.report = report.after(self.report);
         self.sort_items(context, routes)?;
         let (mut items, mut common) = (&self.items[..], (usize::MAX, Piece::default(), 0));
-        for duty in &routes.duties {
+        for duty in routes.duties() {
             let send = |role, words, body: Body<'_>| {
                 round.send(context, duty.peer, CROSSING, &Label(words), role, body)
             };
@@ -84,7 +88,7 @@ impl Forwarding {
             if !broadcasts.is_empty() {
                 send(COMMON, [0; 3], Body::Piece(broadcasts))?;
             }
-            if duty.stripe == 0 && !operands.is_empty() {
+            if routes.is_first(duty) && !operands.is_empty() {
                 send(OPERANDS, [0; 3], Body::Bytes(buffer::as_bytes(operands)))?;
             }
             let count =
@@ -94,7 +98,7 @@ impl Forwarding {
             let bundle =
                 bundle::pack(context, Place::Private, items[..count].iter().filter_map(entry))?;
             items = &items[count..];
-            send(CLOSING, [self.blamed.0.into(), *wholes, 0], Body::Piece(&bundle))?;
+            send(CLOSING, [report.word(), *wholes, 0], Body::Piece(&bundle))?;
         }
         self.given.clear();
         super::empty(&mut self.items);
@@ -147,7 +151,7 @@ impl Forwarding {
                 members.iter().try_for_each(|&to| pass(context, round, to, HANDED, 0, &piece))?;
             }
             WHOLE => {
-                (self.wholes_due, self.blamed) = (self.wholes_due - 1, frame.source);
+                (self.wholes_due, self.report.blamed) = (self.wholes_due - 1, frame.source);
                 let (label, piece) = (Label(frame.head.words), shared(context, frame.body)?);
                 for member in super::other_members(context) {
                     round.send(context, member, PARCEL, &label, 0, Body::Piece(&piece))?;
@@ -155,9 +159,9 @@ impl Forwarding {
                 memory::push(&mut round.intake_mut().parcels, Parcel { label, piece })?;
             }
             _ => {
-                let [blamed, wholes, _] = frame.head.words;
-                (self.wholes_due, self.blamed) =
-                    (self.wholes_due + wholes as i64, Rank(blamed as u32));
+                let [report, wholes, _] = frame.head.words;
+                self.report = Report::read(report).after(self.report);
+                self.wholes_due += wholes as i64;
                 memory::push(&mut self.closed, frame.source)?;
                 let (mut rest, mut start) = (entries(&frame.body).peekable(), 0);
                 while let Some(to) = rest.peek().map(receiver) {
@@ -172,12 +176,12 @@ impl Forwarding {
     }
 
     pub fn has_handed_out(&self, routes: &Routes) -> bool {
-        self.closed.len() == routes.duties.len() && self.wholes_due == 0
+        self.closed.len() == routes.duties().count() && self.wholes_due == 0
     }
 
     /// The forwarders that it has yet to hear from. With none, a large broadcast is still on its way.
     pub fn awaited(&self, routes: &Routes) -> Vec<Rank> {
-        Rank::absent(routes.duties.iter().map(|duty| duty.peer), self.closed.iter().copied())
+        Rank::absent(routes.duties().map(|duty| duty.peer), self.closed.iter().copied())
     }
 }
 

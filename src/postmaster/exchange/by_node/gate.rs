@@ -12,8 +12,31 @@ use crate::postmaster::parcel::Label;
 use crate::postmaster::reduction::Operands;
 use crate::transport::{Body, Frame};
 
+/// What an arrival says about the step.
+#[derive(Clone, Copy, Default)]
+pub struct Report {
+    /// The rank that it waited for.
+    pub blamed: Rank,
+    /// The most bytes that any rank has had forwarded.
+    pub volume: u32,
+}
+
+impl Report {
+    pub fn read(word: u64) -> Self {
+        Self { blamed: Rank(word as u32), volume: (word >> 32) as u32 }
+    }
+
+    pub fn word(self) -> u64 {
+        u64::from(self.blamed.0) | u64::from(self.volume) << 32
+    }
+
+    pub fn after(self, earlier: Self) -> Self {
+        Self { volume: self.volume.max(earlier.volume), ..self }
+    }
+}
+
 /// Once it is passed, all ranks of the node have arrived, and this one has the frames that they sent
-/// it before. It combines their words: a rank to blame, of which the latest counts, and then operands.
+/// it before. It combines their words: a [`Report`], and then operands.
 pub struct Gate {
     barrier: Option<NodeBarrier>,
     role: u16,
@@ -25,10 +48,11 @@ pub struct Gate {
 
 /// Folds the words of an `earlier` arrival into `words`.
 fn combine(merger: &mut Operands, words: &mut Vec<u64>, earlier: &[u64]) {
+    words[0] = Report::read(words[0]).after(Report::read(earlier[0])).word();
     if earlier.len() > 1 {
-        let blamed = words.remove(0);
+        let report = words.remove(0);
         merger.combine(words, &earlier[1..]);
-        words.insert(0, blamed);
+        words.insert(0, report);
     }
 }
 
@@ -67,9 +91,9 @@ impl Gate {
     fn note(&mut self, member: Rank, words: &[u64]) -> Result<()> {
         match words.first() {
             Some(_) if self.words.is_empty() => self.words.extend(words),
-            Some(&blamed) => {
+            Some(&latest) => {
                 combine(&mut self.merger, &mut self.words, words);
-                self.words[0] = blamed;
+                self.words[0] = Report::read(latest).after(Report::read(self.words[0])).word();
             }
             None => {}
         }
@@ -84,9 +108,12 @@ impl Gate {
         }
     }
 
-    /// All ranks' words, once it is passed.
-    pub fn words(&self) -> &[u64] {
-        self.barrier.as_ref().map_or(&self.words, NodeBarrier::result)
+    /// All ranks' report and operands, once it is passed.
+    pub fn result(&self) -> (Report, &[u64]) {
+        let words = self.barrier.as_ref().map_or(&self.words[..], NodeBarrier::result);
+        words
+            .split_first()
+            .map_or_else(Default::default, |(&first, rest)| (Report::read(first), rest))
     }
 
     /// The rank that came last, once it is passed.

@@ -29,7 +29,7 @@ use crate::postmaster::parcel::{Content, Label, Parcel};
 use crate::transport::{Body, Frame, Head};
 use bundle::{Entry, entries};
 use forward::Forwarding;
-use gate::Gate;
+use gate::{Gate, Report};
 use routes::Routes;
 
 /// From this size, the copies that forwarding takes cost more than a message.
@@ -51,8 +51,8 @@ const LEAVING_COMMON: u16 = 2 << 8;
 const COMMON: u16 = 3 << 8;
 const OPERANDS: u16 = 4 << 8;
 const WHOLE: u16 = 5 << 8;
-/// A stripe's last frame: entries sorted by receiver. The head has the rank that came last on the
-/// sender's node, and the number of large broadcasts.
+/// A stripe's last frame: entries sorted by receiver. The head has the sending node's report, and
+/// the number of large broadcasts.
 const CLOSING: u16 = 6 << 8;
 /// From a forwarder: entries for the receiver.
 const HANDED: u16 = 7 << 8;
@@ -127,6 +127,8 @@ pub struct ByNode {
     words: Vec<u64>,
     /// The rounds for which this step may still leave MPI alone.
     patience: u32,
+    /// The bytes that this rank has given its forwarders in this step.
+    volume: usize,
 }
 
 impl ByNode {
@@ -147,10 +149,11 @@ impl ByNode {
             frames,
             words,
             patience: 0,
+            volume: 0,
         })
     }
 
-    /// Whether this rank adds its node's reductions to those of the others. It is a forwarder, if any is.
+    /// Whether this rank adds its node's reductions to those of the others.
     fn collects(context: &Context) -> bool {
         context.topology().place() == 0
     }
@@ -205,6 +208,7 @@ impl ByNode {
                 bytes: place.map_or(&[], |place| &outbox[place].piece),
             });
             let bundle = bundle::pack(context, Place::PreferShared, entries)?;
+            self.volume += bundle.len();
             pass(context, round, run[0].forwarder, LEAVING, 0, &bundle)?;
         }
         empty(&mut self.leaving);
@@ -212,10 +216,10 @@ impl ByNode {
     }
 
     /// Starts the broadcasts on their way to the other nodes.
-    fn broadcast(&self, context: &Context, round: &mut Round, outbox: &[Parcel]) -> Result<()> {
+    fn broadcast(&mut self, context: &Context, round: &mut Round, outbox: &[Parcel]) -> Result<()> {
         let topology = context.topology();
         let all = outbox.iter().filter(|parcel| !matches!(parcel.label.to(), Recipient::One(_)));
-        if self.routes.forwarders.is_empty() || all.clone().next().is_none() {
+        if topology.leaders().len() == 1 || all.clone().next().is_none() {
             return Ok(());
         }
         let mut wholes = 0;
@@ -229,7 +233,8 @@ impl ByNode {
         let small = all.filter(|parcel| (1..LARGE).contains(&parcel.piece.len()));
         let entries = small.map(|parcel| Entry { label: parcel.label, bytes: &parcel.piece });
         let bundle = bundle::pack(context, Place::PreferShared, entries)?;
-        let mut forwarders = self.routes.forwarders.iter();
+        self.volume += bundle.len() * (topology.leaders().len() - 1);
+        let mut forwarders = self.routes.exits(topology).iter();
         forwarders.try_for_each(|&to| pass(context, round, to, LEAVING_COMMON, wholes, &bundle))
     }
 
@@ -263,9 +268,9 @@ impl ByNode {
     fn go_on(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         self.take_frames(context, round)?;
         if self.stage == Stage::Gathering && self.gathered.is_passed(context) {
-            self.forwarding.blamed = self.gathered.last(context).unwrap_or(context.rank());
-            let operands = self.gathered.words().get(1..).unwrap_or_default();
-            self.forwarding.send(context, round, &self.routes, operands)?;
+            let (mut report, operands) = self.gathered.result();
+            report.blamed = self.gathered.last(context).unwrap_or(context.rank());
+            self.forwarding.send(context, round, &self.routes, report, operands)?;
             if Self::collects(context) {
                 self.forwarding.operands.merge(operands);
             }
@@ -273,16 +278,17 @@ impl ByNode {
         }
         if self.stage == Stage::Trading && self.forwarding.has_handed_out(&self.routes) {
             self.forwarding.operands.encode(&mut self.words);
-            self.words.insert(0, self.forwarding.blamed.0.into());
+            self.words.insert(0, self.forwarding.report.word());
             self.finished.arrive(context, round, &mut self.words)?;
             self.stage = Stage::Finishing;
         }
         if self.stage == Stage::Finishing && self.finished.is_passed(context) {
-            let (blamed, operands) = self.finished.words().split_first().unwrap_or((&0, &[]));
+            let (report, operands) = self.finished.result();
+            self.routes.note_volume(report.volume);
             round.operands.clear();
             round.operands.extend(operands);
             // This counts as the last frame of the rank that it waited for.
-            memory::push(&mut round.intake_mut().ended, (Rank(*blamed as u32), LAST))?;
+            memory::push(&mut round.intake_mut().ended, (report.blamed, LAST))?;
             (round.ends, self.stage) = (self.noticed.len() + 1, Stage::Finished);
         }
         if self.patience == 0 || matches!(self.stage, Stage::Trading | Stage::Finished) {
@@ -295,6 +301,8 @@ impl ByNode {
 
 impl Algorithm for ByNode {
     fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
+        self.routes.turn(context.topology());
+        self.volume = 0;
         self.gathered.reset();
         self.finished.reset();
         self.forwarding.reset();
@@ -311,13 +319,14 @@ impl Algorithm for ByNode {
         sent?;
 
         self.words.clear();
-        if !round.operands.is_empty() {
-            self.words.push(0);
+        if self.volume > 0 || !round.operands.is_empty() {
+            let volume = u32::try_from(self.volume).unwrap_or(u32::MAX);
+            self.words.push(Report { volume, ..Report::default() }.word());
             self.words.extend(&round.operands);
         }
         self.gathered.arrive(context, round, &mut self.words)?;
         self.stage = Stage::Gathering;
-        if self.routes.duties.is_empty() && !Self::collects(context) {
+        if self.routes.duties().next().is_none() && !Self::collects(context) {
             self.words.clear();
             self.finished.arrive(context, round, &mut self.words)?;
             self.stage = Stage::Finishing;

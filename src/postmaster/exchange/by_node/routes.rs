@@ -1,13 +1,19 @@
 //! Which rank of a node forwards to which other node.
 //!
 //! The traffic between two nodes is cut into *stripes* by its senders, and each stripe has a forwarder
-//! on either node. There are as few stripes as give half of a node's ranks one to forward, since each
-//! costs a message. With many nodes that is one for each pair.
+//! on either node. There are as few stripes as give half of a node's ranks one to forward. With many
+//! nodes that is one for each pair.
+//!
+//! Each costs a message, so a step uses only as many as the traffic of the steps before would have
+//! filled, and the stripes take turns.
 
 use crate::context::Topology;
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::memory;
+
+/// The bytes that are worth a stripe of their own.
+const STRIPE_BYTES: usize = 32 << 10;
 
 /// A stripe that this rank forwards, in both directions.
 #[derive(Clone, Copy)]
@@ -21,12 +27,20 @@ pub struct Duty {
 pub struct Routes {
     stripes: usize,
     home: usize,
-    /// The stripe of what this rank sends.
+    /// The ranks of the largest node.
+    fullest: usize,
+    /// This step uses `used` stripes from `first`.
+    first: usize,
+    used: usize,
+    /// The most that any rank has lately had forwarded in a step. All ranks have the same.
+    volume: usize,
+    /// The stripe of what this rank sends in this step.
     stripe: usize,
     /// Sorted by node, then stripe.
-    pub duties: Vec<Duty>,
-    /// The forwarders of this rank's stripe, each once.
-    pub forwarders: Vec<Rank>,
+    duties: Vec<Duty>,
+    /// The forwarders of the stripe `listed`, each once.
+    exits: Vec<Rank>,
+    listed: Option<usize>,
 }
 
 impl Routes {
@@ -34,8 +48,9 @@ impl Routes {
         let (nodes, home) = (topology.leaders().len(), topology.node_of(own));
         let fullest = (0..nodes).map(|node| topology.ranks_of(node).len()).max().unwrap_or(1);
         let stripes = fullest.div_ceil(2 * (nodes - 1).max(1));
-        let (stripe, duties, forwarders) = (topology.place() % stripes, Vec::new(), Vec::new());
-        let mut routes = Self { stripes, home, stripe, duties, forwarders };
+        let (first, used, volume, stripe, duties, exits, listed) = Default::default();
+        let mut routes =
+            Self { stripes, home, fullest, first, used, volume, stripe, duties, exits, listed };
         for node in routes.other_nodes(topology) {
             for stripe in 0..stripes {
                 if routes.forwarder(topology, home, node, stripe) == own {
@@ -43,12 +58,56 @@ impl Routes {
                     memory::push(&mut routes.duties, Duty { node, stripe, peer })?;
                 }
             }
-            let forwarder = routes.exit(topology, node);
-            if !routes.forwarders.contains(&forwarder) {
-                memory::push(&mut routes.forwarders, forwarder)?;
+        }
+        routes.exits.try_reserve_exact(topology.members().len().min(nodes))?;
+        Ok(routes)
+    }
+
+    /// Chooses the stripes for a new step.
+    pub fn turn(&mut self, topology: &Topology) {
+        if self.stripes == 1 {
+            self.used = 1;
+            return;
+        }
+        let to_each_node = self.volume * self.fullest / (topology.leaders().len() - 1).max(1);
+        self.first = (self.first + self.used) % self.stripes;
+        self.used = to_each_node.div_ceil(STRIPE_BYTES).clamp(1, self.stripes);
+        self.stripe = self.stripe_at(topology.place());
+    }
+
+    /// Notes the most that any rank had forwarded in this step. A burst is remembered for a few.
+    pub fn note_volume(&mut self, bytes: u32) {
+        self.volume = (bytes as usize).max(self.volume / 4 * 3);
+    }
+
+    fn stripe_at(&self, place: usize) -> usize {
+        (self.first + place % self.used) % self.stripes
+    }
+
+    /// This rank's duties in this step.
+    pub fn duties(&self) -> impl Iterator<Item = &Duty> {
+        let is_used =
+            |duty: &&Duty| (duty.stripe + self.stripes - self.first) % self.stripes < self.used;
+        self.duties.iter().filter(is_used)
+    }
+
+    /// Whether `duty` carries the node's reductions.
+    pub fn is_first(&self, duty: &Duty) -> bool {
+        duty.stripe == self.first
+    }
+
+    /// Every `exit`, once.
+    pub fn exits(&mut self, topology: &Topology) -> &[Rank] {
+        if self.listed.replace(self.stripe) != Some(self.stripe) {
+            self.exits.clear();
+            for node in self.other_nodes(topology) {
+                let exit = self.exit(topology, node);
+                if !self.exits.contains(&exit) {
+                    self.exits.push(exit);
+                }
             }
         }
-        Ok(routes)
+        &self.exits
     }
 
     pub fn other_nodes(&self, topology: &Topology) -> impl Iterator<Item = usize> + use<> {
@@ -76,7 +135,7 @@ impl Routes {
 
     /// The stripe of what `member`, a rank of this node, sends.
     pub fn stripe_of(&self, topology: &Topology, member: Rank) -> usize {
-        topology.members().partition_point(|&rank| rank < member) % self.stripes
+        self.stripe_at(topology.members().partition_point(|&rank| rank < member))
     }
 }
 
