@@ -70,6 +70,20 @@ impl Writer {
         self.claim(size)
     }
 
+    /// Appends the first `size` bytes of `words`, if all of them are allowed. Copying them all is quicker.
+    #[inline(always)]
+    pub fn append_first<const N: usize>(&mut self, words: [u64; N], size: usize) -> bool {
+        let fits = 8 * N <= self.allowed() && size <= 8 * N;
+        if fits {
+            let start = self.next;
+            prefetch_to_write(start.wrapping_add(WRITE_AHEAD));
+            self.next = start.wrapping_add(size);
+            // SAFETY: the range is allowed, and so lies past every piece that has been sealed.
+            unsafe { start.cast::<[u64; N]>().write_unaligned(words) };
+        }
+        fits
+    }
+
     /// How much `claim` would give.
     #[inline(always)]
     pub fn allowed(&self) -> usize {

@@ -24,6 +24,11 @@ impl Entry {
     }
 
     #[inline(always)]
+    fn from_word(word: u64) -> Self {
+        Self { stream: (word >> 32) as u32, lane: (word >> 16) as u16, count: word as u16 }
+    }
+
+    #[inline(always)]
     pub fn word(self) -> u64 {
         u64::from(self.stream) << 32 | u64::from(self.lane) << 16 | u64::from(self.count)
     }
@@ -38,6 +43,23 @@ pub struct Unpacker<'a> {
 impl<'a> Unpacker<'a> {
     pub fn new(words: &'a [u64]) -> Self {
         Self { words, unit: 8 }
+    }
+
+    /// The next run, if it is for `stream`, with the same size of item, and from `lane` or a later one.
+    #[inline(always)]
+    pub fn next_in(&mut self, stream: u32, lane: u16) -> Option<(Entry, &'a [u8])> {
+        let entry = Entry::from_word(*self.words.first()?);
+        let follows = entry.stream == stream && entry.count > 0 && entry.lane >= lane;
+        if follows { self.take_run(entry).map(|run| (entry, run)) } else { None }
+    }
+
+    /// Passes the entry that comes next, and its run.
+    #[inline(always)]
+    fn take_run(&mut self, entry: Entry) -> Option<&'a [u8]> {
+        let size = self.unit * usize::from(entry.count);
+        let (run, rest) = self.words.split_at_checked(1 + size.div_ceil(8))?;
+        self.words = rest;
+        buffer::as_bytes(run).get(8..8 + size)
     }
 
     /// Once there are no more runs, says whether that was the pack's end.
@@ -55,20 +77,11 @@ impl<'a> Iterator for Unpacker<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let (&word, rest) = self.words.split_first()?;
-            let entry = Entry {
-                stream: (word >> 32) as u32,
-                lane: (word >> 16) as u16,
-                count: word as u16,
-            };
-            if entry.count == 0 {
-                (self.unit, self.words) = (entry.stream as usize, rest);
-                continue;
+            let entry = Entry::from_word(*self.words.first()?);
+            if entry.count > 0 {
+                return self.take_run(entry).map(|run| (entry, self.unit, run));
             }
-            let size = self.unit * usize::from(entry.count);
-            let (run, rest) = rest.split_at_checked(size.div_ceil(8))?;
-            self.words = rest;
-            return Some((entry, self.unit, buffer::as_bytes(run).get(..size)?));
+            (self.unit, self.words) = (entry.stream as usize, &self.words[1..]);
         }
     }
 }

@@ -144,13 +144,28 @@ impl Streams {
             return (items, bytes);
         }
         let mut runs = Unpacker::new(parcel.piece.words());
-        for (entry, item_size, run) in &mut runs {
+        while let Some((first, item_size, run)) = runs.next() {
             prefetch(run.as_ptr().wrapping_add(FETCH_AHEAD));
-            let (lane, count) = (entry.lane.into(), entry.count.into());
-            match self.add_batch(&mut place, entry.stream, item_size, batch(lane, count, run)) {
-                Ok(()) => (items, bytes) = (items + count, bytes + run.len()),
-                Err(error) => fail(error),
+            let (mut lane, count) = (first.lane, first.count.into());
+            if let Err(error) =
+                self.add_batch(&mut place, first.stream, item_size, batch(lane.into(), count, run))
+            {
+                fail(error);
+                continue;
             }
+            (items, bytes) = (items + count, bytes + run.len());
+            // The runs that follow are mostly like it, and need none of those checks.
+            let batches = &mut self.all[place].batches;
+            let mut added = 0;
+            for room in batches.spare_capacity_mut() {
+                let Some((entry, run)) = runs.next_in(first.stream, lane) else { break };
+                prefetch(run.as_ptr().wrapping_add(FETCH_AHEAD));
+                room.write(batch(entry.lane.into(), entry.count.into(), run));
+                (lane, added) = (entry.lane, added + 1);
+                (items, bytes) = (items + usize::from(entry.count), bytes + run.len());
+            }
+            // SAFETY: so many have just been written there.
+            unsafe { batches.set_len(batches.len() + added) };
         }
         runs.check_whole(source).unwrap_or_else(fail);
         (items, bytes)

@@ -10,7 +10,7 @@ use super::queue::{Queue, Route};
 use super::{Lane, Outlet, Rules, Sent};
 use crate::buffer::{self, Piece, padded};
 use crate::error::{Result, error};
-use crate::ids::LaneId;
+use crate::ids::{LaneId, Rank};
 use crate::memory;
 use crate::postmaster::Recipient;
 use crate::postmaster::pack::Entry;
@@ -161,6 +161,29 @@ impl Joiner {
         let entry =
             Entry { stream: 0, lane: parcel.label.lane().0 as u16, count: (size / 8) as u16 };
         append(packs.with_room(rules, to, 8 + size)?, entry, &parcel.piece)
+    }
+
+    /// The fast way to `add_items`, for the first `size` bytes of `words`, with room at hand.
+    #[inline(always)]
+    pub fn try_add_items(
+        &mut self,
+        to: Rank,
+        entry: Entry,
+        item_size: usize,
+        words: [u64; 4],
+        size: usize,
+    ) -> bool {
+        let Some(pack) = self.items.queues.get_mut(Packs::place(Recipient::One(to))) else {
+            return false;
+        };
+        let ([a, b, c, d], writer) = (words, &mut pack.writer);
+        let is_added = writer.note == item_size
+            && writer.append_first([entry.word(), a, b, c, d], 8 + size.next_multiple_of(8));
+        if is_added {
+            self.sent.items += u64::from(entry.count);
+            self.sent.bytes += size as u64;
+        }
+        is_added
     }
 
     /// Copies an outlet's items, which have at most `JOINED` bytes.

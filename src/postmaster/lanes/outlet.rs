@@ -8,6 +8,7 @@ use super::queue::{Queue, Route};
 use super::{Lane, Rules};
 use crate::error::{Result, bail, error};
 use crate::ids::LaneId;
+use crate::postmaster::pack::Entry;
 use crate::postmaster::parcel::Parcel;
 use crate::postmaster::{Recipient, Stream};
 use crate::sys::cpu::prefetch_to_write;
@@ -124,8 +125,28 @@ impl Outlet {
         Ok(())
     }
 
-    /// Ends the outlet's step, and says whether it stays awake.
+    /// The fast way to `seal`, for a few items to one rank. The outlet then stays awake.
     #[inline(always)]
+    pub(super) fn try_seal(&self, lane: LaneId, joiner: &mut Joiner) -> bool {
+        // SAFETY: this call's only references, and the writer is not writing meanwhile.
+        let (queue, room) = unsafe { (self.queue(), &*self.room.get()) };
+        let (size, item_size, [a, b, c, d, ..]) =
+            (queue.writer.run().len(), queue.writer.note, *room);
+        let (Recipient::One(rank), 1..=32, true) = (self.to, size, queue.is_plain()) else {
+            return false;
+        };
+        let count = if size == item_size { 1 } else { size as u16 / item_size as u16 };
+        let entry = Entry { stream: self.stream, lane: lane.0 as u16, count };
+        let is_added = joiner.try_add_items(rank, entry, item_size, [a, b, c, d], size);
+        if is_added {
+            self.wakeful.set(SLEEP_AFTER);
+            queue.writer.undo();
+        }
+        is_added
+    }
+
+    /// Ends the outlet's step, and says whether it stays awake.
+    #[inline(never)]
     pub(super) fn seal(
         &self,
         lane: LaneId,

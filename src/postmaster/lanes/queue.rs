@@ -120,6 +120,12 @@ impl Queue {
         Ok(size)
     }
 
+    /// Whether it has no block, and nothing counted against `max_buffer`.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        !self.writer.has_block() && self.charged == 0
+    }
+
     /// Takes back what `charge` has counted. The next write must then ask for room again.
     #[inline(always)]
     pub fn refund(&mut self, rules: &Rules) {

@@ -70,10 +70,13 @@ impl Roster {
             }
             let (outlet, lane) = awake[place];
             // SAFETY: the promise made to `admit`.
-            match unsafe { outlet.as_ref() }.seal(lane, joiner, outbox) {
-                Ok(false) => continue,
-                Ok(true) => {}
-                Err(error) => outcome = Err(error),
+            let sealed = unsafe { outlet.as_ref() };
+            if !sealed.try_seal(lane, joiner) {
+                match sealed.seal(lane, joiner, outbox) {
+                    Ok(false) => continue,
+                    Ok(true) => {}
+                    Err(error) => outcome = Err(error),
+                }
             }
             if kept != place {
                 awake[kept] = (outlet, lane);
