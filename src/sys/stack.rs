@@ -40,6 +40,17 @@ impl SpareStack {
     }
 }
 
+#[cfg(target_os = "macos")]
+fn stack() -> Range<usize> {
+    // SAFETY: both only ask about the calling thread.
+    let (top, size) = unsafe {
+        let thread = libc::pthread_self();
+        (libc::pthread_get_stackaddr_np(thread).addr(), libc::pthread_get_stacksize_np(thread))
+    };
+    top - size..top
+}
+
+#[cfg(not(target_os = "macos"))]
 fn stack() -> Range<usize> {
     let (mut lowest, mut size) = (std::ptr::null_mut(), 0);
     // SAFETY: the attributes are read and destroyed only once `pthread_getattr_np` has filled them.

@@ -7,6 +7,7 @@ pub const EXIST: bool = cfg!(all(target_arch = "x86_64", not(miri)));
 /// As for `ptr::copy_nonoverlapping`. This thread calls `fence` before anything else uses `to`.
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    #[allow(unused_mut)] // Only some processors have the block below.
     let mut done = 0;
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: each store lies within `len`, and the wide ones are aligned.

@@ -73,10 +73,10 @@ impl Region {
             bail!(Argument, "entry {place} of the list is {index}, but the array has {room} items");
         }
         let mut region = Self::default();
-        let runs = indices.chunk_by(|one, next| one + 1 == *next);
+        let runs = || indices.chunk_by(|one, next| one + 1 == *next);
         let is_even = indices.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]);
-        if is_even || runs.clone().count() <= indices.len() / LONG_RUN {
-            runs.into_iter().try_for_each(|run| region.append(run[0], run.len()))?;
+        if is_even || runs().count() <= indices.len() / LONG_RUN {
+            runs().try_for_each(|run| region.append(run[0], run.len()))?;
             return Ok(region);
         }
         for near in indices.chunk_by(|one, next| one >> 32 == next >> 32) {
