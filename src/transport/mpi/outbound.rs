@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::STANDING_TAG;
 use super::packer::{Outgoing, Packer, Supplies};
 use crate::buffer::Pool;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::mpi::{Network, Request};
 use crate::rank_map::RankMap;
@@ -43,6 +43,8 @@ pub struct Outbound {
     busy: Vec<Rank>,
     turn: usize,
     finished: u64,
+    /// What `try_send` could not report.
+    failure: Option<Error>,
 }
 
 impl Outbound {
@@ -50,7 +52,7 @@ impl Outbound {
         let size = network.ranks();
         let supplies = Supplies { pool: Arc::clone(pool), budget: COPY_BUDGET, frames: 0 };
         let (senders, unflushed, busy) = (RankMap::new(size), Vec::new(), Vec::new());
-        Self { network, supplies, senders, unflushed, busy, turn: 0, finished: 0 }
+        Self { network, supplies, senders, unflushed, busy, turn: 0, finished: 0, failure: None }
     }
 
     #[inline(always)]
@@ -69,18 +71,17 @@ impl Outbound {
     }
 
     /// The fast way to `send` and `flush`, for a small frame when nothing has yet to leave for `to`.
-    /// An error from MPI is left for the next poll to meet again.
+    /// An error from MPI is left for the next poll to report.
     #[inline(always)]
     pub fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
         let sender = self.senders.get_mut(to).filter(|sender| !sender.busy)?;
         if !sender.packer.try_add(&mut self.supplies, head, body) {
             return None;
         }
-        if sender
-            .launch(&*self.network, &mut self.supplies, to, &mut self.finished)
-            .unwrap_or(false)
-        {
-            return Some(Receipt::SENT);
+        match sender.launch(&*self.network, &mut self.supplies, to, &mut self.finished) {
+            Ok(true) => return Some(Receipt::SENT),
+            Ok(false) => {}
+            Err(error) => self.failure = Some(error),
         }
         sender.list(to, &mut self.busy);
         Some(Receipt(self.supplies.frames))
@@ -122,6 +123,7 @@ impl Outbound {
 
     #[inline(always)]
     pub fn poll(&mut self) -> Result<bool> {
+        self.failure.take().map_or(Ok(()), Err)?;
         // Each test of an unfinished send runs MPI's whole progress engine, so a few are enough.
         let (before, mut stuck) = (self.finished, 0);
         while stuck < self.busy.len().min(2) {
