@@ -37,13 +37,6 @@ impl<T: Default> RankMap<T> {
         Some(&mut self.entries[(self.places[rank.index()] as usize).checked_sub(1)?].1)
     }
 
-    /// As `get_mut`, for a number that the host gave, which may be no rank.
-    #[inline(always)]
-    pub fn get_named(&mut self, rank: i32) -> Option<&mut T> {
-        let place = *self.places.get(rank as u32 as usize)? as usize;
-        Some(&mut self.entries.get_mut(place.wrapping_sub(1))?.1)
-    }
-
     /// As `entry`, unless there is no memory to add one.
     #[inline(always)]
     pub fn try_entry(&mut self, rank: Rank) -> Result<&mut T> {

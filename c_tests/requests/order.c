@@ -95,12 +95,10 @@ CASE(a_set_neither_waits_for_its_target_nor_runs_handlers, 1) {
     CHECK_EQUAL(mail_count, 3001);
 }
 
-CASE(creating_a_postmaster_runs_no_handler, 1) {
+CASE(creating_a_postmaster_serves_the_others, 1) {
     SET(PST_ALL_RANKS, 1, 8);
-    host_barrier();
-    if (rank == last) pause_for(0.003);
+    if (rank == last) CHECK_OK(echo(0, 1));
     pst_postmaster *another = open_postmaster(context);
-    CHECK_NO_MORE_MAIL();
     FENCE();
     CHECK_EQUAL(mail_count, ranks);
     CHECK_OK(pst_postmaster_destroy(another));

@@ -71,6 +71,25 @@ CASE(exchanges_in_several_contexts_end_in_any_order, 3) {
     postmaster = first;
 }
 
+static int ask_back(void *user, const pst_message *set) {
+    (void)user;
+    return echo(set->source, 7);
+}
+
+CASE_WITH(a_flush_that_needs_the_end_of_the_exchange_is_refused, 2, "exchange=direct") {
+    CHECK_OK(pst_on_message(postmaster, OWN, ask_back, NULL));
+    CHECK_OK(pst_exchange_begin(postmaster));
+    if (rank == 1) {
+        host_await(0);
+        CHECK_OK(pst_set(postmaster, 0, OWN, 0, NULL, 0));
+        CHECK_STATUS(pst_flush(postmaster, 0), PST_ERROR_STATE, "pst_exchange_end");
+    }
+    CHECK_OK(pst_exchange_end(postmaster));
+    if (rank == 0) host_signal(1);
+    if (rank == 1) CHECK_OK(pst_flush(postmaster, 0));
+    FENCE();
+}
+
 static int pass_on(void *user, const pst_message *set) {
     (void)user, (void)set;
     return post(pst_send, 1, LOG, 9, 8);

@@ -65,6 +65,12 @@ static inline pst_status pst_context_create_with_this_mpi(MPI_Comm comm, const c
 }
 #define pst_context_create pst_context_create_with_this_mpi
 
+static inline pst_status pst_inline_create_serial(const char *settings, pst_context **out) {
+    PST_MPI_MARK();
+    return pst_context_create_serial(settings, out);
+}
+#define pst_context_create_serial pst_inline_create_serial
+
 #include "printf.h"
 
 // A postmaster or lane starts with a table of its queues. A library with other queues gives it none.
@@ -135,6 +141,25 @@ static inline int pst_inline_append(void *owner, int rank, uint32_t handler, uin
 PST_INLINE_SENDS(pst_postmaster, pst_send, pst_reserve, pst_inline_send, pst_inline_reserve)
 PST_INLINE_SENDS(pst_lane, pst_lane_send, pst_lane_reserve, pst_inline_lane_send,
                  pst_inline_lane_reserve)
+
+// Under join=on, so do small sets. The table of their queues lies 128 bytes into a postmaster.
+static inline pst_status pst_inline_set(pst_postmaster *postmaster, int rank, uint32_t handler,
+                                        uint64_t target, const void *data, size_t size) {
+    pst_inline_table *tables = PST_INLINE_PUN(pst_inline_table *, postmaster);
+    void *payload;
+    if (data && tables && pst_inline_append(tables + 8, rank, handler, target, size, &payload)) {
+        memcpy(payload, data, size);
+        return PST_OK;
+    }
+    if (data && size > 0 && size <= PST_INLINE_COPY) {
+        unsigned char copy[PST_INLINE_COPY];
+        memcpy(copy, data, size);
+        return pst_set(postmaster, rank, handler, target, copy, size);
+    }
+    return pst_set(postmaster, rank, handler, target, data, size);
+}
+
+#define pst_set(...) pst_inline_set(__VA_ARGS__)
 #define pst_send(...) pst_inline_send(__VA_ARGS__)
 #define pst_reserve(...) pst_inline_reserve(__VA_ARGS__)
 #define pst_lane_send(...) pst_inline_lane_send(__VA_ARGS__)

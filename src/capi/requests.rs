@@ -7,7 +7,7 @@ use super::postmaster::{PostmasterHandle, with};
 use crate::buffer;
 use crate::context::MAX_DEPTH;
 use crate::error::{Result, bail, error};
-use crate::postmaster::{Address, Joined, Recipient, Reply, Ticket, Values};
+use crate::postmaster::{Address, Joined, Reply, Ticket, Values};
 
 /// How deep handlers may nest by waiting in gets. A get beyond that gives `PST_ERROR_LIMIT`.
 pub const PST_MAX_DEPTH: u32 = 512;
@@ -33,6 +33,7 @@ pub unsafe extern "C" fn pst_set(
     // SAFETY: the header's conventions make the caller answer for both pointers.
     unsafe {
         with("pst_set", postmaster, |it| match bytes(data, size)? {
+            data if it.try_join_set(rank, address, data) => Ok(()),
             data if it.try_set(rank, address, data) => Ok(()),
             data => it.set(it.recipient(rank)?, address, data),
         })
@@ -122,6 +123,26 @@ unsafe fn copier(
     })
 }
 
+/// As `copier`, for one rank's items. It does nothing unless they fit, and says whether they did.
+#[inline(always)]
+unsafe fn plain_copier(
+    value: *mut c_void,
+    capacity: usize,
+    size: *mut usize,
+) -> impl Fn(&[u8]) -> bool {
+    move |items| {
+        let fits = !value.is_null() && items.len() <= capacity;
+        if fits {
+            // SAFETY: the caller's promise; the bytes are only written.
+            unsafe {
+                buffer::copy(std::slice::from_raw_parts_mut(value.cast(), items.len()), items);
+                store(size, items.len());
+            }
+        }
+        fits
+    }
+}
+
 /// Has `rank` run the getter `handler`, waits, and copies its items, joined, to `value`. `size`, which
 /// may be NULL, gets their size. If that exceeds `capacity`, nothing is copied and the call returns
 /// `PST_ERROR_TRUNCATED`. After a timeout the get is abandoned, and `value` is never written.
@@ -143,12 +164,15 @@ pub unsafe extern "C" fn pst_get(
     // SAFETY: the header's conventions make the caller answer for the pointers.
     unsafe {
         with("pst_get", postmaster, |it| {
-            let from @ (Recipient::One(_) | Recipient::Nobody) = it.recipient(rank)? else {
-                bail!(Argument, "a get is from one rank; use pst_get_vec for several");
-            };
             let (args, copy) =
                 (array(args.cast(), args_size, "args")?, copier(value, capacity, size)?);
-            it.get(from, Address::new(handler, target), args, copy)
+            it.get(
+                rank,
+                Address::new(handler, target),
+                args,
+                plain_copier(value, capacity, size),
+                copy,
+            )
         })
     }
 }
@@ -240,15 +264,7 @@ pub unsafe extern "C" fn pst_get_end(
     // SAFETY: the header's conventions make the caller answer for the pointers.
     unsafe {
         with("pst_get_end", postmaster, |it| {
-            let copy = |items: &[u8]| {
-                let fits = !value.is_null() && items.len() <= capacity;
-                if fits {
-                    buffer::copy(std::slice::from_raw_parts_mut(value.cast(), items.len()), items);
-                    store(size, items.len());
-                }
-                fits
-            };
-            if it.try_get_end(ticket, copy) {
+            if it.try_get_end(ticket, plain_copier(value, capacity, size)) {
                 Ok(())
             } else {
                 it.get_end(ticket, copier(value, capacity, size)?)

@@ -127,12 +127,24 @@ impl Allreduce {
         &mut self,
         context: &Context,
         collective: &Collective,
+        combine: impl FnMut(&mut Vec<u64>, &[u64]),
+    ) -> Result<bool> {
+        let done = self.advance_unflushed(context, collective, combine)?;
+        context.flush().map(|()| done)
+    }
+
+    /// As `advance`, and what it sends may wait for a flush.
+    #[inline(always)]
+    pub fn advance_unflushed(
+        &mut self,
+        context: &Context,
+        collective: &Collective,
         mut combine: impl FnMut(&mut Vec<u64>, &[u64]),
     ) -> Result<bool> {
         while let Some(&next) = context.moves.get(self.made) {
             match next {
                 Move::Send(to) => {
-                    collective.send(context, to, self.subject, buffer::as_bytes(&self.words))?;
+                    collective.queue(context, to, self.subject, buffer::as_bytes(&self.words))?;
                 }
                 Move::CombineOwn => combine(&mut self.words, &self.aside),
                 Move::Combine(from) | Move::Adopt(from) => {

@@ -15,8 +15,8 @@ const TRIM_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct State {
-    requests: Cell<usize>,
-    served: Cell<usize>,
+    pub requests: Cell<usize>,
+    pub served: Cell<usize>,
     /// Whether a part holds sets or partitions back, to send them together. Any thread may say so.
     joined: Arc<AtomicBool>,
     pub rounds: Cell<u32>,
@@ -52,11 +52,11 @@ impl Context {
     #[inline(never)]
     fn dispatch_parts(&self) -> Result<()> {
         self.progress.joined.swap(false, Acquire);
-        let (mut place, mut sent) = (0, false);
+        let (mut place, mut sent, mut outcome) = (0, false, Ok(()));
         while let Some(part) = self.part_from(&mut place) {
-            sent |= part.dispatch().inspect_err(|_| self.note_joined())?;
+            outcome = outcome.and(part.dispatch().map(|any| sent |= any));
         }
-        if sent { self.flush() } else { Ok(()) }
+        outcome.inspect_err(|_| self.note_joined()).and(if sent { self.flush() } else { Ok(()) })
     }
 
     /// Leaves nothing with this rank that MPI's own progress would not move.

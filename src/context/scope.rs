@@ -107,6 +107,11 @@ impl Context {
     }
 
     #[inline(always)]
+    pub fn any_collective_in_progress(&self) -> bool {
+        self.collectives.any_in_progress()
+    }
+
+    #[inline(always)]
     pub fn chain(&self) -> Chain {
         self.nesting.chain.get()
     }

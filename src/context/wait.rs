@@ -16,6 +16,9 @@ const UNTIMED_ROUNDS: u32 = 128;
 const SPIN_TIME: Duration = Duration::from_micros(30);
 /// A yield that takes this long ran another process, so the next idle rounds yield at once.
 const SLOW_YIELD: Duration = Duration::from_micros(5);
+/// The rounds that a get takes to follow the last one, in shared memory and through MPI.
+const LINGER_NEAR: u32 = 192;
+const LINGER_FAR: u32 = 24;
 const COURTESY_ROUNDS: u32 = 32;
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 
@@ -131,11 +134,12 @@ impl Context {
         let (start, mut vigil) = (self.clock.now(), Vigil::new(&self.settings));
         // Rounds since the clock was last read.
         let mut unwatched = 0;
-        let mut serving = wait.serving;
+        let (mut serving, mut served) = (wait.serving, self.progress.served.get());
         // What the clock said when this rank last had something to do.
         let mut active = start;
         loop {
-            let moved = self.advance_on(wait.far, serving)? | self.serve(serving)?;
+            let mut moved = self.linger(wait.far, serving, &mut served)?;
+            moved |= self.advance_on(wait.far, serving)? | self.serve(serving)?;
             if done()? {
                 let time = self.clock.now() - start;
                 return Ok(Some(Waited { time, rank: self.progress.last_source.get() }));
@@ -156,6 +160,24 @@ impl Context {
             serving = self.widen(serving, now - start);
             self.look_around(wait, &mut vigil, now - start, awaited)?;
         }
+    }
+
+    /// If a request has been served since the count was `served`, the next is likely on its way. So this
+    /// looks for frames alone for a moment, and says whether any came.
+    #[inline(always)]
+    fn linger(&self, far: bool, serving: Serving, served: &mut usize) -> Result<bool> {
+        if std::mem::replace(served, self.progress.served.get()) == *served
+            || !self.may_spin()
+            || self.progress.requests.get() > 0
+        {
+            return Ok(false);
+        }
+        for _ in 0..if far { LINGER_FAR } else { LINGER_NEAR } {
+            if self.take_frames(far, serving)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn give_way(&self, now: Duration) {

@@ -55,6 +55,7 @@ pub struct Postmaster<H: Host> {
     delivering: RefCell<Vec<parcel::Parcel>>,
     streams: RefCell<stream::Streams>,
     requests: RefCell<requests::Requests>,
+    cursor: Cell<requests::Cursor>,
     reply: RefCell<Reply>,
     counts: RefCell<counters::Counts>,
     /// The postmaster's waits and handlers that are on the stack.
@@ -94,6 +95,7 @@ impl<H: Host> Postmaster<H> {
             streams: RefCell::default(),
             requests: RefCell::new(requests::Requests::new(context)?),
             counts: RefCell::new(counters::Counts::new(context.size())),
+            cursor: Cell::default(),
             users: Cell::default(),
             wakeful: Cell::default(),
             handlers: Table::default(),
@@ -237,6 +239,7 @@ impl<H: Host> Part for Postmaster<H> {
     fn close(&self) {
         if let Err(error) = self.context.check_open() {
             self.lanes.close(error);
+            self.lanes.joined_sets.hide();
         }
     }
 }

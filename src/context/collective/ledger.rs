@@ -115,6 +115,8 @@ impl Context {
     /// Notes that the call that ends collective `number` is about to return.
     #[inline(always)]
     pub fn end(&self, number: u64) {
+        // Joined sets keep the stamp that they were made under. A failure to send them ends the context.
+        let _ = self.dispatch_joined();
         let ledger = &self.collectives;
         let mut in_progress = ledger.in_progress.borrow_mut();
         if in_progress.pop_if(|tag| tag.number == number).is_none() {

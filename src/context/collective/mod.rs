@@ -103,9 +103,13 @@ impl Collective {
 
     /// Sends a letter, which `to` finds by its sender and `subject`. Subjects are below 2³¹.
     pub fn send(&self, context: &Context, to: Rank, subject: u32, bytes: &[u8]) -> Result<()> {
+        self.queue(context, to, subject, bytes).and_then(|()| context.flush())
+    }
+
+    /// As `send`, and the letter may wait for a flush.
+    pub fn queue(&self, context: &Context, to: Rank, subject: u32, bytes: &[u8]) -> Result<()> {
         let letter = control::letter(self.key(subject));
-        self.send_frame_as(true, context, to, &letter, Body::Bytes(bytes))?;
-        context.flush()
+        self.send_frame_as(true, context, to, &letter, Body::Bytes(bytes))
     }
 
     /// The oldest letter on `subject` that has come from `from`, or from anyone.

@@ -24,6 +24,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::parcel::Parcel;
+use crate::abi::QueueTable;
 use crate::context::Context;
 use crate::error::{Error, Result, bail};
 use crate::ids::LaneId;
@@ -87,6 +88,8 @@ impl Drop for LaneGroup {
 #[repr(C)]
 pub struct Lanes {
     first: Lane,
+    /// Where the header looks for the sets that are being joined.
+    pub(super) joined_sets: QueueTable,
     /// In order.
     others: Mutex<Vec<LaneGroup>>,
     has_others: AtomicBool,
@@ -96,11 +99,15 @@ pub struct Lanes {
     is_joining: Cell<bool>,
 }
 
+// inline.h has the same number.
+const _: () = assert!(std::mem::offset_of!(Lanes, joined_sets) == 8 * size_of::<QueueTable>());
+
 impl Lanes {
     pub(super) fn new(context: &Context) -> Result<Self> {
         let rules = Arc::new(Rules::new(context)?);
         Ok(Self {
             first: Lane::new(LaneId(0), &rules, &Arc::default()),
+            joined_sets: QueueTable::default(),
             others: Mutex::default(),
             has_others: AtomicBool::new(false),
             joiner: RefCell::new(Joiner::new(&rules)),

@@ -56,16 +56,22 @@ impl Fence {
         let add = |sums: &mut Vec<u64>, other: &[u64]| {
             sums.iter_mut().zip(other).for_each(|(sum, word)| *sum += word)
         };
-        let Some(collective) = &self.collective else { return Ok(true) };
-        if !self.quiet && self.wave.advance(context, collective, add)? {
-            self.quiet = self.wave.words[0]
-                == std::mem::replace(&mut self.finished_before, self.wave.words[1]);
+        // A wave's last letters travel with the next one's first.
+        while let Some(collective) = self.collective.as_ref().filter(|_| !self.quiet)
+            && self.wave.advance_unflushed(context, collective, add)?
+        {
+            let finished_before = std::mem::replace(&mut self.finished_before, self.wave.words[1]);
+            self.quiet = self.wave.words[0] == finished_before;
             if !self.quiet {
                 self.start_wave(counts);
-                return Ok(false);
+                // With nobody to wait for, waves would follow one another and nothing be served.
+                if context.size() == 1 {
+                    break;
+                }
             }
         }
-        Ok(self.quiet && collective.is_settled(context))
+        context.flush()?;
+        Ok(self.quiet && self.collective.as_ref().is_none_or(|it| it.is_settled(context)))
     }
 }
 
@@ -109,6 +115,7 @@ impl<H: Host> Postmaster<H> {
         context.check_may_meet()?;
         requests.check_released()?;
         self.send_all_joined(requests)?;
+        requests.inbox.drop_started(context, &self.cursor);
         let (counts, fence) = ([requests.made(), requests.finished()], &mut requests.fence);
         if let Some(collective) =
             fence.collective.as_ref().filter(|collective| collective.call == call)

@@ -1,19 +1,23 @@
 //! Making gets, and collecting their replies.
 
+use std::cell::Cell;
+use std::time::Duration;
+
 use super::reply::Answer;
-use super::tickets::Slot;
+use super::tickets::{Gets, Slot};
 use super::{CHAINED_GET, GET, REPLY, SMALL, TOUCHED, Ticket, URGE, Values};
 use crate::buffer::{self, Need, Piece};
 use crate::context::{Chain, Scope, Serving, Wait};
-use crate::error::{Lossy, Result, format_what_fits};
+use crate::error::{Lossy, Result, bail, format_what_fits};
 use crate::ids::Rank;
 use crate::postmaster::handlers::Failures;
 use crate::postmaster::{Address, Host, Postmaster, Recipient};
 use crate::trace::Activity;
-use crate::transport::Body;
+use crate::transport::{Body, View};
 
 /// What a get in flight takes for each target, here and there, besides its arguments and replies.
 const GET_COST: usize = 128;
+const URGE_AFTER: Duration = Duration::from_millis(20);
 
 impl<H: Host> Postmaster<H> {
     /// Begins a get, which counts against `max_buffer` until it is ended.
@@ -46,15 +50,22 @@ impl<H: Host> Postmaster<H> {
         self.context.is_open() && self.requests.borrow_mut().gets.try_end(ticket, read)
     }
 
-    /// Takes a burst of replies, as far as any are missing.
+    /// Takes a burst of replies, as far as any are missing, but first offers each to `intercept`.
     #[inline(always)]
-    pub(super) fn take_replies(&self) -> Result<()> {
+    pub(super) fn take_replies(
+        &self,
+        intercept: impl Fn(&mut Gets, &View<'_>) -> bool,
+    ) -> Result<()> {
         let (context, gets) = (&*self.context, &mut self.requests.borrow_mut().gets);
         context.receive_burst(
             self.port,
             REPLY,
             #[inline(always)]
             |frame| {
+                context.tracer().received(frame.source, 1, frame.body.len());
+                if intercept(gets, frame) {
+                    return Ok(false);
+                }
                 gets.accept(context, frame).map_err(|error| context.refuse(frame, error))?;
                 Ok(gets.answered != gets.made)
             },
@@ -110,8 +121,9 @@ impl<H: Host> Postmaster<H> {
     pub fn get_test(&self, ticket: Ticket) -> Result<bool> {
         self.context.check_open()?;
         self.context.dispatch_joined()?;
-        let is_done = || self.requests.borrow_mut().gets.slot(ticket).map(|slot| slot.missing == 0);
-        if is_done()? || self.context.advance().and_then(|_| is_done())? {
+        if self.is_answered(ticket)?
+            || self.context.advance().and_then(|_| self.is_answered(ticket))?
+        {
             return Ok(true);
         }
         let wait = Wait { step: Some(self.step.get()), ..Wait::new("pst_get_test", true) };
@@ -166,37 +178,81 @@ impl<H: Host> Postmaster<H> {
         if context.chain_lags() {
             self.urge(from, ticket)?;
         }
-        let (far, serving) = (
-            self.is_far(from),
-            if context.scope() == Scope::Host {
-                Serving::All
-            } else {
-                Serving::ForGets(links.min(context.chain().links))
-            },
-        );
-        // A handler may spend the ticket meanwhile.
-        let mut done = || Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0);
-        let awaited = || self.missing_ranks(ticket);
+        let serving = match context.scope() {
+            Scope::Host => Serving::All,
+            _ => Serving::ForGets(links.min(context.chain().links)),
+        };
+        self.await_with(call, ticket, from, serving, |_, _| false).map(drop)
+    }
+
+    /// Waits for the replies `from` some ranks, and says whether `intercept` ended the get.
+    #[inline(always)]
+    fn await_with(
+        &self,
+        call: &str,
+        ticket: Ticket,
+        from: Recipient,
+        serving: Serving,
+        intercept: impl Fn(&mut Gets, &View<'_>) -> bool,
+    ) -> Result<bool> {
+        let (context, is_over) = (&*self.context, Cell::new(false));
         let _span = context.tracer().enter(Activity::Request);
         self.in_use(
             #[inline(always)]
             || {
-                if !context.spin(
-                    far,
+                let is_done = context.spin(
+                    self.is_far(from),
                     serving,
                     (self.port, REPLY),
                     false,
                     #[inline(always)]
-                    || self.take_replies(),
-                    done,
-                )? {
-                    let wait =
-                        Wait { step: Some(self.step.get()), serving, ..Wait::new(call, far) };
-                    self.note_wait(context.wait_long(&wait, &mut done, &awaited)?);
+                    || {
+                        self.take_replies(
+                            #[inline(always)]
+                            |gets, frame| {
+                                is_over.set(intercept(gets, frame));
+                                is_over.get()
+                            },
+                        )
+                    },
+                    #[inline(always)]
+                    || if is_over.get() { Ok(true) } else { self.is_answered(ticket) },
+                )?;
+                if !is_done {
+                    self.await_long(call, ticket, from, serving)?;
                 }
-                Ok(())
+                Ok(is_over.get())
             },
         )
+    }
+
+    /// It fails if a handler has spent the ticket meanwhile.
+    #[inline(always)]
+    fn is_answered(&self, ticket: Ticket) -> Result<bool> {
+        Ok(self.requests.borrow_mut().gets.slot(ticket)?.missing == 0)
+    }
+
+    #[inline(never)]
+    fn await_long(
+        &self,
+        call: &str,
+        ticket: Ticket,
+        from: Recipient,
+        serving: Serving,
+    ) -> Result<()> {
+        let context = &*self.context;
+        let wait =
+            Wait { step: Some(self.step.get()), serving, ..Wait::new(call, self.is_far(from)) };
+        let mut urge_at = (serving != Serving::All).then(|| context.now() + URGE_AFTER);
+        let done = &mut || {
+            let is_done = self.is_answered(ticket)?;
+            if !is_done && urge_at.take_if(|at| context.now() > *at).is_some() {
+                self.urge(from, ticket)?;
+            }
+            Ok(is_done)
+        };
+        self.note_wait(context.wait_long(&wait, done, &|| self.missing_ranks(ticket))?);
+        Ok(())
     }
 
     #[cold]
@@ -227,22 +283,59 @@ impl<H: Host> Postmaster<H> {
     #[inline(always)]
     fn await_unless_done(&self, call: &str, ticket: Ticket) -> Result<()> {
         self.context.check_open()?;
-        if self.requests.borrow_mut().gets.slot(ticket)?.missing == 0 {
+        if self.is_answered(ticket)? {
             return self.context.dispatch_joined();
         }
         self.context.nest(|| self.await_replies(call, ticket))
     }
 
-    /// `get_begin` and `get_end` in one. Whatever goes wrong, the get is over.
+    /// `get_begin` and `get_end` in one, for one rank. Whatever goes wrong, the get is over. A plain reply
+    /// is offered to `try_read` where it lies, and otherwise `read` gets it.
     #[inline(always)]
-    pub fn get<T>(
+    pub fn get(
         &self,
-        from: Recipient,
+        rank: i32,
         address: Address,
         arguments: &[u8],
-        read: impl FnOnce(Joined<'_>) -> Result<T>,
+        try_read: impl Fn(&[u8]) -> bool,
+        read: impl FnOnce(Joined<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let read = |answers: &[Answer]| read(Joined(answers));
+        if self.context.scope() == Scope::Host
+            && let Some(ticket) = self.try_send_get(rank, address, arguments)
+        {
+            let from = Recipient::One(Rank(rank as u32));
+            let outcome = self.await_with(
+                "pst_get",
+                ticket,
+                from,
+                Serving::All,
+                #[inline(always)]
+                |gets, frame| gets.try_end_by(ticket, frame, &try_read),
+            );
+            return match outcome {
+                Ok(true) => Ok(()),
+                outcome => self.conclude(ticket, outcome.map(drop), read),
+            };
+        }
+        match self.recipient(rank)? {
+            Recipient::All | Recipient::Others => {
+                bail!(Argument, "a get is from one rank; use pst_get_vec for several")
+            }
+            from => self.get_now("pst_get", from, address, arguments, read),
+        }
+    }
+
+    /// Ends a get after the wait for it, and spends its ticket in any case.
+    #[inline(never)]
+    fn conclude<T>(
+        &self,
+        ticket: Ticket,
+        waited: Result<()>,
+        read: impl FnOnce(&[Answer]) -> Result<T>,
     ) -> Result<T> {
-        self.get_now("pst_get", from, address, arguments, |answers| read(Joined(answers)))
+        let outcome = waited.and_then(|()| self.end(ticket, read));
+        outcome.inspect_err(|_| self.requests.borrow_mut().gets.spend(ticket))
     }
 
     pub fn get_vec(
@@ -254,7 +347,7 @@ impl<H: Host> Postmaster<H> {
         self.get_now("pst_get_vec", from, address, arguments, Values::new)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn get_now<T>(
         &self,
         call: &str,
@@ -267,20 +360,12 @@ impl<H: Host> Postmaster<H> {
         if from.includes(own, own) {
             self.requests.borrow().check_released()?;
         }
-        self.context.nest(
-            #[inline(always)]
-            || {
-                let begun = self.try_send_get(from.code() as i32, address, arguments);
-                let ticket =
-                    begun.map_or_else(|| self.send_get(from, address, arguments, false), Ok)?;
-                self.await_replies(call, ticket)
-                    .and_then(
-                        #[inline(always)]
-                        |()| self.end(ticket, read),
-                    )
-                    .inspect_err(|_| self.requests.borrow_mut().gets.spend(ticket))
-            },
-        )
+        self.context.nest(|| {
+            let begun = self.try_send_get(from.code() as i32, address, arguments);
+            let ticket =
+                begun.map_or_else(|| self.send_get(from, address, arguments, false), Ok)?;
+            self.conclude(ticket, self.await_replies(call, ticket), read)
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The requests that wait at their target, and which of them may start.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use super::{CHAINED_GET, FLUSH, GET, LAGGING_SET, Request, SETS};
@@ -71,25 +72,29 @@ impl Line {
     }
 }
 
-/// How far the joined sets at the front of `source`'s line have got. They stay there while they run, so
-/// that a handler which waits finds the rest of them.
-#[derive(Clone, Copy)]
+/// How far the frame of joined sets that is being served has got. It stays at the front of its line
+/// meanwhile, so that a handler which waits finds the rest of it.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(8))]
 pub struct Cursor {
-    pub source: Rank,
-    pub started: usize,
-    pub words_left: usize,
+    /// 0 if there is no such frame.
+    pub started: u32,
+    pub words_left: u32,
 }
 
 pub struct Inbox {
     lines: RankMap<Line>,
     turn: usize,
-    pub cursor: Option<Cursor>,
+    /// Whose line the cursor is in.
+    joined_source: Rank,
+    /// The joined sets that have finished, without the last of each run.
+    pub sets_run: u64,
     len: usize,
 }
 
 impl Inbox {
     pub fn new(size: usize) -> Self {
-        Self { lines: RankMap::new(size), turn: 0, cursor: None, len: 0 }
+        Self { lines: RankMap::new(size), turn: 0, joined_source: Rank(0), sets_run: 0, len: 0 }
     }
 
     /// The requests that the context has been told of.
@@ -128,11 +133,12 @@ impl Inbox {
         Ok(())
     }
 
-    /// Notes that a getter on `source` waits for its get `id`, unless that has started.
+    /// Notes that a handler on `source` waits for its get `id`, unless that has started.
     #[cold]
     pub fn urge(&mut self, source: Rank, id: u32) {
         let Some(line) = self.lines.get_mut(source) else { return };
-        let is_it = |it: &&mut Queued| it.kind == CHAINED_GET && it.request.id() == id;
+        let is_it =
+            |it: &&mut Queued| matches!(it.kind, GET | CHAINED_GET) && it.request.id() == id;
         if let Some(get) = line.queue.iter_mut().rev().find(is_it) {
             line.urged += usize::from(!std::mem::replace(&mut get.is_urged, true));
         }
@@ -144,17 +150,22 @@ impl Inbox {
     pub fn pop(
         &mut self,
         context: &Context,
+        cursor: &Cell<Cursor>,
         serving: Serving,
         sated: impl Fn(Rank) -> bool,
     ) -> Option<(Rank, Queued)> {
-        self.drop_started(context);
+        self.drop_started(context, cursor);
         for _ in 0..self.lines.len() {
             self.turn = if self.turn + 1 < self.lines.len() { self.turn + 1 } else { 0 };
             let (source, line) = self.lines.at(self.turn);
             let Some(place) = line.choose(serving, context.due_stamp()) else { continue };
             match line.queue[place] {
-                Queued { kind: kind @ SETS, request, ref body, is_urged } => {
-                    return Some((source, Queued { request, body: body.clone(), kind, is_urged }));
+                Queued { kind: kind @ SETS, ref mut request, ref body, is_urged } => {
+                    let sets = Queued { request: *request, body: body.clone(), kind, is_urged };
+                    // Their credit is returned when the first starts.
+                    request.0[2] &= !u64::from(u32::MAX);
+                    self.joined_source = source;
+                    return Some((source, sets));
                 }
                 Queued { kind: GET | CHAINED_GET, .. } if sated(source) => continue,
                 _ => {}
@@ -175,12 +186,14 @@ impl Inbox {
 
     /// Takes the joined sets that have started out of their line. That ends the loop which runs them.
     #[inline(always)]
-    pub fn drop_started(&mut self, context: &Context) {
-        let Some(Cursor { source, started, words_left }) = self.cursor.take() else { return };
+    pub fn drop_started(&mut self, context: &Context, cursor: &Cell<Cursor>) {
+        let Cursor { started: started @ 1.., words_left } = cursor.take() else { return };
+        let source = self.joined_source;
+        self.sets_run += u64::from(started) - 1;
         let Some(Line { queue, .. }) = self.lines.get_mut(source) else { return };
         match queue.front_mut() {
             Some(Queued { body, request, .. }) if words_left > 0 => {
-                *body = body.slice(body.len() - 8 * words_left..body.len());
+                *body = body.slice(body.len() - 8 * words_left as usize..body.len());
                 request.0[0] -= started as u64;
             }
             _ => drop(queue.pop_front()),
@@ -189,6 +202,13 @@ impl Inbox {
             self.lines.remove(source);
         }
         self.count(context, -(started as isize));
+    }
+
+    /// The ranks where a handler waits for a get that cannot start while stamps up to `due` may.
+    pub fn makers_stuck(&self, due: u64) -> impl Iterator<Item = Rank> {
+        let is_stuck = move |it: &Queued| it.is_urged && it.split_get(due).0.origin > due;
+        let has_one = move |line: &Line| line.urged > 0 && line.queue.iter().any(is_stuck);
+        self.lines.iter().filter(move |(_, line)| has_one(line)).map(|(source, _)| source)
     }
 
     /// Whether a request that was made before `step` ended is still here.

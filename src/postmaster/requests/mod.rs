@@ -15,6 +15,7 @@ mod values;
 
 pub use crate::abi::Ticket;
 pub use gets::Joined;
+pub(super) use inbox::Cursor;
 pub use reply::Reply;
 pub use values::Values;
 
@@ -52,7 +53,8 @@ const CHAINED_GET: u8 = 25;
 /// A set that a getter made, whose chain lags: it began before a collective call that has returned at the
 /// set's maker.
 const LAGGING_SET: u8 = 26;
-/// The getter of a chain that lags waits for the get whose id is the first word.
+/// A handler or getter waits for the get whose id is the first word. It says so at once if its chain lags,
+/// and otherwise when the wait has lasted.
 const URGE: u8 = 27;
 
 /// The rank is in `touched`; and it is known to have sets that no flush has asked about; and
@@ -145,7 +147,7 @@ impl Requests {
             inbox: inbox::Inbox::new(context.size()),
             running: serve::Running::default(),
             untaken: reply::Untaken::new(context),
-            unsent: joined::Unsent::new(context.size()),
+            unsent: joined::Unsent::default(),
             gets: tickets::Gets::new(context.settings().max_buffer),
             sets: sets::Sets::new(context),
             fence: fence::Fence::default(),
@@ -167,7 +169,10 @@ impl Requests {
                 self.inbox.urge(frame.source, frame.head.words[0] as u32);
                 return Ok(());
             }
-            REPLY => return self.gets.accept(context, frame),
+            REPLY => {
+                context.tracer().received(frame.source, 1, frame.body.len());
+                return self.gets.accept(context, frame);
+            }
             TAKEN => {
                 self.untaken.remove(frame.source, frame.head.words[0] as usize);
                 return Ok(());
@@ -218,17 +223,18 @@ impl Requests {
     /// All sets and gets ever made.
     #[inline(always)]
     pub fn made(&self) -> u64 {
-        self.sets.made + self.gets.made
+        self.sets.made + self.unsent.count() + self.gets.made
     }
 
     /// The requests that have finished here: sets that have run, and gets that have been answered.
     fn finished(&self) -> u64 {
-        self.running.sets_run + self.gets.answered
+        self.running.sets_run + self.inbox.sets_run + self.gets.answered
     }
 
     /// Sets made, gets made, and requests served.
     pub fn counts(&self) -> [u64; 3] {
-        [self.sets.made, self.gets.made, self.running.sets_run + self.running.gets_run]
+        let served = self.running.sets_run + self.inbox.sets_run + self.running.gets_run;
+        [self.sets.made + self.unsent.count(), self.gets.made, served]
     }
 
     pub fn unserved(&self) -> usize {
@@ -243,7 +249,6 @@ impl Requests {
     pub fn trim(&mut self) {
         self.inbox.trim();
         self.gets.trim();
-        self.unsent.trim();
     }
 }
 
@@ -376,7 +381,7 @@ impl<H: Host> Postmaster<H> {
             bail!(Limit, "holds nest too deeply")
         };
         requests.holds = holds;
-        requests.inbox.drop_started(&self.context);
+        requests.inbox.drop_started(&self.context, &self.cursor);
         Ok(())
     }
 

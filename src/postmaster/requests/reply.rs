@@ -217,6 +217,13 @@ impl Answer {
         Ok(Self { source: frame.source, failed: id & FAILED != 0, count, size, body })
     }
 
+    /// The items of get `id`, if that is all there is to `frame`.
+    #[inline(always)]
+    pub fn plain<'a>(frame: &View<'a>, id: u32) -> Option<&'a [u8]> {
+        let [first, _, size] = frame.head.words;
+        frame.body.get(..size as usize).filter(|_| first == u64::from(id))
+    }
+
     /// The body in this rank's own memory. Its sender is told.
     #[inline(never)]
     fn take(context: &Context, frame: &View<'_>) -> Result<Piece> {

@@ -9,9 +9,9 @@ use super::{
 };
 use crate::context::{Chain, Scope, Serving};
 use crate::error::Result;
-use crate::ids::{HandlerId, Rank, Step};
+use crate::ids::{Rank, Step};
 use crate::postmaster::handlers::describe_failure;
-use crate::postmaster::{Host, Kind, Message, Postmaster, record};
+use crate::postmaster::{Address, Host, Kind, Message, Postmaster, record};
 use crate::sys::cpu::prefetch;
 use crate::transport::{Body, Head, View};
 
@@ -66,7 +66,8 @@ impl<H: Host> Postmaster<H> {
                     break;
                 }
                 let Requests { inbox, untaken, .. } = &mut *requests;
-                let next = inbox.pop(context, serving, |maker| untaken.holds_back(maker));
+                let next =
+                    inbox.pop(context, &self.cursor, serving, |maker| untaken.holds_back(maker));
                 let Some((source, queued)) = next else { break };
                 if queued.kind == FLUSH {
                     self.note_flush(&mut requests, source, queued.request.address().target)?;
@@ -89,12 +90,7 @@ impl<H: Host> Postmaster<H> {
             SET | LAGGING_SET => {
                 self.as_sets_from(source, || self.run_set(source, request, &queued.body)).map(|_| 1)
             }
-            SETS => {
-                let most = if serving == Serving::All { usize::MAX } else { 1 };
-                let run = self.as_sets_from(source, || self.run_joined(source, queued, most));
-                self.requests.borrow_mut().inbox.drop_started(context);
-                run
-            }
+            SETS => self.as_sets_from(source, || self.run_joined(source, queued, serving)),
             _ => {
                 let (chain, arguments) = queued.split_get(context.collectives_returned());
                 context
@@ -119,7 +115,7 @@ impl<H: Host> Postmaster<H> {
     #[inline(never)]
     fn file_burst(&self, kind: u8) -> Result<()> {
         match kind {
-            REPLY => self.take_replies(),
+            REPLY => self.take_replies(|_, _| false),
             _ => self
                 .context
                 .receive_burst(self.port, kind, |frame| self.file_or_refuse(frame).map(|()| true)),
@@ -233,30 +229,54 @@ impl<H: Host> Postmaster<H> {
         Ok(served? > 0)
     }
 
-    /// Runs up to `most` joined sets, until a handler does what could change which may start, and counts
-    /// them. `Inbox::drop_started` follows.
+    /// Runs joined sets, until a handler fails or does what could change which may start, and counts them.
     #[inline(never)]
-    fn run_joined(&self, source: Rank, sets: &Queued, most: usize) -> Result<usize> {
-        let (step, begun) = (sets.request.step(self.step.get()), self.context.collectives_begun());
-        let mut message = Message::new(Kind::Set, source, step, sets.request.address(), &[]);
-        let (mut words, mut started) = (sets.body.words(), 0);
+    fn run_joined(&self, source: Rank, sets: &Queued, serving: Serving) -> Result<usize> {
+        let (context, step) = (&*self.context, sets.request.step(self.step.get()));
+        if sets.request.id() != 0 {
+            self.return_credit(source, sets.request.id())?;
+        }
+        let mut message = Message::new(Kind::Set, source, step, Address::default(), &[]);
+        let (mut words, mut started, begun) = (sets.body.words(), 0, context.collectives_begun());
+        let goes_on = serving == Serving::All && !context.tracer().is_on();
+        let mut code = Some(0);
         while let Some((address, payload, rest)) = record::split_first(words) {
-            prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
-            (words, started) = (rest, started + 1);
-            (message.data, message.size) = (payload.as_ptr().cast(), payload.len());
-            (message.handler, message.target) = (address.handler.0, address.target);
-            let cursor = Cursor { source, started, words_left: rest.len() };
-            self.requests.borrow_mut().inbox.cursor = Some(cursor);
-            if rest.is_empty() && sets.request.id() != 0 {
-                self.return_credit(source, sets.request.id())?;
+            let (model, stride) = (words[0], words.len() - rest.len());
+            (message.size, message.handler) = (payload.len(), address.handler.0);
+            let mut run = std::convert::identity(
+                #[inline(always)]
+                |handler: Option<H::Handler>, target, data, rest: &[u64]| {
+                    prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
+                    (message.target, message.data, started) = (target, data, started + 1);
+                    self.cursor.set(Cursor { started, words_left: rest.len() as u32 });
+                    code = handler.map(|handler| H::handle(handler, &message));
+                    code == Some(0)
+                        && self.cursor.get().started != 0
+                        && begun == context.collectives_begun()
+                },
+            );
+            let span = context.tracer().serve(source, true, payload.len());
+            let handler = self.handlers.get(address.handler);
+            let mut more = run(handler, address.target, payload.as_ptr().cast(), rest) && goes_on;
+            drop(span);
+            words = rest;
+            // Most sets are like the one before.
+            if let Some(entry) =
+                self.handlers.entry(address.handler).filter(|_| record::has_short_form(model))
+            {
+                while more
+                    && let Some(([header, payload @ ..], rest)) = words.split_at_checked(stride)
+                    && let Some(target) = record::target_if_alike(*header, model)
+                {
+                    (more, words) = (run(entry.get(), target, payload.as_ptr().cast(), rest), rest);
+                }
             }
-            self.call_handler(&message)?;
-            let is_undisturbed = self.requests.borrow().inbox.cursor.is_some();
-            if !is_undisturbed || started == most || begun != self.context.collectives_begun() {
+            if !more {
                 break;
             }
         }
-        Ok(started)
+        self.requests.borrow_mut().inbox.drop_started(context, &self.cursor);
+        self.finish_set(&message, code).map(|()| started as usize)
     }
 
     /// Says whether another may start at once.
@@ -268,15 +288,16 @@ impl<H: Host> Postmaster<H> {
         let message =
             Message::new(Kind::Set, source, set.step(self.step.get()), set.address(), data);
         let begun = self.context.collectives_begun();
-        self.call_handler(&message)?;
+        let _span = self.context.tracer().serve(source, true, data.len());
+        let code =
+            self.handlers.get(set.address().handler).map(|handler| H::handle(handler, &message));
+        self.finish_set(&message, code)?;
         // If the handler began a collective, the next one's scope may be another.
         Ok(self.requests.borrow().may_serve_at_once() && begun == self.context.collectives_begun())
     }
 
     #[inline(always)]
-    fn call_handler(&self, set: &Message) -> Result<()> {
-        let _span = self.context.tracer().serve(Rank(set.source as u32), true, set.size);
-        let code = self.handlers.get(HandlerId(set.handler)).map(|handler| H::handle(handler, set));
+    fn finish_set(&self, set: &Message, code: Option<i32>) -> Result<()> {
         let requests = &mut *self.requests.borrow_mut();
         requests.running.sets_run += 1;
         if code != Some(0) || requests.running.noted >= requests.running.makers.len() {
@@ -369,6 +390,10 @@ impl<H: Host> Postmaster<H> {
         let message =
             Message::new(Kind::Get, source, get.step(self.step.get()), get.address(), data);
         let _span = self.context.tracer().serve(source, false, data.len());
+        if chain.origin < self.context.collectives_returned() {
+            // The sets of a chain that lags must not join others.
+            self.context.dispatch_joined()?;
+        }
         let getter = self.getters.get(get.address().handler);
         let code =
             self.context.run_in_chain(chain, || getter.map(|it| H::get(it, &message, reply)));
@@ -376,14 +401,13 @@ impl<H: Host> Postmaster<H> {
         let requests = &mut *self.requests.borrow_mut();
         requests.running.gets_run += 1;
         match reply.plain_head(get.id()).filter(|_| code == Some(0)) {
-            Some(words)
-                if self.context.try_send(
-                    source,
-                    &Head { port: self.port, kind: REPLY, words },
-                    reply.body(),
-                ) =>
-            {
-                reply.reuse()
+            Some(words) => {
+                let head = Head { port: self.port, kind: REPLY, words };
+                if !self.context.try_send(source, &head, reply.body()) {
+                    self.post(requests, source, REPLY, words, Body::Bytes(reply.body()))
+                        .map_err(|error| self.context.fail(error))?;
+                }
+                reply.reuse();
             }
             _ => self.reply_otherwise(requests, reply, &message, get.id(), code)?,
         }

@@ -1,5 +1,7 @@
 //! Making sets, and waiting until they have run.
 
+use std::time::Duration;
+
 use super::{FLUSH, LAGGING_SET, Requests, SET, SMALL, TOUCHED, UNFLUSHED};
 use crate::buffer::{Draft, Need, Piece, padded};
 use crate::context::{Context, Wait};
@@ -13,6 +15,8 @@ use crate::transport::Body;
 /// Under `max_buffer`, a set counts in whole units of this size, with one more for its head.
 pub const CREDIT_UNIT: usize = 64;
 
+/// How long a flush goes on waiting while this rank's exchange keeps a handler of some other rank waiting.
+const BLOCKED_GRACE: Duration = Duration::from_secs(1);
 /// Under `join=on`, a payload up to this size waits for others.
 const LARGEST_JOINED: usize = 512;
 
@@ -57,6 +61,14 @@ impl Sets {
         self.join && payload.len() <= LARGEST_JOINED
     }
 
+    #[inline(always)]
+    fn make_room(&mut self, target: Rank) -> Result<()> {
+        if self.unconfirmed.get(target).is_none() {
+            *self.unconfirmed.try_entry(target)? = Unconfirmed::default();
+        }
+        Ok(())
+    }
+
     pub fn confirm(&mut self, target: Rank, up_to: u64) {
         match self.unconfirmed.get_mut(target) {
             Some(sets) if sets.latest > up_to => sets.confirmed = up_to,
@@ -82,22 +94,9 @@ impl<H: Host> Postmaster<H> {
     #[inline(always)]
     pub fn try_set(&self, rank: i32, address: Address, payload: &[u8]) -> bool {
         let requests = &mut *self.requests.borrow_mut();
-        let context = &*self.context;
-        let sent = match requests.sets.join {
-            _ if context.chain_lags() => false,
-            true => {
-                context.is_open()
-                    && requests.unsent.try_add(
-                        rank,
-                        context.collectives_returned(),
-                        address,
-                        payload,
-                    )
-            }
-            false => {
-                self.try_request(requests, (rank, TOUCHED | UNFLUSHED), SET, address, 0, payload)
-            }
-        };
+        let sent = !requests.sets.join
+            && !self.context.chain_lags()
+            && self.try_request(requests, (rank, TOUCHED | UNFLUSHED), SET, address, 0, payload);
         requests.sets.made += u64::from(sent);
         sent
     }
@@ -228,20 +227,34 @@ impl<H: Host> Postmaster<H> {
         credit: u32,
         body: Body<'_>,
     ) -> Result<()> {
-        self.touch(requests, to)?;
-        if requests.sets.unconfirmed.get(to).is_none() {
-            *requests.sets.unconfirmed.try_entry(to)? = Unconfirmed::default();
+        let lags = self.context.chain_lags();
+        if requests.sets.joins(body.bytes()) && !lags {
+            requests.sets.make_room(to)?;
+            self.touch(requests, to)?;
+            return self.join_set(requests, to, address, credit, body.bytes());
         }
-        match requests.sets.joins(body.bytes()) {
-            _ if self.context.chain_lags() => {
-                self.request(requests, to, LAGGING_SET, address, credit, body)?
-            }
-            true => self.join_set(requests, to, address, credit, body.bytes())?,
-            false => self.request(requests, to, SET, address, credit, body)?,
-        }
+        let kind = if lags { LAGGING_SET } else { SET };
+        self.send_counted(requests, to, 1, |requests| {
+            self.request(requests, to, kind, address, credit, body)
+        })?;
         // Under `max_buffer` no set may take the fast way.
         requests.noted[to.index()] |= if credit == 0 { UNFLUSHED } else { 0 };
-        requests.sets.made += 1;
+        Ok(())
+    }
+
+    /// Has `send` send `count` sets to `to`, and notes them for the step and for flushes.
+    #[inline(always)]
+    pub(super) fn send_counted(
+        &self,
+        requests: &mut Requests,
+        to: Rank,
+        count: u64,
+        send: impl FnOnce(&mut Requests) -> Result<()>,
+    ) -> Result<()> {
+        requests.sets.make_room(to)?;
+        self.touch(requests, to)?;
+        send(requests)?;
+        requests.sets.made += count;
         requests.sets.unconfirmed.entry(to).latest = requests.sets.made;
         Ok(())
     }
@@ -257,7 +270,11 @@ impl<H: Host> Postmaster<H> {
         context.check_open()?;
         context.check_outside_handlers()?;
         self.ask_for_flush(targets)?;
+        let mut blocked_since = None;
         let done = || {
+            if context.any_collective_in_progress() {
+                self.check_flush_can_end(&mut blocked_since)?;
+            }
             let sets = &mut self.requests.borrow_mut().sets;
             while sets.flushing.last().is_some_and(|&target| sets.is_flushed(target)) {
                 sets.flushing.pop();
@@ -275,11 +292,34 @@ impl<H: Host> Postmaster<H> {
         self.take_failures(targets)
     }
 
+    /// Between the begin and end of an exchange, a handler elsewhere may wait in a get that is not due
+    /// here before the end. A flush that is behind that handler, or behind another such, never returns.
+    #[cold]
+    fn check_flush_can_end(&self, blocked_since: &mut Option<Duration>) -> Result<()> {
+        let (context, requests) = (&*self.context, self.requests.borrow());
+        let is_awaited = |&rank: &Rank| !requests.sets.is_flushed(rank);
+        let stuck = requests.inbox.makers_stuck(context.due_stamp()).max_by_key(is_awaited);
+        let Some(maker) = stuck.filter(|_| requests.sets.flushing.iter().any(is_awaited)) else {
+            *blocked_since = None;
+            return Ok(());
+        };
+        let grace = if is_awaited(&maker) { BLOCKED_GRACE / 4 } else { BLOCKED_GRACE };
+        let grace = context.settings().timeout.map_or(grace, |timeout| grace.min(timeout / 2));
+        if context.now() > *blocked_since.get_or_insert(context.now()) + grace {
+            bail!(
+                State,
+                "a handler on rank {maker} waits in a get that this rank can serve only once its exchange has returned; call pst_exchange_end, then flush again"
+            );
+        }
+        Ok(())
+    }
+
     fn ask_for_flush(&self, targets: Recipient) -> Result<()> {
         let (requests, own) = (&mut *self.requests.borrow_mut(), self.context.rank());
         if targets.includes(own, own) {
             requests.check_released()?;
         }
+        self.send_all_joined(requests)?;
         let Sets { flushing, unconfirmed, .. } = &mut requests.sets;
         flushing.clear();
         flushing.try_reserve(unconfirmed.len())?;

@@ -145,11 +145,28 @@ impl Gets {
         taken
     }
 
+    /// Spends `ticket`, of a get from one rank that does not count against `max_buffer`, if `frame` is a
+    /// plain reply to it and `read` takes that.
+    #[inline(always)]
+    pub fn try_end_by(
+        &mut self,
+        ticket: Ticket,
+        frame: &View<'_>,
+        read: impl FnOnce(&[u8]) -> bool,
+    ) -> bool {
+        let taken = Answer::plain(frame, ticket as u32).is_some_and(read);
+        if taken {
+            let slot = &mut self.slots[ticket as u32 as usize];
+            (slot.ticket, slot.missing, self.answered) = (0, 0, self.answered + 1);
+            self.free.push(ticket as u32);
+        }
+        taken
+    }
+
     /// Takes a reply. If that fails, nothing has changed.
     #[inline(always)]
     pub fn accept(&mut self, context: &Context, frame: &View<'_>) -> Result<()> {
         let (index, answer) = (frame.head.words[0] as u32, Answer::read(context, frame)?);
-        context.tracer().received(frame.source, 1, frame.body.len());
         let slot = &mut self.slots[index as usize];
         slot.missing -= 1;
         self.answered += 1;

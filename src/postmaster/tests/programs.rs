@@ -198,7 +198,10 @@ impl Actor {
         let (to, postmaster) = (self.recipient(), &self.member.postmaster);
         let (address, data) = self.make(Kind::Set, 0, life, to.ranks(self.own, self.size));
         if self.roll(5) > 0 || data.is_empty() {
-            if !postmaster.try_set(to.code() as i32, address, &data) {
+            let rank = to.code() as i32;
+            if !postmaster.try_join_set(rank, address, &data)
+                && !postmaster.try_set(rank, address, &data)
+            {
                 postmaster.set(to, address, &data).unwrap();
             }
             return;
