@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 
 static void pass_around(size_t size) {
+    CHECK(size > 0);
     SEND(next, size, size);
     EXCHANGE();
     CHECK_MAIL(previous, size, size);

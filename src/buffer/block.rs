@@ -3,15 +3,15 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 
 use super::arena::Lease;
-use super::loan::Returns;
+use super::loan::Loans;
 use super::pool::Pool;
 use crate::sys::cpu::CACHE_LINE;
 use crate::sys::shared::Mapping;
 
-/// The cache line at the start of a shared block, which holds its count of returned loans.
+/// What a shared block spends on counting returned loans. Its lease starts with the counters, a cache
+/// line each, and is longer than the block if there are several.
 pub const SHARED_PREFIX: usize = CACHE_LINE;
 
 /// A large private block has this much more memory before its base, for a message's head.
@@ -26,14 +26,14 @@ pub(super) fn front(size: usize) -> usize {
 pub(super) enum Origin {
     Private,
     Shared(Lease),
-    /// Another process's block. The field keeps its mapping alive.
+    /// Another process's block, whose base is the counter to return it on. The field keeps it mapped.
     Borrowed(#[expect(dead_code)] Arc<Mapping>),
 }
 
 /// A block's private bookkeeping. It is recycled with the block, so reuse allocates nothing.
 pub(super) struct Header {
     pub references: Cell<usize>,
-    pub lent: Cell<u32>,
+    pub loans: Loans,
     /// How much of the front has been written since the block was last unused.
     pub fronted: Cell<u8>,
     pub base: NonNull<u8>,
@@ -50,19 +50,19 @@ unsafe impl Send for Header {}
 
 impl Header {
     pub fn new(base: NonNull<u8>, size: usize, origin: Origin) -> Self {
-        let (references, lent, fronted) = Default::default();
-        Self { references, lent, fronted, base, size, origin, pool: None, used: 0 }
-    }
-
-    pub fn returns(&self) -> Option<&AtomicU32> {
-        // SAFETY: a block in shared memory starts with this counter, which is only ever accessed
-        // atomically, and its mapping outlives the header.
-        (!matches!(self.origin, Origin::Private)).then(|| unsafe { self.base.cast().as_ref() })
+        let (references, loans, fronted) = Default::default();
+        Self { references, loans, fronted, base, size, origin, pool: None, used: 0 }
     }
 
     /// Whether no other process can still be reading.
+    #[inline(always)]
     pub fn is_home(&self) -> bool {
-        self.returns().is_none_or(|returns| returns.all_back(self.lent.get()))
+        self.loans.are_back(|index| {
+            let first =
+                if let Origin::Shared(lease) = &self.origin { lease.address() } else { self.base };
+            // SAFETY: only a shared block is lent. Its counters are only ever accessed atomically.
+            unsafe { first.add(index * CACHE_LINE).cast().as_ref() }
+        })
     }
 }
 

@@ -15,6 +15,8 @@ mod pool;
 mod region;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+pub mod witness;
 mod writer;
 
 pub use arena::{Arena, Lease, Locator, NodeFile};

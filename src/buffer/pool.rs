@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::arena::{Arena, Locator};
 use super::block::{Block, Header, Origin, SHARED_PREFIX, front};
-use super::loan::Returns;
+use super::loan::{BORROWERS, MOST_COUNTERS, Returns};
 use super::piece::{Draft, Piece};
 use super::region::Region;
 use crate::error::{Error, Result, error};
@@ -21,6 +21,12 @@ const UNCHECKED: usize = 1 << 20;
 /// Idle memory up to this much is not worth freeing.
 const KEPT: usize = 512 << 10;
 const LARGEST_SPARE: usize = 256 << 10;
+/// A smaller shared block is seldom lent to many, and has one counter.
+const WIDELY_LENT: usize = 4 << 10;
+/// Some processors copy several times as slowly between addresses that are nearly alike modulo this.
+/// A host's large buffers start near a multiple of it, so large blocks start halfway between two.
+const ALIASING: usize = 4 << 10;
+const SHIFTED: usize = 64 << 10;
 const LARGEST: usize = 1 << 47;
 
 /// Where a block should lie.
@@ -81,6 +87,8 @@ struct Stock {
     /// Headers for borrowed blocks.
     blank: Vec<Box<Header>>,
     arena: Option<Arena>,
+    /// How many processes may borrow a block.
+    borrowers: usize,
     epoch: u32,
     unchecked: usize,
 }
@@ -124,9 +132,10 @@ impl Pool {
         Arc::default()
     }
 
-    /// Lets the pool cut blocks from `arena`. Only the first one counts.
-    pub fn share(&self, arena: Arena) {
+    /// Lets the pool cut blocks from `arena`, for up to `borrowers`. Only the first arena counts.
+    pub fn share(&self, arena: Arena, borrowers: usize) {
         let mut stock = self.stock();
+        stock.borrowers = borrowers;
         stock.arena.get_or_insert(arena);
         stock.blank.extend((0..64).map_while(|_| blank_header().ok()));
     }
@@ -202,19 +211,27 @@ impl Pool {
         header.map(|header| Block::new(header, self))
     }
 
-    pub(super) fn borrow(self: &Arc<Self>, locator: Locator) -> Result<Block> {
+    /// A reference to a peer's block, which is returned on its `counter`, and the start of its lease.
+    pub(super) fn borrow(
+        self: &Arc<Self>,
+        locator: Locator,
+        counter: usize,
+    ) -> Result<(Block, NonNull<u8>)> {
         let mut stock = self.stock();
         let mut header = stock.blank.pop().map_or_else(blank_header, Ok)?;
         let arena = stock.arena.as_mut().ok_or_else(|| error!(Internal, "no memory is shared"))?;
-        let (base, mapping) = arena.visit(locator)?;
-        (header.base, header.origin) = (base, Origin::Borrowed(mapping));
-        Ok(Block::new(header, self))
+        let (lease, mapping) = arena.visit(locator)?;
+        // SAFETY: the lender has named one of the counters that its lease starts with.
+        header.base = unsafe { lease.add(counter * CACHE_LINE) };
+        header.origin = Origin::Borrowed(mapping);
+        Ok((Block::new(header, self), lease))
     }
 
     pub(super) fn give_back(&self, mut header: Box<Header>) {
         let mut stock = self.stock();
-        if let (Origin::Borrowed(_), Some(returns)) = (&header.origin, header.returns()) {
-            returns.give_back();
+        if let Origin::Borrowed(_) = header.origin {
+            // SAFETY: the base is a counter, which the origin keeps mapped.
+            unsafe { header.base.cast::<AtomicU32>().as_ref() }.give_back();
             header.origin = Origin::Private;
             if stock.blank.len() < 4096 && stock.blank.try_reserve(1).is_ok() {
                 stock.blank.push(header);
@@ -265,14 +282,25 @@ impl Pool {
         shelf.free.try_reserve(shelf.blocks + 1 - shelf.free.len()).ok()?;
         shelf.lent.try_reserve(usize::from(shared) * (shelf.blocks + 1 - shelf.lent.len())).ok()?;
         let mut header = blank_header().ok()?;
-        *header = if shared {
-            let lease = stock.arena.as_mut()?.allocate(size)?;
-            // SAFETY: the lease is ours alone, and starts with the count of returned loans.
-            unsafe { lease.address().cast::<u32>().write(0) };
-            Header::new(lease.address(), size, Origin::Shared(lease))
+        if shared {
+            let borrowers = if size < WIDELY_LENT { 1 } else { stock.borrowers.max(1) };
+            let last = borrowers.div_ceil(BORROWERS).min(MOST_COUNTERS) - 1;
+            let (lead, extra) = if size < SHIFTED {
+                (last * CACHE_LINE, last * CACHE_LINE)
+            } else {
+                (ALIASING / 2, ALIASING)
+            };
+            let lease = stock.arena.as_mut()?.allocate(size + extra)?;
+            // SAFETY: the lease is ours alone, and starts with the counters of returned loans.
+            let base = unsafe {
+                lease.address().write_bytes(0, (last + 1) * CACHE_LINE);
+                lease.address().add(lead)
+            };
+            *header = Header::new(base, size, Origin::Shared(lease));
+            header.loans.last_counter = last as u8;
         } else {
-            Header::new(self.allocate(stock, size, need)?, size, Origin::Private)
-        };
+            *header = Header::new(self.allocate(stock, size, need)?, size, Origin::Private);
+        }
         stock.shelf(shared, size).0.blocks += 1;
         self.peak.fetch_max(self.held.fetch_add(size, Relaxed) + size, Relaxed);
         Some(header)

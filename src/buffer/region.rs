@@ -5,7 +5,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::arena::Locator;
-use super::block::{Block, Origin, SHARED_PREFIX};
+use super::block::{Block, Origin};
+use super::loan::MOST_COUNTERS;
 use super::pool::Pool;
 use crate::error::Result;
 
@@ -17,7 +18,8 @@ pub struct Region {
     pub(super) block: Option<Block>,
 }
 
-/// Where a lent region lies: its block's locator, its offset in the block, and its size.
+/// Where a lent region lies: its lease's locator, its offset in the lease, and its size. The offset's
+/// low bits say on which counter to return it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Loan(pub [u64; 4]);
@@ -25,15 +27,15 @@ pub struct Loan(pub [u64; 4]);
 impl Loan {
     /// The loan of a whole region from `Pool::shared_region`, from its `brief` form. That has a first
     /// word of 0 for the default loan alone.
-    pub fn of_whole([first, second, size]: [u64; 3]) -> Self {
-        Self([first, second, SHARED_PREFIX as u64, size])
+    pub fn of_whole([first, second, third]: [u64; 3]) -> Self {
+        Self([first, second, third & 0xffff, third >> 16])
     }
 
     pub fn brief(self) -> [u64; 3] {
-        [self.0[0], self.0[1], self.0[3]]
+        [self.0[0], self.0[1], self.0[3] << 16 | self.0[2]]
     }
 
-    pub fn locator(self) -> Locator {
+    fn locator(self) -> Locator {
         Locator([self.0[0], self.0[1]])
     }
 }
@@ -44,19 +46,26 @@ impl Region {
     /// # Safety
     /// A process of this node made the loan, to more borrowers than have taken it up.
     pub unsafe fn borrow(pool: &Arc<Pool>, loan: Loan) -> Result<Self> {
-        let (block, [.., offset, len]) = (pool.borrow(loan.locator())?, loan.0);
-        // SAFETY: the lender's region lies in the block.
-        let start = unsafe { block.header().base.add(offset as usize) };
-        Ok(Self { start, len: len as usize, block: Some(block) })
+        let [.., place, len] = loan.0.map(|word| word as usize);
+        let (block, lease) = pool.borrow(loan.locator(), place % MOST_COUNTERS)?;
+        // SAFETY: the lender's region lies in the lease.
+        let start = unsafe { lease.add(place - place % MOST_COUNTERS) };
+        Ok(Self { start, len, block: Some(block) })
+    }
+
+    /// Whether nothing else, in any process, refers to the block.
+    pub fn is_unique(&self) -> bool {
+        self.block.as_ref().is_some_and(Block::is_unique)
     }
 
     /// Keeps the block from being used again until `borrowers` more have taken it up and dropped it.
     pub fn lend(&self, borrowers: u32) -> Option<Loan> {
         let header = self.block.as_ref()?.header();
         let Origin::Shared(lease) = &header.origin else { return None };
-        header.lent.update(|lent| lent.wrapping_add(borrowers));
-        let (Locator([first, second]), base) = (lease.locator(), header.base.addr().get());
-        Some(Loan([first, second, (self.start.addr().get() - base) as u64, self.len as u64]))
+        let offset = self.start.addr().get() - lease.address().addr().get();
+        let (Locator([first, second]), place) =
+            (lease.locator(), offset + header.loans.add(borrowers));
+        Some(Loan([first, second, place as u64, self.len as u64]))
     }
 
     #[inline(always)]

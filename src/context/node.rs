@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Collective, Context};
+use super::{Collective, Context, Serving, Waited};
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::transport::shm::{Barrier, NodeMemory, SharedWords, Sweep};
+use crate::transport::{Next, Port};
+
+/// After so many rounds a wait goes on in the usual way, which drives every part and looks for stalls.
+const QUICK_ROUNDS: u32 = 4;
 
 /// Tells a rank that all of its node have arrived, and that it has the frames which they sent it
 /// before. Nobody needs a rank's help once it has arrived and its collective is settled.
@@ -85,6 +89,43 @@ impl NodeBarrier {
 }
 
 impl Context {
+    /// The start of a wait on one node with more ranks than cores, which as a rule is over once each has had a
+    /// turn. Each turn finds the caches cold, so it touches as little as it can. The arguments are those
+    /// of `spin`. Says whether the wait is over, and how long it has been.
+    #[inline(always)]
+    pub fn take_turns(
+        &self,
+        far: bool,
+        expected: (Port, u8),
+        take: impl Fn() -> Result<()>,
+        done: impl Fn() -> Result<bool>,
+    ) -> Result<(bool, Option<Waited>)> {
+        if far || !self.topology.crowded || !self.topology.shared {
+            return Ok((false, None));
+        }
+        let (start, mut is_over) = (self.clock.now(), false);
+        let is_expected = || matches!(self.router.borrow_mut().peek(), Some(Next::Small(port, kind)) if (port, kind) == expected);
+        for _ in 0..QUICK_ROUNDS {
+            let mut bursts = 0;
+            while bursts < 2 * self.topology.members().len() && is_expected() {
+                take()?;
+                bursts += 1;
+            }
+            is_over = bursts > 0 && done()?;
+            if !is_over {
+                if !(self.take_frames(false, Serving::All)? | self.serve(Serving::All)?) {
+                    self.clock.yield_now();
+                }
+                is_over = done()?;
+            }
+            if is_over {
+                break;
+            }
+        }
+        let (time, rank) = (self.clock.now() - start, self.progress.last_source.get());
+        Ok((is_over, Some(Waited { time, rank })))
+    }
+
     /// Words for all ranks of the node, on the terms of [`NodeBarrier::open`].
     pub fn shared_words(&self, size: usize) -> Result<Option<SharedWords>> {
         self.router.borrow_mut().near().shared_words(self.collectives_begun(), size)

@@ -220,9 +220,16 @@ impl<H: Host> Postmaster<H> {
     #[inline(never)]
     fn await_step(&self, call: &'static str, far: bool) -> Result<()> {
         let context = &*self.context;
-        let wait = Wait { call, far, ..self.steps.borrow().round.collective.waiting(context) };
-        let done = &mut || self.steps.borrow_mut().may_end(context);
-        let waited = context.wait_long(&wait, done, &|| self.steps.borrow().awaited(context))?;
+        let mut done = || self.steps.borrow_mut().may_end(context);
+        let (is_over, mut waited) =
+            context.take_turns(far, (self.port, PARCEL), || self.take_parcels(), done)?;
+        if !is_over {
+            let wait = Wait { call, far, ..self.steps.borrow().round.collective.waiting(context) };
+            let rest =
+                context.wait_long(&wait, &mut done, &|| self.steps.borrow().awaited(context))?;
+            let before = waited.map(|waited| waited.time).unwrap_or_default();
+            waited = rest.map(|rest| Waited { time: before + rest.time, ..rest }).or(waited);
+        }
         // The very last frame may be a punctual rank's next one.
         let last = self.steps.borrow().round.intake().ended.last().map(|&(rank, _)| rank);
         self.note_wait(waited.map(|waited| Waited { rank: last.unwrap_or(waited.rank), ..waited }));

@@ -1,5 +1,6 @@
 //! The postmaster in the simulated network.
 
+mod cache_lines;
 mod model;
 mod programs;
 mod properties;

@@ -14,6 +14,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::limits;
+use super::shared::above_standard_streams;
 
 /// The path that means the same after a change of directory, and is no link. What is there
 /// already must be a plain file that this process may write.
@@ -56,7 +57,12 @@ pub struct Replacement {
 impl Replacement {
     pub fn new(path: &Path) -> io::Result<Self> {
         let draft = path.with_file_name(format!(".postillion-{:016x}", unique_number()));
-        Ok(Self { file: File::create_new(&draft)?, size: 0, draft, path: path.to_owned() })
+        Ok(Self {
+            file: above_standard_streams(|| File::create_new(&draft))?,
+            size: 0,
+            draft,
+            path: path.to_owned(),
+        })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -90,7 +96,8 @@ impl Locked {
     pub fn open(path: &Path) -> io::Result<(Self, u64)> {
         loop {
             let mut options = File::options();
-            let file = options.read(true).write(true).create(true).truncate(false).open(path)?;
+            options.read(true).write(true).create(true).truncate(false);
+            let file = above_standard_streams(|| options.open(path))?;
             // SAFETY: the descriptor is open, and the call takes no pointer.
             if unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) } != 0 {
                 match io::Error::last_os_error() {

@@ -7,7 +7,7 @@ use super::Shm;
 use super::node_memory::BIDS;
 use super::tree::Tree;
 use super::word::Word;
-use crate::buffer::{Loan, Locator, Region};
+use crate::buffer::{Loan, Region};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
 use crate::transport::Receipt;
@@ -78,14 +78,14 @@ impl Shm {
         self.barriers_made = (number, index + 1);
         let (memory, pool) = (&common.memory, &common.pool);
         let mut own = None;
-        let (winner, locator) = memory.elect(number, index, || {
+        let (winner, loan) = memory.elect(number, index, || {
             own = pool.shared_region(8 * size);
             let zeroed = own.as_ref().and_then(|block: &Region| {
                 // SAFETY: nobody else has seen the block.
                 unsafe { block.address().write_bytes(0, 8 * size) };
                 block.lend(0)
             });
-            zeroed.map_or(Locator::default(), Loan::locator)
+            zeroed.unwrap_or_default()
         });
         let memory = match own {
             Some(own) if winner == memory.seat() => {
@@ -93,10 +93,9 @@ impl Shm {
             }
             _ => {
                 own.into_iter().for_each(|own| pool.discard(own));
-                let loan = Loan::of_whole([locator.0[0], locator.0[1], 8 * size as u64]);
                 // SAFETY: the winner lends its block once to each other seat.
                 let borrow = || unsafe { Region::borrow(pool, loan) };
-                (locator != Locator::default()).then(borrow).transpose()?
+                (loan != Loan::default()).then(borrow).transpose()?
             }
         };
         Ok(memory.map(SharedWords))
@@ -125,6 +124,10 @@ impl Shm {
     #[inline]
     pub(in crate::transport) fn sweep(&mut self, sweep: &mut Sweep) -> bool {
         self.listen();
+        if self.watched.len() > 2 && (sweep.seat, sweep.tries) == (0, 0) {
+            // All have something, as a rule. Asked for together, their cache misses overlap.
+            self.watched.iter().for_each(|&seat| self.peers[usize::from(seat)].consumer.fetch());
+        }
         for place in self.watched.partition_point(|&seat| seat < sweep.seat)..self.watched.len() {
             let seat = self.watched[place];
             let is_empty = self.peers[usize::from(seat)].consumer.peek().is_none()

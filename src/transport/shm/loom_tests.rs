@@ -56,7 +56,7 @@ fn loom_a_reader_sees_whole_entries_and_a_block_is_reused_only_after_its_return(
         });
         let mut stamp = Stamp::FIRST;
         for entry in 0..2 {
-            while !memory.returns.all_back(entry as u32) {
+            while memory.returns.count() != entry as u32 {
                 thread::yield_now();
             }
             // SAFETY: loom fails the test if this write races with a read.

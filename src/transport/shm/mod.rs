@@ -20,8 +20,6 @@ mod word;
 
 pub use barrier::{Barrier, SharedWords, Sweep};
 pub use node_memory::NodeMemory;
-#[cfg(test)]
-pub use word::witness;
 
 use std::io;
 use std::sync::Arc;
@@ -33,7 +31,7 @@ use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::sys::limits;
 use crate::sys::shared::SharedFile;
-use peer::{Common, Peer};
+use peer::{Common, FEW_QUEUES, Peer};
 use queue::Found;
 use word::Word;
 
@@ -90,7 +88,7 @@ impl Shm {
         if let Some(Common { memory, pool, .. }) = &self.common {
             // A rank may map all its peers' arenas, which must not use up a limited address space.
             let share = limits::address_space().map_or(limit, |space| space / 8 / memory.seats());
-            pool.share(Arena::new(&memory.file, limit.min(share)));
+            pool.share(Arena::new(&memory.file, limit.min(share)), memory.seats() - 1);
         }
         self
     }
@@ -156,7 +154,11 @@ impl Shm {
         for _ in 0..self.watched.len() {
             self.turn = if self.turn + 1 < self.watched.len() { self.turn + 1 } else { 0 };
             let seat = usize::from(self.watched[self.turn]);
-            let next = match self.peers[seat].consumer.peek() {
+            let consumer = &self.peers[seat].consumer;
+            if self.watched.len() <= FEW_QUEUES {
+                consumer.fetch_rest();
+            }
+            let next = match consumer.peek() {
                 None => continue,
                 Some(Found::Frame(next)) => Some(next),
                 Some(Found::Marker) => self.seek(seat).unwrap_or(None),

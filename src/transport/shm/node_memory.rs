@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::mailbox::{Bell, Mailbox};
-use crate::buffer::{Arena, Locator, NodeFile};
+use crate::buffer::{Arena, Loan, NodeFile};
 use crate::sys::cpu::APART;
 use crate::sys::shared::SharedFile;
 
@@ -19,6 +19,7 @@ pub const BIDS: usize = 4;
 const COMMON: usize = NodeFile::PREFIX + APART;
 
 type Pair = [AtomicU64; 2];
+type Bid = [AtomicU64; 4];
 
 /// Offsets in a row, which starts with the bell.
 struct Row {
@@ -32,7 +33,7 @@ impl Row {
     fn new(seats: usize) -> Self {
         let after = |start: usize, size: usize| (start + size).next_multiple_of(APART);
         let bids = after(0, seats.div_ceil(8));
-        let mailboxes = after(bids, BIDS * size_of::<Pair>());
+        let mailboxes = after(bids, BIDS * size_of::<Bid>());
         let channels = after(mailboxes, seats * size_of::<Mailbox<AtomicU64>>());
         Self { bids, mailboxes, channels, size: after(channels, seats * size_of::<Pair>()) }
     }
@@ -117,13 +118,13 @@ impl NodeMemory {
         &self,
         round: u64,
         index: usize,
-        bid: impl FnOnce() -> Locator,
-    ) -> (usize, Locator) {
-        // SAFETY: the common part has these words after the prefix, and each row has the pairs.
+        bid: impl FnOnce() -> Loan,
+    ) -> (usize, Loan) {
+        // SAFETY: the common part has these words after the prefix, and each row has the bids.
         let (winners, bids) = unsafe {
             let winners =
                 self.file.front().base().add(NodeFile::PREFIX).cast::<[AtomicU64; BIDS]>();
-            (winners.as_ref(), |seat| &self.in_row::<Pair>(seat, self.row.bids, BIDS)[index])
+            (winners.as_ref(), |seat| &self.in_row::<Bid>(seat, self.row.bids, BIDS)[index])
         };
         let mut winner = winners[index].load(Acquire);
         if winner >> 16 <= round {
@@ -136,7 +137,7 @@ impl NodeMemory {
                 winners[index].compare_exchange(winner, own, AcqRel, Acquire).err().unwrap_or(own);
         }
         let seat = usize::from(winner as u16);
-        (seat, Locator(bids(seat).each_ref().map(|word| word.load(Relaxed))))
+        (seat, Loan(bids(seat).each_ref().map(|word| word.load(Relaxed))))
     }
 
     /// # Safety

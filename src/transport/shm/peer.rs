@@ -11,14 +11,14 @@ use super::node_memory::NodeMemory;
 use super::queue::{Consumer, Found, Marker, Producer};
 use super::stamp::Stamp;
 use super::word::Word;
-use crate::buffer::{Loan, Need, Place, Pool};
+use crate::buffer::{Loan, Need, Place, Pool, Region};
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::transport::{Body, Head, Next, Receipt};
 
 /// Long chunks mean fewer jumps and fewer loans, but each open queue holds one or two. So they are
 /// long while a rank writes to few peers.
-const FEW_QUEUES: usize = 3;
+pub const FEW_QUEUES: usize = 3;
 const LONG_CHUNK: usize = 32 << 10;
 const SHORT_CHUNK: usize = 2 << 10;
 const LARGEST_COPY: usize = 2 << 10;
@@ -58,6 +58,7 @@ pub struct Peer {
     /// Whether a frame has taken a detour that the queue has not noted.
     unnoted: bool,
     pub consumer: Consumer,
+    spare_chunk: Region,
     seat: u16,
     idle_trims: u8,
     /// The producer's stamp at the last trim.
@@ -69,6 +70,8 @@ pub struct Peer {
     pub chunks_received: u64,
 }
 
+const _: () = assert!(size_of::<Peer>() == 256);
+
 impl Peer {
     pub fn new(common: &Common, seat: usize, rank: Rank) -> Self {
         Self {
@@ -76,6 +79,7 @@ impl Peer {
             receipt: Receipt::SENT,
             unnoted: false,
             consumer: Consumer::closed(rank),
+            spare_chunk: Region::default(),
             seat: seat as u16,
             idle_trims: 0,
             trimmed_at: Stamp::FIRST,
@@ -129,7 +133,7 @@ impl Peer {
             queues => (2 * LONG_CHUNK / queues.next_power_of_two()).max(SHORT_CHUNK),
         };
         let fitting = size.max((2 * body).next_power_of_two());
-        let loan = self.producer.extend(&common.pool, fitting)?;
+        let loan = self.producer.extend(&common.pool, fitting, &mut self.spare_chunk)?;
         self.producer.copy_limit = copy_limit(size);
         self.chunks_sent += 1;
         let (memory, seat) = (&*common.memory, usize::from(self.seat));
@@ -170,6 +174,7 @@ impl Peer {
         let is_found = || memory.mailbox(memory.seat(), self.seat.into()).peek().is_none();
         if self.idle_trims >= IDLE_TRIMS && is_found() {
             self.producer.close(copy_limit(SHORT_CHUNK));
+            self.spare_chunk = Region::default();
         }
         self.producer.is_open()
     }

@@ -21,6 +21,8 @@ const HEAD: usize = 32;
 /// dialogue that would cost the reader a miss each time that it finds nothing more.
 const STREAM: u32 = 4;
 const WRITE_AHEAD: usize = 8 * LINE;
+/// The longest entry whose lines are asked for when an answer comes.
+const CLAIMED: usize = 576;
 
 /// An entry's label is the head's label in 24 bits, then one of these, then a copied body's size.
 const COPIED: u64 = 0;
@@ -79,6 +81,8 @@ pub struct Producer {
     /// The largest body that is better copied than lent.
     pub copy_limit: usize,
     unanswered: u32,
+    /// The size of the last entry, which the next is likely to have too.
+    usual: u16,
     pub stamp: Stamp,
     chunk: Region,
 }
@@ -86,16 +90,31 @@ pub struct Producer {
 impl Producer {
     pub fn closed(copy_limit: usize) -> Self {
         let (next, chunk) = (Entry::of(&NOTHING), Region::default());
-        Self { next, room: 0, copy_limit, unanswered: 0, stamp: Stamp::FIRST, chunk }
+        Self { next, room: 0, copy_limit, unanswered: 0, usual: 0, stamp: Stamp::FIRST, chunk }
     }
 
     pub fn is_open(&self) -> bool {
         self.chunk.size() > 0
     }
 
+    /// A frame has come the other way, so one is likely to go this way soon, and its reader is too busy
+    /// to watch. Its lines then cross while this rank works, and not once it has been written.
     #[inline(always)]
     pub fn note_answer(&mut self) {
+        let size = usize::from(self.usual);
+        if self.unanswered > 0 && size <= CLAIMED.min(self.room) {
+            self.claim(size);
+        }
         self.unanswered = 0;
+    }
+
+    #[inline(always)]
+    fn claim(&self, size: usize) {
+        let mut line = 0;
+        while line < size {
+            cpu::prefetch_to_write(self.next.0.as_ptr().wrapping_add(line));
+            line += LINE;
+        }
     }
 
     #[inline(always)]
@@ -125,6 +144,8 @@ impl Producer {
             return false;
         }
         self.room -= size;
+        #[cfg(test)]
+        buffer::witness::note_bytes(here.0.as_ptr(), size, true);
         // SAFETY: the entry and the line after it lie in the chunk. Until it is published, the
         // reader looks only at the control word.
         unsafe {
@@ -135,31 +156,41 @@ impl Producer {
         }
         let label = head.label() | form << 24 | (body.len() as u64) << 26;
         self.stamp.publish(here.control(), self.next.control(), label);
-        let next = self.next.0.as_ptr();
-        if size > LINE {
-            // The next frame is likely as long. Its first line is left to the reader, who watches it.
+        self.usual = size as u16;
+        if self.unanswered < STREAM {
+            self.unanswered += 1;
+        } else if size > LINE {
+            // The first line is left to the reader, who watches it.
             (LINE..size.min(self.room))
                 .step_by(LINE)
-                .for_each(|line| cpu::prefetch_to_write(next.wrapping_add(line)));
-        } else if self.unanswered < STREAM {
-            self.unanswered += 1;
+                .for_each(|line| cpu::prefetch_to_write(self.next.0.as_ptr().wrapping_add(line)));
         } else if self.room > WRITE_AHEAD {
-            cpu::prefetch_to_write(next.wrapping_add(WRITE_AHEAD));
+            cpu::prefetch_to_write(self.next.0.as_ptr().wrapping_add(WRITE_AHEAD));
         }
         true
     }
 
     /// Goes on in a new chunk of about `size` bytes. If that opens the queue, the reader must be given
     /// the result.
-    pub fn extend(&mut self, pool: &Arc<Pool>, size: usize) -> Option<Loan> {
+    ///
+    /// While the reader keeps up, two chunks take turns, so that it meets no page that is new to it.
+    /// `spare` is the other one.
+    pub fn extend(&mut self, pool: &Arc<Pool>, size: usize, spare: &mut Region) -> Option<Loan> {
         let size = size - buffer::SHARED_PREFIX;
-        let chunk = pool.shared_region(size)?;
+        let chunk = match std::mem::take(spare) {
+            spare if spare.size() == size && spare.is_unique() => spare,
+            _ => pool.shared_region(size)?,
+        };
         let (loan, first) = (chunk.lend(1)?, Entry(chunk.address()));
         match self.is_open() {
             true => self.jump(loan, first.control()),
             false => self.stamp.prepare(first.control()),
         }
-        (self.next, self.room, self.chunk) = (first, size - LINE, chunk);
+        (self.next, self.room) = (first, size - LINE);
+        let last = std::mem::replace(&mut self.chunk, chunk);
+        if last.size() == size {
+            *spare = last;
+        }
         Some(loan)
     }
 
@@ -197,13 +228,21 @@ pub enum Marker {
 pub struct Consumer {
     next: Entry,
     stamp: Stamp,
+    /// The size of the last entry.
+    usual: u16,
     pub source: Rank,
     chunk: Region,
 }
 
 impl Consumer {
     pub fn closed(source: Rank) -> Self {
-        Self { next: Entry::of(&NOTHING), stamp: Stamp::FIRST, source, chunk: Region::default() }
+        Self {
+            next: Entry::of(&NOTHING),
+            stamp: Stamp::FIRST,
+            usual: 0,
+            source,
+            chunk: Region::default(),
+        }
     }
 
     /// Whether it can find nothing until it is woken.
@@ -223,10 +262,25 @@ impl Consumer {
         &self.chunk
     }
 
+    /// Asks for the lines of the next entry after its first, if it is like the last. They then come
+    /// together with the first, and not one miss later.
+    #[inline(always)]
+    pub fn fetch_rest(&self) {
+        let mut line = LINE;
+        while line < self.usual.into() {
+            cpu::prefetch(self.next.0.as_ptr().wrapping_add(line));
+            line += LINE;
+        }
+    }
+
+    #[inline(always)]
+    pub fn fetch(&self) {
+        cpu::prefetch(self.next.0.as_ptr());
+        self.fetch_rest();
+    }
+
     #[inline(always)]
     pub fn peek(&self) -> Option<Found> {
-        // If a second line comes with the first, the two misses overlap.
-        cpu::prefetch(self.next.0.as_ptr().wrapping_add(LINE));
         let label = self.stamp.peek(self.next.control())?;
         Some(match label >> 24 & 3 {
             COPIED => Found::Frame(Next::Small(Port(label as u16), (label >> 16) as u8)),
@@ -316,8 +370,11 @@ impl Consumer {
 
     #[inline(always)]
     fn step_over(&mut self, body: usize) {
+        #[cfg(test)]
+        buffer::witness::note_bytes(self.next.0.as_ptr(), entry_size(body), false);
         // SAFETY: the sender left at least a line after the entry.
         self.next = Entry(unsafe { self.next.0.add(entry_size(body)) });
+        self.usual = entry_size(body) as u16;
         self.stamp.advance();
     }
 }

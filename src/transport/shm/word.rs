@@ -18,35 +18,35 @@ macro_rules! implement_word {
             #[inline(always)]
             fn get(&self, order: Ordering) -> u64 {
                 #[cfg(test)]
-                witness::note(self, false);
+                crate::buffer::witness::note(self, false);
                 self.load(order)
             }
 
             #[inline(always)]
             fn set(&self, value: u64, order: Ordering) {
                 #[cfg(test)]
-                witness::note(self, true);
+                crate::buffer::witness::note(self, true);
                 self.store(value, order);
             }
 
             #[inline(always)]
             fn add(&self, value: u64, order: Ordering) -> u64 {
                 #[cfg(test)]
-                witness::note(self, true);
+                crate::buffer::witness::note(self, true);
                 self.fetch_add(value, order)
             }
 
             #[inline(always)]
             fn replace(&self, value: u64, order: Ordering) -> u64 {
                 #[cfg(test)]
-                witness::note(self, true);
+                crate::buffer::witness::note(self, true);
                 self.swap(value, order)
             }
 
             #[inline(always)]
             fn set_bits(&self, bits: u64, order: Ordering) {
                 #[cfg(test)]
-                witness::note(self, true);
+                crate::buffer::witness::note(self, true);
                 self.fetch_or(bits, order);
             }
         }
@@ -65,23 +65,4 @@ pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
         bits &= bits - 1;
         Some(place)
     })
-}
-
-/// What the ranks of a simulated job do to shared words. They all run on the test's thread.
-#[cfg(test)]
-pub mod witness {
-    use std::cell::{Cell, RefCell};
-
-    thread_local! {
-        /// Whether a word has been written since this was last cleared.
-        pub static WRITTEN: Cell<bool> = const { Cell::new(false) };
-        /// The addresses of the words touched, while a test collects them.
-        pub static TOUCHED: RefCell<Option<Vec<usize>>> = const { RefCell::new(None) };
-    }
-
-    pub fn note<T>(word: &T, writes: bool) {
-        WRITTEN.set(WRITTEN.get() || writes);
-        let address = std::ptr::from_ref(word).addr();
-        TOUCHED.with_borrow_mut(|touched| touched.iter_mut().for_each(|list| list.push(address)));
-    }
 }

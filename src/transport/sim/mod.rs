@@ -166,6 +166,7 @@ pub fn run<T: 'static>(
             state.due[rank.index()] = Duration::MAX;
             state.attentive[rank.index()] = false;
             drop(state);
+            crate::buffer::witness::RUNNING.set(rank);
             results[rank.index()] = ranks[rank.index()].resume(()).as_return();
             world.borrow_mut().alert_node(rank);
         }

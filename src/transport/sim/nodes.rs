@@ -7,11 +7,11 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::{Endpoint, World};
-use crate::buffer::Pool;
+use crate::buffer::{Pool, witness};
 use crate::ids::Rank;
 use crate::sys::clock::Clock;
 use crate::sys::shared::SharedFile;
-use crate::transport::shm::{Shm, witness};
+use crate::transport::shm::Shm;
 
 /// After this long a rank that waits sees what another has written.
 const CROSSING: Duration = Duration::from_nanos(100);
