@@ -671,8 +671,10 @@ pst_status pst_wait_all(struct pst_channel *const *channels, int count);
 // with the buffer, which ends once the peer is in any MPI call.
 pst_status pst_channel_destroy(struct pst_channel *channel);
 
-// Makes a postmaster. Collective: if it fails on one rank, it fails on all.
-pst_status pst_postmaster_create(struct pst_context *context, struct pst_postmaster **out);
+// Makes a postmaster. Collective: if it fails on one rank, it fails on all. While it waits, it serves
+// the requests of the context's other postmasters.
+pst_status pst_postmaster_create(struct pst_context *context,
+                                 struct pst_postmaster **out);
 
 // Fences, drops a step that was never exchanged, and frees the postmaster with its lanes and
 // streams. Collective. `PST_ERROR_HANDLER` reports failed sets, and the postmaster is freed all the

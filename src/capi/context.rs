@@ -2,14 +2,13 @@
 
 use std::ffi::{c_char, c_int};
 use std::rc::Rc;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::guard::{Handle, Status, guard, handle, output, query, store, text};
 use crate::context::Context;
 use crate::error::{Result, bail};
 use crate::memory;
-use crate::mpi::{HostComm, MPI_Comm, MPI_Fint, runtime};
+use crate::mpi::{HostComm, MPI_Comm, MPI_Fint};
 use crate::partitioned::Hub;
 use crate::reduce::Reducer;
 use crate::settings::Settings;
@@ -30,24 +29,6 @@ impl Handle for ContextHandle {
     }
 }
 
-struct Live(*const ContextHandle);
-
-// SAFETY: the pointer is followed only in `MPI_Finalize`, when no other thread may be in a call.
-unsafe impl Send for Live {}
-
-/// Every context on MPI, so that `MPI_Finalize` can close those that the host has left.
-fn live() -> MutexGuard<'static, Vec<Live>> {
-    static LIVE: Mutex<Vec<Live>> = Mutex::new(Vec::new());
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn finalize_all() {
-    for context in live().iter() {
-        // SAFETY: a handle leaves the list before it is freed.
-        unsafe { &*context.0 }.core.finalize();
-    }
-}
-
 unsafe fn create(
     host: Result<HostComm>,
     settings: *const c_char,
@@ -57,9 +38,6 @@ unsafe fn create(
     let (settings, out) = unsafe { (text(settings), output(out, "out")) };
     let out = out.map(|out| out.write(std::ptr::null_mut()));
     let host = host?;
-    if !host.is_serial() {
-        runtime::at_finalize(finalize_all)?;
-    }
     let settings = match &out {
         Ok(_) => {
             settings.map(memory::text).transpose().and_then(|text| Settings::read(text.as_deref()))
@@ -71,15 +49,11 @@ unsafe fn create(
     core.start_trace().inspect_err(|_| core.abandon())?;
     let made =
         Box::into_raw(Box::new(ContextHandle { core, channels, reducer: Reducer::default() }));
-    if !host.is_serial() {
-        live().push(Live(made));
-    }
     *out? = made;
     Ok(())
 }
 
 unsafe fn free(context: *mut ContextHandle) {
-    live().retain(|live| live.0 != context);
     // SAFETY: `create` made this box, and the caller gives it up.
     drop(unsafe { Box::from_raw(context) });
 }

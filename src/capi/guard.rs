@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::thread_text::ThreadText;
+use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::memory;
 
@@ -52,6 +53,7 @@ pub fn guard(call: &str, body: impl FnOnce() -> Result<()>) -> Status {
 /// As `guard`, for a body that keeps no memory, and so is never refused for the lack of it.
 #[inline(always)]
 pub fn guard_reading(call: &str, body: impl FnOnce() -> Result<()>) -> Status {
+    Context::notice_finalize();
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => PST_OK,
         Ok(Err(error)) => report(call, error),

@@ -99,7 +99,8 @@ pub(super) unsafe fn with(
     guard(call, || body(&unsafe { handle(postmaster) }?.0))
 }
 
-/// Makes a postmaster. Collective: if it fails on one rank, it fails on all.
+/// Makes a postmaster. Collective: if it fails on one rank, it fails on all. While it waits, it serves
+/// the requests of the context's other postmasters.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_postmaster_create(
     context: *mut ContextHandle,

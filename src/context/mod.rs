@@ -230,8 +230,7 @@ impl Context {
         matches!(self.closed.get(), Some(Closed::Failed(_)))
     }
 
-    /// To be called at the start of `MPI_Finalize`.
-    pub fn finalize(&self) {
+    fn finalize(&self) {
         self.close(Closed::Finalized);
     }
 
@@ -289,7 +288,7 @@ impl Context {
         let failed = matches!(why, Closed::Failed(_));
         let trouble = (!matches!(why, Closed::Finalized)).then(|| why.error());
         if self.closed.set(why).is_ok() {
-            self.tracer.salvage(trouble.as_ref());
+            trouble.inspect(|trouble| self.tracer.salvage(Some(trouble)));
             self.each_part(|part| part.close());
             self.router.borrow_mut().close_near();
         }

@@ -54,7 +54,11 @@ pub trait Part {
         false
     }
 
-    /// The context is closing. MPI still works during this call, and not afterwards.
+    /// `MPI_Finalize` has begun. The part stops its threads, takes back the receives that it can post
+    /// again, and makes its calls pass `Context::notice_finalize`. It may still be used.
+    fn suspend(&self) {}
+
+    /// The context is closing, perhaps after `MPI_Finalize`.
     fn close(&self) {}
 }
 

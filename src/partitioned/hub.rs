@@ -61,6 +61,12 @@ impl Part for Driver {
         Ok(false)
     }
 
+    fn suspend(&self) {
+        self.engine.assistant.get().map(Assistant::stop);
+        // SAFETY: no other thread is in a call during `MPI_Finalize`.
+        unsafe { self.engine.relay.suspend() };
+    }
+
     fn close(&self) {
         let why = self.context.check_open().err();
         let why = why.unwrap_or_else(|| error!(State, "the context has been closed"));
@@ -124,12 +130,7 @@ impl Hub {
         engine.assistant.get().map(Assistant::stop);
         engine.desk.forget_deserted();
         // SAFETY: this is a call on the whole context, which has no channel.
-        let drain = || unsafe { relay.drain() };
-        while comm.sum(drain()?, &mut pause)? != 0 {}
-        while relay.has_work() {
-            drain()?;
-            pause()?;
-        }
+        comm.drain(&mut pause, &mut || Ok((unsafe { relay.drain() }?, relay.has_work())))?;
         self.driver.close();
         // SAFETY: the relay is closed, and has no request left, so it makes no more calls.
         unsafe { comm.free_shared() }

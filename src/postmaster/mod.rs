@@ -236,6 +236,10 @@ impl<H: Host> Part for Postmaster<H> {
         self.wakeful.get() == 0
     }
 
+    fn suspend(&self) {
+        self.lanes.disarm();
+    }
+
     fn close(&self) {
         if let Err(error) = self.context.check_open() {
             self.lanes.close(error);

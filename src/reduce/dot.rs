@@ -3,11 +3,11 @@
 //! The ranks first combine [`Estimate`]s, which nearly always settle the rounded results. Only for
 //! those that they do not is every term added exactly, in a second meeting.
 
-use super::arithmetic::with_standard_arithmetic;
 use super::estimate::{self, Estimate};
 use super::{ExactSum, Meeting, Reducer, Rounding};
 use crate::context::Context;
 use crate::error::Result;
+use crate::sys::arithmetic::with_standard_arithmetic;
 
 /// Terms of the result with the number `result`: the products of `x` and `y`, or `x` itself.
 #[derive(Clone, Copy)]

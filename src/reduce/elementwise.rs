@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::number::{Arrays, Number};
 use super::partial::Rule;
 use super::{Meeting, Operation, Reducer};
-use crate::buffer;
+use crate::buffer::{self, Need, Place};
 use crate::context::Context;
 use crate::error::{Error, Result, error};
 use crate::ids::Rank;
@@ -72,6 +72,9 @@ fn reduce<T: Number>(mut meeting: Meeting<'_>, arrays: &Result<Arrays<'_, T>>) -
             true => arrays.load(0..count, words),
             false => words.push(could_overflow(&arrays, size).into()),
         }
+        if !is_short && size > 1 {
+            stock_up(meeting.context, count)?;
+        }
         Ok(arrays)
     });
     // What a long array's ranks first combine is whether a sum could overflow.
@@ -87,6 +90,24 @@ fn reduce<T: Number>(mut meeting: Meeting<'_>, arrays: &Result<Arrays<'_, T>>) -
         reduce_long(&mut meeting, &arrays, false)?;
     }
     reduce_long(&mut meeting, &arrays, true)
+}
+
+/// Leaves the pool the blocks that a long array's letters will take, while a lack of memory can still be
+/// an error on all ranks that leaves the context whole.
+fn stock_up(context: &Context, count: usize) -> Result<()> {
+    /// One that is being sent, one that is being read, and the next of each.
+    const IN_USE: usize = 4;
+    let size = context.size();
+    let place =
+        if context.topology().has_far_ranks() { Place::Private } else { Place::PreferShared };
+    let lens = [count.min(SLICE * size), count % (SLICE * size)].map(|len| len.div_ceil(size));
+    for words in
+        lens.into_iter().flat_map(|len| (1..size.min(3)).map(move |planes| 1 + planes * len))
+    {
+        let blocks = [(); IN_USE].map(|()| context.pool().draft(8 * words, place, Need::Refusable));
+        blocks.into_iter().try_for_each(|block| block.map(drop))?;
+    }
+    Ok(())
 }
 
 fn could_overflow<T: Number>(arrays: &Arrays<'_, T>, size: usize) -> bool {

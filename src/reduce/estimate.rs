@@ -8,7 +8,7 @@
 //! anchor's exponent, the part that went in is known exactly, and a second multiply-add gives the part
 //! that did not, which is summed plainly. All here needs the standard floating-point mode.
 
-use super::quad::{Processor, Quad};
+use crate::sys::quad::{Processor, Quad};
 
 /// Running sums side by side: four vectors, which hides the latency of an addition.
 const WIDTH: usize = 16;

@@ -3,7 +3,6 @@
 //! Every result is the exact one, rounded once. So it has the same bits on every rank, and does not
 //! depend on the number of ranks, their placement or their timing.
 
-mod arithmetic;
 mod dot;
 mod elementwise;
 mod estimate;
@@ -11,7 +10,6 @@ mod exact_sum;
 mod number;
 mod pads;
 mod partial;
-mod quad;
 
 pub use dot::Run;
 pub use exact_sum::{ExactSum, Rounding};

@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::arithmetic::with_standard_arithmetic;
 use super::partial::Rule;
 use super::{Operation, Rounding};
+use crate::sys::arithmetic::with_standard_arithmetic;
 
 pub trait Number: Copy {
     /// As C has it.

@@ -5,10 +5,10 @@
 //! plane when they need it: how often a signed sum has wrapped around, or the low parts of doubles.
 //! What two doubles cannot hold follows as *strays*: an element's index, and an encoded [`ExactSum`].
 
-use super::arithmetic::with_standard_arithmetic;
 use super::estimate::two_sum;
 use super::{ExactSum, Rounding};
 use crate::error::Result;
+use crate::sys::arithmetic::with_standard_arithmetic;
 
 /// Elements that are added side by side, in the hope that none strays.
 const WIDTH: usize = 8;

@@ -2,6 +2,7 @@
 //!
 //! MPIs connect ranks when they first talk. So no rank here talks to more than a few others.
 
+mod finalize;
 mod shared_memory;
 mod survey;
 
@@ -64,6 +65,7 @@ impl Context {
     pub fn create(host: HostComm, settings: Result<Settings>) -> Result<Rc<Self>> {
         let (own, size) = (host.rank(), host.size());
         if !host.is_serial() {
+            finalize::attach()?;
             warn_of_launcher();
         }
         let settings = settings.and_then(|settings| check_settings(settings, size));
@@ -78,7 +80,11 @@ impl Context {
             // The error at hand says more than one from freeing would.
             let _ = Rc::into_inner(comm).map(Comm::free);
         }
-        made.map(Rc::new)
+        made.map(Rc::new).inspect(|context| {
+            if !host.is_serial() {
+                finalize::register(context)
+            }
+        })
     }
 
     fn connect(comm: &Rc<Comm>, settings: Result<Settings>, idle: Idle<'_>) -> Result<Self> {

@@ -90,7 +90,7 @@ impl Comm {
     }
 
     /// The sum of every rank's `own`. Collective.
-    pub fn sum(&self, own: i64, idle: Idle<'_>) -> Result<i64> {
+    fn sum(&self, own: i64, idle: Idle<'_>) -> Result<i64> {
         if self.size() == 1 {
             return Ok(own);
         }

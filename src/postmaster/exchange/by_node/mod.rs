@@ -153,11 +153,6 @@ impl ByNode {
         })
     }
 
-    /// Whether this rank adds its node's reductions to those of the others.
-    fn collects(context: &Context) -> bool {
-        context.topology().place() == 0
-    }
-
     /// Sends what is not forwarded, and lists what is.
     fn post(&mut self, context: &Context, round: &mut Round, outbox: &mut [Parcel]) -> Result<()> {
         let (topology, own) = (context.topology(), context.rank());
@@ -271,7 +266,7 @@ impl ByNode {
             let (mut report, operands) = self.gathered.result();
             report.blamed = self.gathered.last(context).unwrap_or(context.rank());
             self.forwarding.send(context, round, &self.routes, report, operands)?;
-            if Self::collects(context) {
+            if self.routes.collects(context.rank(), context.topology()) {
                 self.forwarding.operands.merge(operands);
             }
             self.stage = Stage::Trading;
@@ -301,7 +296,7 @@ impl ByNode {
 
 impl Algorithm for ByNode {
     fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
-        self.routes.turn(context.topology());
+        self.routes.begin_step(context.topology());
         self.volume = 0;
         self.gathered.reset();
         self.finished.reset();
@@ -326,7 +321,9 @@ impl Algorithm for ByNode {
         }
         self.gathered.arrive(context, round, &mut self.words)?;
         self.stage = Stage::Gathering;
-        if self.routes.duties().next().is_none() && !Self::collects(context) {
+        if self.routes.duties().next().is_none()
+            && !self.routes.collects(context.rank(), context.topology())
+        {
             self.words.clear();
             self.finished.arrive(context, round, &mut self.words)?;
             self.stage = Stage::Finishing;

@@ -14,6 +14,8 @@ use crate::memory;
 
 /// The bytes that are worth a stripe of their own.
 const STRIPE_BYTES: usize = 32 << 10;
+/// The steps of a turn. A forwarder's first step is slow, since its buffers have gone cold.
+const TURN: u32 = 64;
 
 /// A stripe that this rank forwards, in both directions.
 #[derive(Clone, Copy)]
@@ -32,6 +34,8 @@ pub struct Routes {
     /// This step uses `used` stripes from `first`.
     first: usize,
     used: usize,
+    /// The steps of this turn so far.
+    steps: u32,
     /// The most that any rank has lately had forwarded in a step. All ranks have the same.
     volume: usize,
     /// The stripe of what this rank sends in this step.
@@ -48,9 +52,20 @@ impl Routes {
         let (nodes, home) = (topology.leaders().len(), topology.node_of(own));
         let fullest = (0..nodes).map(|node| topology.ranks_of(node).len()).max().unwrap_or(1);
         let stripes = fullest.div_ceil(2 * (nodes - 1).max(1));
-        let (first, used, volume, stripe, duties, exits, listed) = Default::default();
-        let mut routes =
-            Self { stripes, home, fullest, first, used, volume, stripe, duties, exits, listed };
+        let (first, used, steps, volume, stripe, duties, exits, listed) = Default::default();
+        let mut routes = Self {
+            stripes,
+            home,
+            fullest,
+            first,
+            used,
+            steps,
+            volume,
+            stripe,
+            duties,
+            exits,
+            listed,
+        };
         for node in routes.other_nodes(topology) {
             for stripe in 0..stripes {
                 if routes.forwarder(topology, home, node, stripe) == own {
@@ -64,13 +79,16 @@ impl Routes {
     }
 
     /// Chooses the stripes for a new step.
-    pub fn turn(&mut self, topology: &Topology) {
+    pub fn begin_step(&mut self, topology: &Topology) {
         if self.stripes == 1 {
             self.used = 1;
             return;
         }
         let to_each_node = self.volume * self.fullest / (topology.leaders().len() - 1).max(1);
-        self.first = (self.first + self.used) % self.stripes;
+        self.steps = (self.steps + 1) % TURN;
+        if self.steps == 0 {
+            self.first = (self.first + self.used) % self.stripes;
+        }
         self.used = to_each_node.div_ceil(STRIPE_BYTES).clamp(1, self.stripes);
         self.stripe = self.stripe_at(topology.place());
     }
@@ -94,6 +112,12 @@ impl Routes {
     /// Whether `duty` carries the node's reductions.
     pub fn is_first(&self, duty: &Duty) -> bool {
         duty.stripe == self.first
+    }
+
+    /// Whether `own` adds its node's reductions to the others' in this step. It is a forwarder, if any is.
+    pub fn collects(&self, own: Rank, topology: &Topology) -> bool {
+        let other = self.other_nodes(topology).next();
+        own == other.map_or(Rank(0), |node| self.forwarder(topology, self.home, node, self.first))
     }
 
     /// Every `exit`, once.
