@@ -104,7 +104,7 @@ static void one_ranks_bad_argument_fails_all_and_writes_nothing(void) {
     CHECK_EQUAL(pst_io_rank(NULL), -1);
     CHECK_STATUS(pst_print(context, last ? NULL : "x", NULL, 0, 0), PST_ERROR_ARGUMENT, "NULL");
     CHECK_STATUS(pst_write(context, file, "x", 1, beyond, 1, 0), PST_ERROR_ARGUMENT, "ranks 0 to");
-    CHECK_STATUS(pst_write(context, file, "x", 1, negative, 1, 0), PST_ERROR_ARGUMENT, "rank -1");
+    CHECK_STATUS(pst_write(context, file, "x", 1, negative, 1, 0), PST_ERROR_ARGUMENT, "rank -7");
     CHECK_STATUS(pst_write(context, file, "x", 1, beyond, -2, 0), PST_ERROR_ARGUMENT, "-2");
     CHECK_STATUS(pst_write(context, file, "x", 1, NULL, 0, last ? 8 : 0), PST_ERROR_ARGUMENT,
                  "PST_PRINT_QUIET");
