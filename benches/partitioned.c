@@ -4,6 +4,7 @@
  * "range", "one by one", "threads", "join": a round there and back with fresh data, from before the
  * round is started. "threads" marks one by one, after another thread has marked a round.
  * "one way": rounds in one direction, back to back, with the writing of fresh data included.
+ * "receiver last": both ranks send a round and wait, and only then start to receive.
  * "late": workers compute and the last is late; the time from its ready until the receiver is done. */
 #define _GNU_SOURCE
 #include <postillion.h>
@@ -231,6 +232,28 @@ static double one_way(void *state, long iterations) {
     return seconds;
 }
 
+static double receiver_last(void *state, long iterations) {
+    job *job = state;
+    shape *s = job->shape;
+    double start = now();
+    for (long i = 0; i < iterations; i++) {
+        refresh(job);
+        if (job->method == &WHOLE) {
+            /* Two blocking sends would wait for each other. */
+            MPI_Sendrecv(s->out, total_of(s), MPI_BYTE, 1 - bench.rank, WHOLE_TAG, s->in, total_of(s),
+                         MPI_BYTE, 1 - bench.rank, WHOLE_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            continue;
+        }
+        job->method->start(job, OUT);
+        send_all(job);
+        job->method->start(job, IN);
+        job->method->receive(job);
+    }
+    double seconds = now() - start;
+    verify(job);
+    return seconds;
+}
+
 /* One thread plays all the workers, since each rank has one core: all but the last finish together,
  * and the last finishes NOISE times the work after they have been marked. On one host both ranks read
  * the same clock. Across hosts the time includes an empty message back. */
@@ -302,7 +325,8 @@ static void measure(const table *t, int partitions, size_t bytes, double target)
     snprintf(row, sizeof row, "%s/%d x %zu %s", t->name, partitions, bytes >> shift,
              shift == 20 ? "MiB" : shift ? "KiB" : "B");
     if (!bench_wants(row)) return;
-    int peer = 1 - bench.rank, has_limit = bench.setting == BENCH_SHM && t->run != one_way;
+    int peer = 1 - bench.rank;
+    int has_limit = bench.setting == BENCH_SHM && t->run != one_way && t->run != receiver_last;
     size_t total = partitions * bytes;
     shape s = {.partitions = partitions, .bytes = bytes, .as_range = t->as_range};
     BENCH_REQUIRE(!posix_memalign((void **)&s.out, 4096, total));
@@ -329,7 +353,8 @@ static void measure(const table *t, int partitions, size_t bytes, double target)
     MPI_Precv_init(s.in, partitions, bytes, MPI_BYTE, peer, NATIVE_TAG, MPI_COMM_WORLD,
                    MPI_INFO_NULL, &s.native[IN]);
     /* More would take Open MPI 5 too long. */
-    if (partitions <= 1024) variants[3] = (bench_variant){"native", BENCH_ASIDE, t->run, &native};
+    if (partitions <= 1024 && t->run != receiver_last)
+        variants[3] = (bench_variant){"native", BENCH_ASIDE, t->run, &native};
 #endif
     bench_row(row, target, variants, 4);
     for (int direction = OUT; direction <= IN; direction++) {
@@ -354,6 +379,7 @@ static const table TABLES[] = {
     {"threads", NULL, there_and_back, &WHOLE, 0, 1, {{0.9, 0.8, 1.8, 1.4, 1.05}, ALL(0), ALL(0)}},
     {"join", "join=on", there_and_back, &WHOLE, 0, 0, {ALL(0), ALL(0.55), ALL(0.8)}},
 };
+static const table LAST = {"receiver last", NULL, receiver_last, &WHOLE, 1, 0, {ALL(0), ALL(0), ALL(0)}};
 static const table LATE = {"late", NULL, time_left, &WHOLE, 0, 0, {ALL(0), ALL(0), ALL(0)}};
 
 int main(int argc, char **argv) {
@@ -369,6 +395,7 @@ int main(int argc, char **argv) {
             measure(t, partitions[s], bytes[s], t->targets[bench.setting][s]);
         if (t->after_another_thread || t->settings) measure(t, 65536, 64, 0);
     }
+    measure(&LAST, 64, 16 << 10, 0);
     measure(&LATE, 64, 16 << 10, bench_target(20, 0, 0));
     return MPI_Finalize();
 }

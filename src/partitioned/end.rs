@@ -213,6 +213,9 @@ impl End {
 
     pub fn ready(&self, partition: i32) -> Result<()> {
         let (sender, index) = (self.marking()?, self.index(partition)?);
+        if self.is_active() && sender.send_on_line(&self.engine, self.round.load(Relaxed), index) {
+            return Ok(());
+        }
         let round = self.claim(sender, std::iter::once(index..index + 1))?;
         // SAFETY: that was the claim.
         unsafe { sender.send_one(&self.engine, round, index) };

@@ -93,6 +93,17 @@ impl Sender {
         }
     }
 
+    /// Claims one of the channel's partitions and sends it over MPI, or does nothing.
+    #[inline(always)]
+    pub fn send_on_line(&self, engine: &Engine, round: u64, partition: usize) -> bool {
+        let Some(line) = self.line() else { return false };
+        let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
+        // SAFETY: that was the claim.
+        unsafe { engine.relay.send(line, round, std::iter::once(partition..partition + 1)) };
+        claimed.finish(round);
+        true
+    }
+
     /// Sends one partition.
     ///
     /// # Safety

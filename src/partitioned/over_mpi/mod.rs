@@ -17,6 +17,7 @@ mod access;
 mod arrivals;
 mod early;
 mod errands;
+mod linger;
 mod pattern;
 mod post;
 mod receive_flow;

@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::linger::LingerRule;
 use super::record::{HEAD_BYTES, INLINE_BYTES, PACKET_BYTES, RecordHead, RecordKind};
 use super::terms::{GREETING_TAG, MessagePrice, PACKET_TAG, TagBlock};
 use crate::error::{Error, Result};
@@ -13,6 +14,10 @@ use crate::mpi::{Network, Request};
 
 /// How many packets' buffers are kept for the next packets.
 const SPARES: usize = 32;
+
+/// With so many sends unfinished, tests become rare. Open MPI retries every send that it has had to
+/// put off in each test, so one for each new send would take quadratic time.
+pub const CLOGGED: usize = 64;
 
 /// An unfinished send or receive, with its memory unless a channel owns that.
 pub struct Flight {
@@ -31,14 +36,14 @@ pub struct Post {
     pub largest_tag: c_int,
     /// What a new channel takes a message to cost.
     pub price: MessagePrice,
+    /// The packet that is being written.
+    draft: Vec<u8>,
     spares: Vec<Vec<u8>>,
     /// Unfinished sends of packets that belong to no round.
     notices: VecDeque<Flight>,
     /// The packets sent less those received.
     pub balance: i64,
-    linger: Duration,
-    /// Whether a round has lingered in vain, and no send has finished since.
-    is_stagnant: bool,
+    pub linger: LingerRule,
     is_hushed: bool,
     is_leaving: bool,
 }
@@ -49,11 +54,11 @@ impl Post {
             network,
             largest_tag,
             price: MessagePrice::UNKNOWN,
+            draft: Vec::new(),
             spares: Vec::with_capacity(SPARES),
             notices: VecDeque::new(),
             balance: 0,
-            linger,
-            is_stagnant: false,
+            linger: LingerRule::new(linger),
             is_hushed: false,
             is_leaving: false,
         }
@@ -96,53 +101,54 @@ impl Post {
         unsafe { self.network.send(to, tag, data, size, false) }
     }
 
-    /// An empty buffer for a packet of `size` bytes.
-    #[inline]
-    pub fn packet(&mut self, size: usize) -> Result<Vec<u8>> {
-        let mut packet = self.spares.pop().unwrap_or_default();
-        packet.try_reserve_exact(size)?;
-        Ok(packet)
+    /// Empties the draft, and makes room there for a packet of `size` bytes.
+    #[inline(always)]
+    pub fn begin_packet(&mut self, size: usize) -> Result<&mut Vec<u8>> {
+        self.draft.clear();
+        self.draft.try_reserve_exact(size)?;
+        Ok(&mut self.draft)
     }
 
     #[inline]
-    fn recycle(&mut self, mut packet: Vec<u8>) {
+    fn recycle(&mut self, packet: Vec<u8>) {
         if self.spares.len() < SPARES && (1..=PACKET_BYTES).contains(&packet.capacity()) {
-            packet.clear();
             self.spares.push(packet);
         }
     }
 
-    /// Most sends of a packet finish at once. One that has not is the caller's to keep.
-    #[inline]
-    pub fn send_packet(&mut self, to: Rank, packet: Vec<u8>) -> Result<Option<Flight>> {
-        self.send_under(to, PACKET_TAG, packet)
+    /// Sends the draft. Most such sends finish at once, which it finds out unless MPI `is_clogged`.
+    /// Any other is the caller's to keep.
+    #[inline(always)]
+    pub fn send_packet(&mut self, to: Rank, is_clogged: bool) -> Result<Option<Flight>> {
+        self.send_under(to, PACKET_TAG, is_clogged)
     }
 
     #[inline(always)]
-    fn send_under(&mut self, to: Rank, tag: c_int, memory: Vec<u8>) -> Result<Option<Flight>> {
-        // SAFETY: the flight owns the bytes until the send is over, or for ever.
-        let mut request = unsafe { self.send(to, tag, memory.as_ptr(), memory.len()) }?;
+    fn send_under(&mut self, to: Rank, tag: c_int, is_clogged: bool) -> Result<Option<Flight>> {
+        // SAFETY: unless the send is over at once, a flight takes the bytes and keeps them.
+        let mut request = unsafe { self.send(to, tag, self.draft.as_ptr(), self.draft.len()) }?;
         self.balance += 1;
-        match self.network.test(&mut request) {
-            Ok(true) => {
-                self.recycle(memory);
-                Ok(None)
-            }
-            Ok(false) => Ok(Some(Flight { request, memory })),
-            Err(failure) => {
-                self.detach_flight(Flight { request, memory });
-                Err(failure)
-            }
+        match if is_clogged { Ok(false) } else { self.network.test(&mut request) } {
+            Ok(true) => Ok(None),
+            unfinished => self.part_with_draft(request, unfinished.err()).map(Some),
         }
+    }
+
+    #[inline(never)]
+    fn part_with_draft(&mut self, request: Request, failure: Option<Error>) -> Result<Flight> {
+        let memory = std::mem::replace(&mut self.draft, self.spares.pop().unwrap_or_default());
+        let Some(failure) = failure else { return Ok(Flight { request, memory }) };
+        self.detach_flight(Flight { request, memory });
+        Err(failure)
     }
 
     /// Sends a packet that belongs to no round, unless it is hushed.
     fn send_notice(&mut self, to: Rank, tag: c_int, parts: [&[u8]; 2]) -> Result<()> {
         if !self.is_hushed {
             self.notices.try_reserve(1)?;
-            let mut packet = self.packet(parts[0].len() + parts[1].len())?;
+            let packet = self.begin_packet(parts[0].len() + parts[1].len())?;
             parts.iter().for_each(|part| packet.extend_from_slice(part));
-            let flight = self.send_under(to, tag, packet)?;
+            let flight = self.send_under(to, tag, self.notices.len() >= CLOGGED)?;
             self.notices.extend(flight);
         }
         Ok(())
@@ -182,7 +188,7 @@ impl Post {
         let has_landed = self.network.test(&mut flight.request)?;
         if has_landed {
             self.recycle(std::mem::take(&mut flight.memory));
-            self.is_stagnant = false;
+            self.linger.is_stagnant = false;
         }
         Ok(has_landed)
     }
@@ -197,18 +203,6 @@ impl Post {
             }
         }
         Ok(())
-    }
-
-    /// When nothing has moved since one channel gave up, a thousand more need not try.
-    #[inline]
-    pub fn is_worth_lingering(&self) -> bool {
-        !self.is_stagnant
-    }
-
-    /// Whether a round whose sends have got nowhere for `idle` stays open.
-    pub fn lingers_on(&mut self, idle: Duration) -> bool {
-        self.is_stagnant = idle >= self.linger;
-        !self.is_stagnant
     }
 
     /// Starts to receive a message that is waiting under one of `tags`, to throw it away.

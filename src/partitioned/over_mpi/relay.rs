@@ -96,14 +96,14 @@ impl Relay {
     /// Where only one thread calls MPI, no other is in the relay.
     #[inline(always)]
     unsafe fn enter_as_allowed(&self, job: impl FnOnce(&mut Switchboard) -> Result<()>) -> bool {
-        let mut job = Some(job);
-        // SAFETY: the caller's promise, or else the gate, keeps other threads out.
-        let mut once = || unsafe { self.run(|all| job.take().map_or(Ok(()), |job| job(all))) };
         if self.access.is_funneled() {
-            once()
-        } else {
-            self.gate.offer(once)
+            // SAFETY: the caller's promise.
+            unsafe { self.run(job) };
+            return true;
         }
+        let mut job = Some(job);
+        // SAFETY: the gate keeps other threads out.
+        self.gate.offer(|| unsafe { self.run(|all| job.take().map_or(Ok(()), |job| job(all))) });
         job.is_none()
     }
 
@@ -114,27 +114,33 @@ impl Relay {
         // SAFETY: the caller's promise. Nothing that the switchboard calls comes back to the relay.
         unsafe {
             let all = &mut *self.switchboard.get();
-            let mut outcome = if self.has_errands() { self.run_errands(all) } else { Ok(()) };
-            if outcome.as_ref().is_err_and(|failure| failure.kind() != ErrorKind::Limit) {
-                outcome = outcome.or_else(|failure| self.note(all, failure));
+            if self.has_errands() {
+                self.catch_up(all, Ok(()));
             }
-            outcome = job(all).and(outcome);
-            if outcome.is_ok() && self.has_errands() {
-                outcome = self.run_errands(all);
+            let outcome = job(all);
+            if outcome.is_err() || self.has_errands() || self.is_short() {
+                self.catch_up(all, outcome);
             }
-            let is_short = outcome.or_else(|failure| self.note(all, failure)).is_err();
-            // Other threads poll these, so they are written only to change them.
-            for (flag, value) in [(&self.is_short, is_short), (&self.is_busy, all.is_busy())] {
-                if flag.load(Relaxed) != value {
-                    flag.store(value, Relaxed);
-                }
+            // Other threads poll this, so it is written only to change it.
+            if self.is_busy.load(Relaxed) != all.is_busy() {
+                self.is_busy.store(all.is_busy(), Relaxed);
             }
         }
     }
 
+    /// Runs the errands unless `so_far` is a failure, and notes the outcome.
+    ///
     /// # Safety
     /// As for `run`.
     #[inline(never)]
+    unsafe fn catch_up(&self, all: &mut Switchboard, so_far: Result<()>) {
+        // SAFETY: the caller's promise.
+        let outcome = so_far.and_then(|()| unsafe { self.run_errands(all) });
+        self.is_short.store(outcome.or_else(|failure| self.note(all, failure)).is_err(), Relaxed);
+    }
+
+    /// # Safety
+    /// As for `run`.
     unsafe fn run_errands(&self, all: &mut Switchboard) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
@@ -242,7 +248,7 @@ impl Relay {
     ///
     /// # Safety
     /// The runs lie in the channel, `round` is open, and none of them has been given here in it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn send(
         &self,
         line: &Arc<SendLine>,
@@ -256,17 +262,35 @@ impl Relay {
         if line.batch == 1 {
             let mut first_two = runs.clone();
             if let (Some(run), None) = (first_two.next(), first_two.next()) {
-                let mut is_taken = false;
-                self.enter(Caller::Worker, |all| {
-                    is_taken = all.accept(line, run);
-                    self.attend_sender(all, line)
-                });
-                if is_taken {
+                if self.send_at_once(line, run) {
                     return;
                 }
             }
         }
         self.gather(line, runs);
+    }
+
+    /// Sends `run` unless another thread has to, and says whether it has.
+    #[inline(always)]
+    fn send_at_once(&self, line: &Arc<SendLine>, run: Range<usize>) -> bool {
+        let mut is_taken = false;
+        self.enter(Caller::Worker, |all| {
+            is_taken = all.send_alone(line, run.clone())?;
+            if is_taken { Ok(()) } else { self.ship(all, line, run, &mut is_taken) }
+        });
+        is_taken
+    }
+
+    #[inline(never)]
+    fn ship(
+        &self,
+        all: &mut Switchboard,
+        line: &Arc<SendLine>,
+        run: Range<usize>,
+        is_taken: &mut bool,
+    ) -> Result<()> {
+        *is_taken = all.accept(line, run);
+        self.attend_sender(all, line)
     }
 
     /// Puts runs in the backlog, and has that sent if it is due.

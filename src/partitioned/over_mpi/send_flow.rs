@@ -5,10 +5,10 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::time::Instant;
 
+use super::linger::Linger;
 use super::pattern::Pattern;
-use super::post::{Flight, Post};
+use super::post::{CLOGGED, Flight, Post};
 use super::record::{HEAD_BYTES, INLINE_BYTES, PACKET_BYTES, RecordHead, RecordKind, encode_words};
 use super::send_line::SendLine;
 use super::terms::{MESSAGE_BYTES, TagBlock, Terms};
@@ -21,8 +21,6 @@ use crate::partitioned::staging::{Receipt, Verdict};
 const COPY_STEP: usize = 16 << 10;
 /// How many of the backlog's runs are sorted and joined at a time.
 const SORTED_RUNS: usize = 1024;
-/// A round that lingers reads the clock once in so many polls.
-const UNTIMED_POLLS: u32 = 64;
 
 /// Why `SendFlow::ship` has returned.
 #[derive(PartialEq, Eq)]
@@ -57,9 +55,9 @@ pub struct SendFlow {
     uncopied: VecDeque<Request>,
     /// The messages sent under the channel's own tags.
     messages: u64,
-    /// Polls since a send last finished, and the time at the first of them that was timed.
-    idle_polls: u32,
-    idle_since: Option<Instant>,
+    /// While it is clogged, marking tests nothing until so many sends are unfinished.
+    next_test: usize,
+    linger: Linger,
     pub has_ended: bool,
     /// Whether the receiver has said that it has had everything.
     pub is_done: bool,
@@ -91,8 +89,8 @@ impl SendFlow {
             flights: VecDeque::new(),
             uncopied: VecDeque::new(),
             messages: 0,
-            idle_polls: 0,
-            idle_since: None,
+            next_test: 0,
+            linger: Linger::default(),
             has_ended: false,
             is_done: false,
         };
@@ -118,6 +116,28 @@ impl SendFlow {
         is_clear
     }
 
+    /// Sends `partitions` as a packet of their own if they are short and nothing else is in the way.
+    /// Says whether it has. This is `accept` and `ship`, for a host that marks small partitions singly.
+    #[inline(always)]
+    pub fn send_alone(&mut self, post: &mut Post, partitions: Range<usize>) -> Result<bool> {
+        let (bytes, round) = (self.line.bytes_of(partitions), self.round);
+        let is_simple = (1..=INLINE_BYTES).contains(&bytes.len())
+            && self.pattern.len() == 0
+            && self.flights.len() < self.flights.capacity()
+            && !self.is_cut_off();
+        let head = self.head(RecordKind::Data, &bytes).encode_briefly().filter(|_| is_simple);
+        let Some(head) = head else { return Ok(false) };
+        let Ok(packet) = post.begin_packet(head.len() + bytes.len()) else { return Ok(false) };
+        packet.extend_from_slice(&head);
+        // SAFETY: the run is ready, and the packet's size counts it.
+        unsafe { self.line.copy_into(round, bytes.clone(), packet) };
+        if let Some(flight) = post.send_packet(self.line.peer, self.is_clogged())? {
+            self.flights.push_back((round, flight));
+        }
+        self.count_sent(bytes.len());
+        Ok(true)
+    }
+
     /// Hands MPI the runs that are ready. After an error, calling again goes on from there.
     #[inline]
     pub fn ship(&mut self, post: &mut Post) -> Result<Shipping> {
@@ -139,7 +159,7 @@ impl SendFlow {
         Ok(Shipping::Finished)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_cut_off(&self) -> bool {
         self.has_ended || self.line.receipt().verdict != Verdict::Open
     }
@@ -176,6 +196,7 @@ impl SendFlow {
         run.len() <= INLINE_BYTES || self.terms.tags.is_empty()
     }
 
+    #[inline(always)]
     fn head(&self, kind: RecordKind, run: &Range<usize>) -> RecordHead {
         let head = RecordHead::new(kind, self.number, run.start as u64, run.len());
         RecordHead { round: self.round as u8, ..head }
@@ -202,7 +223,7 @@ impl SendFlow {
             (count, size) = (count + 1, size + more);
         }
         self.flights.try_reserve(1)?;
-        let (mut packet, round) = (post.packet(size)?, self.round);
+        let (packet, round) = (post.begin_packet(size)?, self.round);
         for left in (0..count).rev() {
             let run = cut(&self.queue[0]);
             let head = self.head(kind, &run);
@@ -212,11 +233,11 @@ impl SendFlow {
             }
             if has_bytes {
                 // SAFETY: the run is ready, and the packet's size counts it.
-                unsafe { self.line.copy_into(round, run.clone(), &mut packet) };
+                unsafe { self.line.copy_into(round, run.clone(), packet) };
             }
             self.note_sent(run.len());
         }
-        let flight = post.send_packet(self.line.peer, packet)?;
+        let flight = post.send_packet(self.line.peer, self.is_clogged())?;
         self.flights.extend(flight.map(|flight| (round, flight)));
         Ok(())
     }
@@ -241,12 +262,13 @@ impl SendFlow {
                 return Ok(true);
             }
             // Ready may not wait for the receiver, but its start may come before the copy is done.
-            if self.hears_starts && self.copied.is_some() {
+            let looks = self.hears_starts && !self.is_clogged();
+            if looks && self.copied.is_some() {
                 copied = run.len().min(copied + COPY_STEP);
                 self.copy_aside(run.start + self.copied.unwrap_or(0)..run.start + copied);
                 self.copied = Some(copied);
             }
-            if self.hears_starts && copied < run.len() {
+            if looks && copied < run.len() {
                 self.copied = Some(copied);
                 return Ok(false);
             }
@@ -258,9 +280,9 @@ impl SendFlow {
         if let Some(index) = expected {
             self.pattern.answer(index, true);
         } else {
-            let mut packet = post.packet(HEAD_BYTES)?;
+            let packet = post.begin_packet(HEAD_BYTES)?;
             packet.extend_from_slice(&self.head(RecordKind::Announce, &run).encode());
-            let flight = post.send_packet(self.line.peer, packet)?;
+            let flight = post.send_packet(self.line.peer, self.is_clogged())?;
             self.flights.extend(flight.map(|flight| (self.round, flight)));
             self.pattern.add_newcomer(run.clone());
         }
@@ -308,10 +330,17 @@ impl SendFlow {
         if self.queue[0].is_empty() {
             self.queue.pop_front();
         }
-        (self.unsent, self.copied) = (self.unsent - units, None);
+        self.copied = None;
+        self.count_sent(units);
+    }
+
+    #[inline(always)]
+    fn count_sent(&mut self, units: usize) {
+        self.unsent -= units;
         if self.unsent == 0 {
             self.unsent = self.line.units_of(0..self.line.label.geometry.partitions()).end;
-            (self.round, self.idle_polls, self.idle_since) = (self.round + 1, 0, None);
+            self.round += 1;
+            self.linger.restart();
             self.pattern.turn();
         }
     }
@@ -319,6 +348,9 @@ impl SendFlow {
     pub fn hear_credit(&mut self, credit: RecordHead) {
         (self.receiver_round, self.hears_starts) = (credit.start, credit.round != 0);
         self.allowed = self.allowed.max(credit.start + u64::from(credit.length));
+        if !self.line.has_completed(credit.start) {
+            self.linger.trust_receiver();
+        }
     }
 
     /// The receiver's rank has left. Every round that it has had, it has said so of by now.
@@ -332,10 +364,11 @@ impl SendFlow {
         self.line.completed.load(Relaxed) + 1 < self.round
     }
 
-    /// Whether the round waits for more than MPI: for the host, or for credit.
+    /// Whether the round waits for more than MPI: for the host, or for the receiver's start.
     #[inline]
     pub fn wants_news(&self) -> bool {
-        self.line.started.load(Relaxed) > self.allowed.min(self.round - 1)
+        let started = self.line.started.load(Relaxed);
+        started >= self.round || (!self.line.has_completed(started) && !self.has_receiver())
     }
 
     /// Whether it has anything to wait for, or to try again.
@@ -348,6 +381,18 @@ impl SendFlow {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.flights.is_empty() && self.uncopied.is_empty()
+    }
+
+    #[inline(always)]
+    fn is_clogged(&self) -> bool {
+        self.flights.len() >= CLOGGED
+    }
+
+    /// Whether a thread that has just marked partitions should `settle` too.
+    #[inline(always)]
+    pub fn is_worth_settling(&self) -> bool {
+        let unfinished = self.flights.len() + self.uncopied.len();
+        unfinished < CLOGGED || unfinished >= self.next_test || self.has_ended
     }
 
     /// Notes the sends that have finished, and ends the round if it can.
@@ -365,8 +410,9 @@ impl SendFlow {
             && post.has_landed(oldest)?
         {
             self.flights.pop_front();
-            (self.idle_polls, self.idle_since) = (0, None);
+            self.linger.restart();
         }
+        self.next_test = 2 * (self.flights.len() + self.uncopied.len());
         if !self.uncopied.is_empty() {
             return Ok(());
         }
@@ -382,16 +428,15 @@ impl SendFlow {
         Ok(())
     }
 
-    /// Many MPIs move a long message only while its sender calls them, so a host that went off to
-    /// compute would hold the receiver up. But the receiver may be late, or blocked in a call of its
-    /// own, so the round stays open only while the sends get on.
     fn lingers(&mut self, post: &mut Post) -> bool {
-        if !post.is_worth_lingering() {
-            return false;
-        }
-        self.idle_polls = self.idle_polls.wrapping_add(1);
-        !self.idle_polls.is_multiple_of(UNTIMED_POLLS)
-            || post.lingers_on(self.idle_since.get_or_insert_with(Instant::now).elapsed())
+        let (bytes, has_receiver) = (self.line.label.geometry.total(), self.has_receiver());
+        self.linger.goes_on(&mut post.linger, bytes, has_receiver)
+    }
+
+    /// Whether the receiver is known to have started the latest round that MPI has whole.
+    #[inline]
+    fn has_receiver(&self) -> bool {
+        self.receiver_round + 1 >= self.round
     }
 
     /// Tells the receiver that no more will come.

@@ -160,7 +160,7 @@ impl SendLine {
     ///
     /// # Safety
     /// They are ready, in the round that is open, and `packet` has the capacity.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn copy_into(&self, round: u64, bytes: Range<usize>, packet: &mut Vec<u8>) {
         // SAFETY: the caller's promise. A run that is packed early is in the slot once it is ready.
         unsafe {

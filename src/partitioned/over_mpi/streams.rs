@@ -20,6 +20,8 @@ pub const GREETINGS: usize = 0;
 /// A stream starts with few receives, and gains more while packets come faster than they are read.
 const FEWEST: usize = 2;
 const MOST: usize = 32;
+/// After so many looks in vain, a burst is over.
+const LULL: u32 = 16;
 
 /// A packet that has come, in the buffer of its receive.
 pub struct Packet {
@@ -46,8 +48,9 @@ struct PacketStream {
     posted: VecDeque<(Request, Vec<u8>)>,
     spares: Vec<Vec<u8>>,
     buffers: usize,
-    /// The packets that have come since a look last found none.
+    /// The packets that have come since the stream was last at rest, and the looks in vain since the last.
     burst: usize,
+    misses: u32,
 }
 
 impl PacketStream {
@@ -163,6 +166,7 @@ impl PacketStreams {
     fn collect(&mut self, post: &mut Post, index: usize, message: Envelope) -> Option<Packet> {
         let mut buffer = self.retire(index)?;
         self.streams[index].burst += 1;
+        self.streams[index].misses = 0;
         post.balance -= 1;
         // SAFETY: MPI has written so many bytes, which is at most the room that it was given.
         unsafe { buffer.set_len(message.size.min(PACKET_BYTES)) };
@@ -171,7 +175,7 @@ impl PacketStreams {
 
     /// A stream's next packet, which must be put back before the next is taken.
     ///
-    /// Buffers are posted again by the looks that find nothing, so that no packet waits for that.
+    /// Buffers are posted again between bursts, so that no packet waits for that.
     #[inline(always)]
     pub fn take(&mut self, post: &mut Post, index: usize) -> Result<Option<Packet>> {
         let Some(stream) = self.streams.get(index) else { return Ok(None) };
@@ -184,10 +188,21 @@ impl PacketStreams {
         match post.network.test_receive(&mut self.oldest[index])? {
             Some(message) => Ok(self.collect(post, index, message)),
             None => {
-                self.streams[index].burst = 0;
-                self.post_spare(post, index).map(|_| None)
+                let stream = &mut self.streams[index];
+                stream.misses = stream.misses.saturating_add(1);
+                if stream.burst == 0 || stream.misses >= LULL {
+                    stream.burst = 0;
+                    while self.post_spare(post, index)? {}
+                }
+                Ok(None)
             }
         }
+    }
+
+    /// Notes that a burst is over, since its reader has what it wanted.
+    #[inline(always)]
+    pub fn rest(&mut self, index: usize) {
+        self.streams[index].burst = 0;
     }
 
     /// If some bytes are `unread`, the packet comes again with those.

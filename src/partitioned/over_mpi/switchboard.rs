@@ -1,5 +1,6 @@
 //! The relay's own state, which one thread at a time has: every channel, and the packets for them.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -88,9 +89,21 @@ impl Switchboard {
 
     /// Queues `partitions` for the next `attend_sender`, and says whether it could.
     #[inline]
-    pub fn accept(&mut self, line: &SendLine, partitions: std::ops::Range<usize>) -> bool {
+    pub fn accept(&mut self, line: &SendLine, partitions: Range<usize>) -> bool {
         Self::send_flow(&mut self.senders, line.number.load(Relaxed))
             .is_some_and(|flow| flow.accept(partitions))
+    }
+
+    /// See `SendFlow::send_alone`.
+    #[inline(always)]
+    pub fn send_alone(&mut self, line: &SendLine, partitions: Range<usize>) -> Result<bool> {
+        let number = line.number.load(Relaxed);
+        let Some(flow) = Self::send_flow(&mut self.senders, number) else { return Ok(false) };
+        let is_sent = flow.send_alone(&mut self.post, partitions)?;
+        if is_sent && flow.is_busy() && flow.is_worth_settling() {
+            self.settle_sender(number)?;
+        }
+        Ok(is_sent)
     }
 
     /// Catches up with a sending end, which may be new, have marked partitions, or be gone.
@@ -108,8 +121,10 @@ impl Switchboard {
             if line.is_destroyed.load(Acquire) {
                 flow.end(&mut self.post)?;
             }
-            if flow.ship(&mut self.post)? == Shipping::Finished {
-                break;
+            match flow.ship(&mut self.post)? {
+                Shipping::Finished if flow.is_worth_settling() => break,
+                Shipping::Finished => return Ok(()),
+                Shipping::WantsNews => {}
             }
             let stream = flow.stream;
             self.read_stream(stream, |_| false)?;
@@ -245,6 +260,7 @@ impl Switchboard {
             self.streams.put_back(stream, packet, read.as_ref().err().map(|(left, _)| *left));
             read.map_err(|(_, failure)| failure)?;
             if enough(self) {
+                self.streams.rest(stream);
                 break;
             }
         }

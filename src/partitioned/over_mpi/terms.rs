@@ -14,7 +14,7 @@ pub const PACKET_TAG: c_int = 1;
 /// MPI counts in `int`s, so a longer run goes as several messages.
 pub const MESSAGE_BYTES: usize = 1 << 30;
 /// MPIs search their posted receives one by one, so a pattern stays short.
-const MOST_TAGS: u32 = 256;
+const MOST_TAGS: u32 = 2048;
 /// A sender may be ahead of its receiver by this many bytes and rounds, or else by one round.
 const WINDOW_BYTES: usize = 512 << 10;
 const WINDOW_ROUNDS: u64 = 64;
