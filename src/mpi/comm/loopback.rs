@@ -227,3 +227,53 @@ impl Network for Loopback {
         c_int::MAX
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn send(network: &Loopback, tag: c_int, data: &'static [u8]) -> Request {
+        // SAFETY: the data lasts for ever.
+        unsafe { network.send(Rank(0), tag, data.as_ptr(), data.len(), false) }.unwrap()
+    }
+
+    /// # Safety
+    /// `room` outlives the request.
+    unsafe fn receive(network: &Loopback, tag: c_int, room: *mut [u8]) -> Request {
+        // SAFETY: the caller's promise.
+        unsafe { network.receive(None, tag, room.cast(), room.len()) }.unwrap()
+    }
+
+    #[test]
+    fn messages_match_by_tag_and_in_order_even_if_their_senders_have_left() {
+        let (network, mut room) = (Loopback::default(), [0_u8; 4]);
+        let mut sends =
+            [send(&network, 1, b"a"), send(&network, 2, b"bb"), send(&network, 2, b"ccc")];
+        assert!(!network.test(&mut sends[0]).unwrap() && network.detach(&mut sends[1]));
+        for (tag, text) in [(2, &b"bb"[..]), (2, b"ccc"), (1, b"a")] {
+            let envelope = Some(Envelope { source: Rank(0), size: text.len() });
+            assert_eq!(network.probe(None, tag).unwrap(), envelope);
+            // SAFETY: the receive ends on the next line.
+            let mut request = unsafe { receive(&network, tag, &raw mut room) };
+            assert_eq!(network.test_receive(&mut request).unwrap(), envelope);
+            assert_eq!(&room[..text.len()], text);
+        }
+        assert!(sends.iter_mut().all(|send| network.test(send).unwrap()));
+        let exchange = network.lock();
+        assert!(exchange.operations.is_empty() && exchange.unmatched.is_empty());
+    }
+
+    #[test]
+    fn a_cancelled_receive_gets_nothing_and_a_short_one_is_not_overrun() {
+        let (network, mut first, mut second) = (Loopback::default(), [0_u8; 4], [0_u8; 4]);
+        // SAFETY: both receives end in this function.
+        let (mut cancelled, mut short) = unsafe {
+            (receive(&network, 0, &raw mut first), receive(&network, 0, &raw mut second[..2]))
+        };
+        network.cancel(&mut cancelled).unwrap();
+        assert!(network.test(&mut send(&network, 0, b"abc")).unwrap());
+        assert_eq!(network.test_cancel(&mut cancelled).unwrap(), Some(Fate::Cancelled));
+        assert!(network.test_receive(&mut short).is_err());
+        assert_eq!((first, &second), ([0; 4], b"ab\0\0"));
+    }
+}
