@@ -94,7 +94,7 @@ impl ReceiveFlow {
     }
 
     #[inline]
-    fn has_receives(&self) -> bool {
+    pub fn has_receives(&self) -> bool {
         self.first_posted < self.posted.len() || !self.announced.is_empty()
     }
 
@@ -251,8 +251,7 @@ impl ReceiveFlow {
             return self.discard(post);
         }
         while self.first_posted < self.posted.len()
-            && let Some((offset, Envelope { size, .. })) =
-                post.network.test_any(&mut self.posted[self.first_posted..])?
+            && let Some((offset, Envelope { size, .. })) = self.test_posted(post)?
         {
             let index = self.first_posted + offset;
             self.pass_finished();
@@ -267,6 +266,15 @@ impl ReceiveFlow {
         }
         self.end_round_if_whole();
         Ok(())
+    }
+
+    /// Open MPI's test of one request looks again after it has made progress. Its test of several does not.
+    #[inline]
+    fn test_posted(&mut self, post: &Post) -> Result<Option<(usize, Envelope)>> {
+        match &mut self.posted[self.first_posted..] {
+            [only] => Ok(post.network.test_receive(only)?.map(|message| (0, message))),
+            several => post.network.test_any(several),
+        }
     }
 
     #[inline]

@@ -206,13 +206,20 @@ impl Switchboard {
         settled
     }
 
+    /// A round that waits for long messages seldom needs a packet, and each look costs as much as a test.
+    #[inline(always)]
+    fn is_streams_turn(&self) -> bool {
+        self.narrow_polls % 4 == 3
+    }
+
     /// Gets on with the round of one sending end.
     #[inline]
     pub fn poll_sender(&mut self, line: &SendLine) -> Result<()> {
         let number = line.number.load(Relaxed);
         self.settle_sender(number)?;
+        let is_turn = self.is_streams_turn();
         match Self::send_flow(&mut self.senders, number) {
-            Some(flow) if flow.wants_news() => {
+            Some(flow) if flow.wants_news() && (is_turn || flow.is_idle()) => {
                 let stream = flow.stream;
                 self.read_stream(stream, |_| line.has_completed(line.started.load(Relaxed)))
             }
@@ -226,8 +233,9 @@ impl Switchboard {
         let is_whole =
             |own: &mut Self| own.receivers.get(line.place).is_none_or(|it| !it.is_open());
         self.settle_receiver(line.place)?;
+        let is_turn = self.is_streams_turn();
         match self.receivers.get(line.place) {
-            Some(flow) if flow.is_open() => {
+            Some(flow) if flow.is_open() && (is_turn || !flow.has_receives()) => {
                 let stream = flow.stream;
                 self.read_stream(stream, is_whole)
             }
