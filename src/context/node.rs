@@ -1,6 +1,7 @@
 //! What the ranks of one node do together in the memory that they share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Collective, Context, Serving, Waited};
 use crate::error::Result;
@@ -8,8 +9,8 @@ use crate::ids::Rank;
 use crate::transport::shm::{Barrier, NodeMemory, SharedWords, Sweep};
 use crate::transport::{Next, Port};
 
-/// After so many rounds a wait goes on in the usual way, which drives every part and looks for stalls.
-const QUICK_ROUNDS: u32 = 4;
+/// After so many yields a wait goes on in the usual way, which drives every part and looks for stalls.
+const QUICK_TURNS: u32 = 3;
 
 /// Tells a rank that all of its node have arrived, and that it has the frames which they sent it
 /// before. Nobody needs a rank's help once it has arrived and its collective is settled.
@@ -58,7 +59,7 @@ impl NodeBarrier {
 
     /// Whether all have arrived, and the frames that they sent before have been given to their parts.
     /// No frame announces it.
-    #[inline]
+    #[inline(always)]
     pub fn is_passed(&mut self, context: &Context) -> bool {
         if self.passing.is_none() {
             let (tree, memory) = self.barrier.parts();
@@ -103,26 +104,27 @@ impl Context {
         if far || !self.topology.crowded || !self.topology.shared {
             return Ok((false, None));
         }
-        let (start, mut is_over) = (self.clock.now(), false);
-        let is_expected = || matches!(self.router.borrow_mut().peek(), Some(Next::Small(port, kind)) if (port, kind) == expected);
-        for _ in 0..QUICK_ROUNDS {
-            let mut bursts = 0;
-            while bursts < 2 * self.topology.members().len() && is_expected() {
-                take()?;
-                bursts += 1;
-            }
-            is_over = bursts > 0 && done()?;
-            if !is_over {
-                if !(self.take_frames(false, Serving::All)? | self.serve(Serving::All)?) {
+        let now = || self.progress.stopwatch.read(&*self.clock);
+        let (start, mut is_over) = (now(), false);
+        let (mut turns, mut bursts) = (QUICK_TURNS, 4 * self.topology.members().len());
+        while !is_over && turns > 0 && bursts > 0 {
+            let mut router = self.router.borrow_mut();
+            let (next, is_busy) = (router.peek(), router.is_busy());
+            drop(router);
+            match next {
+                Some(Next::Small(port, kind)) if (port, kind) == expected => take()?,
+                None if !is_busy && self.progress.requests.get() == 0 => {
                     self.clock.yield_now();
+                    turns -= 1;
                 }
-                is_over = done()?;
+                Some(_) => _ = self.take_frames(false, Serving::All)?,
+                None => break,
             }
-            if is_over {
-                break;
-            }
+            bursts -= usize::from(next.is_some());
+            is_over = done()?;
         }
-        let (time, rank) = (self.clock.now() - start, self.progress.last_source.get());
+        let time = Duration::from_nanos(now().saturating_sub(start));
+        let rank = self.progress.last_source.get();
         Ok((is_over, Some(Waited { time, rank })))
     }
 

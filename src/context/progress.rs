@@ -22,6 +22,7 @@ pub(super) struct State {
     pub rounds: Cell<u32>,
     trimmed: Cell<Duration>,
     pub last_source: Cell<Rank>,
+    pub stopwatch: crate::sys::clock::Stopwatch,
     /// For how many more idle rounds to yield at once, as another process seems to want the core.
     pub courtesy: Cell<u32>,
 }

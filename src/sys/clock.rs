@@ -1,5 +1,6 @@
 //! Time and the scheduler, behind a trait so that the simulated network can supply its own.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 pub trait Clock {
@@ -31,6 +32,48 @@ impl Clock for SystemClock {
 
     fn sleep(&self, time: Duration) {
         std::thread::sleep(time);
+    }
+}
+
+/// A clock for statistics, which makes no call once it has learnt the rate of the processor's counter.
+/// After a switch of processes, reading the system's clock costs several misses in the TLB.
+#[derive(Default)]
+pub struct Stopwatch {
+    /// The first reading, in nanoseconds and in ticks.
+    origin: Cell<Option<(u64, u64)>>,
+    /// Nanoseconds in 2³² ticks, or 0.
+    rate: Cell<u64>,
+}
+
+impl Stopwatch {
+    /// Nanoseconds since some fixed moment.
+    #[inline(always)]
+    pub fn read(&self, clock: &dyn Clock) -> u64 {
+        match (self.origin.get(), self.rate.get()) {
+            (Some((time, ticks)), rate @ 1..) => {
+                let since = super::cpu::ticks().saturating_sub(ticks);
+                time.wrapping_add(((u128::from(since) * u128::from(rate)) >> 32) as u64)
+            }
+            _ => self.learn(clock),
+        }
+    }
+
+    #[cold]
+    fn learn(&self, clock: &dyn Clock) -> u64 {
+        const LONG_ENOUGH: u64 = 20_000_000;
+        let (before, now, ticks) =
+            (super::cpu::ticks(), clock.now().as_nanos() as u64, super::cpu::ticks());
+        // A simulated clock has no rate, and a reading that was interrupted says nothing of it.
+        if !cfg!(test) && ticks.wrapping_sub(before) < 20_000 {
+            let origin = self.origin.get().unwrap_or((now, ticks));
+            self.origin.set(Some(origin));
+            if now - origin.0 >= LONG_ENOUGH && ticks > origin.1 {
+                self.rate.set(
+                    ((u128::from(now - origin.0) << 32) / u128::from(ticks - origin.1)) as u64,
+                );
+            }
+        }
+        now
     }
 }
 

@@ -25,6 +25,16 @@ pub fn thread_id() -> usize {
     }
 }
 
+/// The processor's counter of time, whose rate is fixed and not known, or always 0.
+#[inline(always)]
+pub fn ticks() -> u64 {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: the instruction only reads the counter.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(not(all(target_arch = "x86_64", not(miri))))]
+    0
+}
+
 /// Hints that the cache line at `address` will soon be read. Any address will do.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

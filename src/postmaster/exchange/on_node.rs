@@ -45,14 +45,16 @@ impl OnNode {
                 .iter()
                 .try_for_each(|&to| round.send(context, to, PARCEL, &parcel.label, 0, body))?;
         }
-        let (mut words, mut spilled) = (std::mem::take(&mut round.operands), Vec::new());
+        let (mut words, mut spilled) = (std::mem::take(&mut round.operands), None::<Vec<Vec<u64>>>);
         let combine = |words: &mut Vec<u64>, other: &[u64]| self.scratch.combine(words, other);
         let spill = |words: &[u64]| {
             round.share(context, &self.peers, words)?;
-            memory::push(&mut spilled, memory::collect(words.iter().copied())?)
+            memory::push(spilled.get_or_insert_default(), memory::collect(words.iter().copied())?)
         };
         let arrived = self.barrier.arrive(context, &round.collective, &mut words, combine, spill);
-        spilled.iter().for_each(|words| round.intake_mut().operands.merge(words));
+        if let Some(spilled) = spilled {
+            spilled.iter().for_each(|words| round.intake_mut().operands.merge(words));
+        }
         words.clear();
         round.operands = words;
         arrived
@@ -64,7 +66,9 @@ impl OnNode {
         if !self.barrier.is_passed(context) {
             return false;
         }
-        round.intake_mut().operands.merge(self.barrier.result());
+        if !self.barrier.result().is_empty() {
+            round.intake_mut().operands.merge(self.barrier.result());
+        }
         // The wait is put down to the rank whose end was seen last.
         if let Some(last) = self.barrier.last(context).filter(|&last| last != context.rank()) {
             round.intake_mut().ended.push((last, LAST));
