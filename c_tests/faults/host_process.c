@@ -68,7 +68,9 @@ CASE_WITH(a_file_that_takes_the_place_of_the_shared_one_is_left_alone, 2, "") {
 }
 
 CASE_WITH(traffic_needs_no_further_descriptor_and_no_access_to_the_peer, 2, "") {
-    struct rlimit old = lower_limit(RLIMIT_NOFILE, 0);
+    int lowest_free = dup(STDERR_FILENO);
+    close(lowest_free);
+    struct rlimit old = lower_limit(RLIMIT_NOFILE, (rlim_t)lowest_free);
     prctl(PR_SET_DUMPABLE, 0);
     for (size_t size = 8; size <= 4 * MIB; size *= 8) pass_around(size);
     prctl(PR_SET_DUMPABLE, 1);
