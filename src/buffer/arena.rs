@@ -98,7 +98,7 @@ impl Lease {
     }
 }
 
-struct Extent {
+struct ArenaExtent {
     start: usize,
     mapping: Mapping,
     gaps: Gaps,
@@ -120,7 +120,7 @@ pub struct Arena {
     file: Arc<NodeFile>,
     /// How much more may be leased.
     allowance: usize,
-    extents: Vec<Extent>,
+    extents: Vec<ArenaExtent>,
     /// The parts of the file that earlier extents had.
     vacant: Gaps,
     editions: u32,
@@ -139,7 +139,7 @@ impl Arena {
         let size = size.max(1).checked_next_multiple_of(APART)?;
         let left = self.allowance.checked_sub(size)?;
         let tier = ((size - 1) >> 10).max(1).ilog2() / 4;
-        let cut = |extent: &mut Extent| {
+        let cut = |extent: &mut ArenaExtent| {
             let offset = (extent.tier == tier).then(|| extent.gaps.take(size))??;
             let (units, apart) = (|bytes| (bytes / unit()) as u32, (offset / APART) as u32);
             let fields = [units(extent.start), units(extent.mapping.size()), apart, extent.edition];
@@ -164,7 +164,7 @@ impl Arena {
     }
 
     /// Extents grow with their tier, so that any amount of traffic takes few mappings.
-    fn grow(&mut self, size: usize, tier: u32) -> Option<&mut Extent> {
+    fn grow(&mut self, size: usize, tier: u32) -> Option<&mut ArenaExtent> {
         self.extents.try_reserve(1).ok()?;
         let alike = self.extents.iter().filter(|extent| extent.tier == tier);
         let share = alike.map(|extent| extent.mapping.size() / 8).sum::<usize>().min(1 << 30);
@@ -179,7 +179,7 @@ impl Arena {
         let mut gaps = Gaps::default();
         gaps.give(0..size);
         self.editions = self.editions.wrapping_add(1);
-        self.extents.push(Extent { start, mapping, gaps, tier, edition: self.editions });
+        self.extents.push(ArenaExtent { start, mapping, gaps, tier, edition: self.editions });
         self.extents.last_mut()
     }
 
@@ -187,7 +187,7 @@ impl Arena {
     /// The lease is this arena's and not yet freed, and no process uses its memory any more.
     pub unsafe fn free(&mut self, lease: &Lease) {
         let [start, _, offset, _] = lease.locator.fields().map(|field| field as usize);
-        let holds = |extent: &Extent| extent.start == start * unit();
+        let holds = |extent: &ArenaExtent| extent.start == start * unit();
         let Some(place) = self.extents.iter().position(holds) else { return };
         let (extent, page) = (&mut self.extents[place], page_size());
         let freed = offset * APART..offset * APART + lease.size;
@@ -205,7 +205,7 @@ impl Arena {
             extent.edition = self.editions;
         }
         if is_last {
-            let Extent { start, mapping, .. } = self.extents.remove(place);
+            let ArenaExtent { start, mapping, .. } = self.extents.remove(place);
             self.vacant.give(start..start + mapping.size());
         }
     }

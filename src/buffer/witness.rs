@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::ids::Rank;
 
-pub struct Access {
+pub struct Touch {
     pub rank: Rank,
     pub addresses: Range<usize>,
     pub writes: bool,
@@ -16,7 +16,7 @@ thread_local! {
     pub static RUNNING: Cell<Rank> = const { Cell::new(Rank(0)) };
     pub static WRITTEN: Cell<bool> = const { Cell::new(false) };
     /// Filled while a test has put a list here.
-    pub static ACCESSES: RefCell<Option<Vec<Access>>> = const { RefCell::new(None) };
+    pub static ACCESSES: RefCell<Option<Vec<Touch>>> = const { RefCell::new(None) };
 }
 
 pub fn note<T: ?Sized>(value: &T, writes: bool) {
@@ -27,6 +27,6 @@ pub fn note_bytes(start: *const u8, size: usize, writes: bool) {
     WRITTEN.set(WRITTEN.get() || writes);
     ACCESSES.with_borrow_mut(|accesses| {
         let addresses = start.addr()..start.addr() + size;
-        accesses.as_mut().map(|list| list.push(Access { rank: RUNNING.get(), addresses, writes }))
+        accesses.as_mut().map(|list| list.push(Touch { rank: RUNNING.get(), addresses, writes }))
     });
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Collective, Context, Serving, Waited};
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::transport::shm::{Barrier, NodeMemory, SharedWords, Sweep};
+use crate::transport::shm::{Barrier, NodeMemory, QueueSweep, SharedWords};
 use crate::transport::{Next, Port};
 
 /// After so many yields a wait goes on in the usual way, which drives every part and looks for stalls.
@@ -17,7 +17,7 @@ const QUICK_TURNS: u32 = 3;
 pub struct NodeBarrier {
     barrier: Barrier,
     /// Once all have arrived: the seat of the last, and how far this rank is with their frames.
-    passing: Option<(usize, Sweep)>,
+    passing: Option<(usize, QueueSweep)>,
     result: Vec<u64>,
 }
 
@@ -64,7 +64,7 @@ impl NodeBarrier {
         if self.passing.is_none() {
             let (tree, memory) = self.barrier.parts();
             self.passing =
-                tree.outcome(memory, &mut self.result).map(|last| (last, Sweep::default()));
+                tree.outcome(memory, &mut self.result).map(|last| (last, QueueSweep::default()));
         }
         self.passing.as_mut().is_some_and(|(_, sweep)| context.router.borrow_mut().sweep(sweep))
     }
@@ -104,7 +104,7 @@ impl Context {
         if far || !self.topology.crowded || !self.topology.shared {
             return Ok((false, None));
         }
-        let now = || self.progress.stopwatch.read(&*self.clock);
+        let now = || self.progress.tick_clock.read(&*self.clock);
         let (start, mut is_over) = (now(), false);
         let (mut turns, mut bursts) = (QUICK_TURNS, 4 * self.topology.members().len());
         while !is_over && turns > 0 && bursts > 0 {

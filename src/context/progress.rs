@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::{Context, Serving};
 use crate::error::Result;
 use crate::ids::Rank;
+use crate::sys::clock::TickClock;
 
 /// The time between trims when no collective causes one.
 const TRIM_TIME: Duration = Duration::from_millis(100);
@@ -22,7 +23,7 @@ pub(super) struct State {
     pub rounds: Cell<u32>,
     trimmed: Cell<Duration>,
     pub last_source: Cell<Rank>,
-    pub stopwatch: crate::sys::clock::Stopwatch,
+    pub tick_clock: TickClock,
     /// For how many more idle rounds to yield at once, as another process seems to want the core.
     pub courtesy: Cell<u32>,
 }

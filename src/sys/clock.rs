@@ -38,14 +38,14 @@ impl Clock for SystemClock {
 /// A clock for statistics, which makes no call once it has learnt the rate of the processor's counter.
 /// After a switch of processes, reading the system's clock costs several misses in the TLB.
 #[derive(Default)]
-pub struct Stopwatch {
+pub struct TickClock {
     /// The first reading, in nanoseconds and in ticks.
     origin: Cell<Option<(u64, u64)>>,
     /// Nanoseconds in 2³² ticks, or 0.
     rate: Cell<u64>,
 }
 
-impl Stopwatch {
+impl TickClock {
     /// Nanoseconds since some fixed moment.
     #[inline(always)]
     pub fn read(&self, clock: &dyn Clock) -> u64 {

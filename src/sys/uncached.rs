@@ -18,8 +18,8 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         let word =
             |at| _mm_stream_si64(to.add(at).cast(), from.add(at).cast::<i64>().read_unaligned());
         let wide = |at| _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-        if len >= 64 && to.addr() % 8 == 0 {
-            if to.addr() % 16 != 0 {
+        if len >= 64 && to.addr().is_multiple_of(8) {
+            if !to.addr().is_multiple_of(16) {
                 word(0);
                 done = 8;
             }

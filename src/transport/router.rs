@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shm::{Shm, Sweep};
+use super::shm::{QueueSweep, Shm};
 use super::{Arrivals, Body, Frame, Head, Port, Receipt, Transport, View};
 use crate::buffer::{Pool, Region, Scratch};
 use crate::error::{Result, error};
@@ -214,7 +214,7 @@ impl Router {
 
     /// Whether the parts have taken every frame that this node's ranks had sent when `sweep` began.
     #[inline]
-    pub fn sweep(&mut self, sweep: &mut Sweep) -> bool {
+    pub fn sweep(&mut self, sweep: &mut QueueSweep) -> bool {
         self.refused.is_none() && self.near.sweep(sweep)
     }
 

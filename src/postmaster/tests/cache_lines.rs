@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::OnceLock;
 
 use super::{Member, job};
-use crate::buffer::witness::{ACCESSES, Access};
+use crate::buffer::witness::{ACCESSES, Touch};
 use crate::ids::Rank;
 use crate::postmaster::{Address, Operand, Operation, Recipient};
 use crate::sys::cpu::CACHE_LINE;
@@ -41,9 +41,9 @@ fn mappings() -> Vec<(Range<usize>, usize)> {
         .collect()
 }
 
-fn tally(accesses: Vec<Access>) -> Lines {
+fn tally(accesses: Vec<Touch>) -> Lines {
     let (mappings, mut lines) = (mappings(), BTreeMap::<usize, [BTreeSet<Rank>; 2]>::new());
-    for Access { rank, addresses, writes } in accesses {
+    for Touch { rank, addresses, writes } in accesses {
         let place = mappings.partition_point(|(range, _)| range.end <= addresses.start);
         let mapping = mappings.get(place).filter(|(range, _)| range.contains(&addresses.start));
         let Some((range, offset)) = mapping else { continue };

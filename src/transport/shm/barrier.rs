@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Shm;
 use super::node_memory::BIDS;
 use super::tree::Tree;
-use super::word::Word;
+use super::word::AtomicWord;
 use crate::buffer::{Loan, Region};
 use crate::error::{Result, bail};
 use crate::ids::Rank;
@@ -44,7 +44,7 @@ impl SharedWords {
 
 /// How far a rank has come in taking all the frames that had been sent to it at some moment.
 #[derive(Default)]
-pub struct Sweep {
+pub struct QueueSweep {
     /// The seats before this one have been seen to.
     seat: u16,
     tries: u32,
@@ -52,7 +52,7 @@ pub struct Sweep {
     chunks: Option<u64>,
 }
 
-impl Sweep {
+impl QueueSweep {
     /// The seat that holds it up.
     pub fn awaited(&self) -> Option<usize> {
         (self.tries > 0 && self.seat != u16::MAX).then_some(self.seat.into())
@@ -122,7 +122,7 @@ impl Shm {
     /// A queue is done with once it has been seen empty. A sender that floods it cannot put that off
     /// for ever, since it is also done with beyond the chunks that it had.
     #[inline]
-    pub(in crate::transport) fn sweep(&mut self, sweep: &mut Sweep) -> bool {
+    pub(in crate::transport) fn sweep(&mut self, sweep: &mut QueueSweep) -> bool {
         self.listen();
         if self.watched.len() > 2 && (sweep.seat, sweep.tries) == (0, 0) {
             // All have something, as a rule. Asked for together, their cache misses overlap.
@@ -134,7 +134,7 @@ impl Shm {
                 || matches!(self.seek(seat.into()), Ok(None));
             let peer = &self.peers[usize::from(seat)];
             if sweep.seat != seat {
-                *sweep = Sweep { seat, ..Sweep::default() };
+                *sweep = QueueSweep { seat, ..QueueSweep::default() };
             }
             let mailbox = || self.memory().map(|memory| memory.mailbox(seat.into(), memory.seat()));
             let is_read = is_empty || sweep.chunks.is_some_and(|had| peer.chunks_received > had);

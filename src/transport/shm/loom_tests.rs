@@ -7,7 +7,7 @@ use loom::sync::Arc;
 use loom::sync::atomic::{AtomicU32, AtomicU64};
 use loom::thread;
 
-use super::mailbox::{Bell, Mailbox};
+use super::mailbox::{Bell, PairMailbox};
 use super::stamp::Stamp;
 use super::tree::Tree;
 use crate::buffer::Loan;
@@ -79,7 +79,7 @@ fn until<T>(mut look: impl FnMut() -> Option<T>) -> T {
 #[test]
 fn loom_a_queue_that_is_opened_twice_is_found_twice_and_a_ring_tells_of_its_detour() {
     loom::model(|| {
-        let shared = Arc::new(([AtomicU64::new(0)], Mailbox::<AtomicU64>::default()));
+        let shared = Arc::new(([AtomicU64::new(0)], PairMailbox::<AtomicU64>::default()));
         let senders = Arc::clone(&shared);
         let sender = thread::spawn(move || {
             let (bell, mailbox) = (Bell(&senders.0), &senders.1);

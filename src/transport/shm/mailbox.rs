@@ -5,12 +5,12 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::word::{Word, ones};
+use super::word::{AtomicWord, ones};
 use crate::buffer::Loan;
 
 pub struct Bell<'a, W>(pub &'a [W]);
 
-impl<W: Word> Bell<'_, W> {
+impl<W: AtomicWord> Bell<'_, W> {
     pub fn ring(&self, seat: usize) {
         // Release: whoever hears it must see the mailbox.
         self.0[seat / 64].set_bits(1 << (seat % 64), Release);
@@ -33,7 +33,7 @@ impl<W: Word> Bell<'_, W> {
 /// What one rank tells one other outside their queue.
 #[derive(Default)]
 #[repr(C)]
-pub struct Mailbox<W> {
+pub struct PairMailbox<W> {
     /// The first chunk of a queue that the receiver has not found yet.
     opening: [W; 3],
     /// How many frames have taken a detour: by now, and by the sender's last arrival at a barrier.
@@ -43,7 +43,7 @@ pub struct Mailbox<W> {
     pub chunks: W,
 }
 
-impl<W: Word> Mailbox<W> {
+impl<W: AtomicWord> PairMailbox<W> {
     /// Offers a queue. The mailbox must be empty.
     pub fn post(&self, chunk: Loan) {
         let [first, rest @ ..] = chunk.brief();

@@ -18,7 +18,7 @@ mod tests;
 mod tree;
 mod word;
 
-pub use barrier::{Barrier, SharedWords, Sweep};
+pub use barrier::{Barrier, QueueSweep, SharedWords};
 pub use node_memory::NodeMemory;
 
 use std::io;
@@ -33,7 +33,7 @@ use crate::sys::limits;
 use crate::sys::shared::SharedFile;
 use peer::{Common, FEW_QUEUES, Peer};
 use queue::Found;
-use word::Word;
+use word::AtomicWord;
 
 #[derive(Default)]
 pub struct Shm {

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::mailbox::{Bell, Mailbox};
+use super::mailbox::{Bell, PairMailbox};
 use crate::buffer::{Arena, Loan, NodeFile};
 use crate::sys::cpu::APART;
 use crate::sys::shared::SharedFile;
@@ -18,24 +18,24 @@ use crate::sys::shared::SharedFile;
 pub const BIDS: usize = 4;
 const COMMON: usize = NodeFile::PREFIX + APART;
 
-type Pair = [AtomicU64; 2];
+type ChannelWords = [AtomicU64; 2];
 type Bid = [AtomicU64; 4];
 
 /// Offsets in a row, which starts with the bell.
-struct Row {
+struct RowLayout {
     bids: usize,
     mailboxes: usize,
     channels: usize,
     size: usize,
 }
 
-impl Row {
+impl RowLayout {
     fn new(seats: usize) -> Self {
         let after = |start: usize, size: usize| (start + size).next_multiple_of(APART);
         let bids = after(0, seats.div_ceil(8));
         let mailboxes = after(bids, BIDS * size_of::<Bid>());
-        let channels = after(mailboxes, seats * size_of::<Mailbox<AtomicU64>>());
-        Self { bids, mailboxes, channels, size: after(channels, seats * size_of::<Pair>()) }
+        let channels = after(mailboxes, seats * size_of::<PairMailbox<AtomicU64>>());
+        Self { bids, mailboxes, channels, size: after(channels, seats * size_of::<ChannelWords>()) }
     }
 }
 
@@ -52,7 +52,7 @@ pub struct NodeMemory {
     pub(super) file: Arc<NodeFile>,
     seat: usize,
     seats: usize,
-    row: Row,
+    row: RowLayout,
     own_bell: OwnBell,
     channels: Mutex<Arena>,
 }
@@ -63,7 +63,7 @@ impl NodeMemory {
         if seats > usize::from(u16::MAX) {
             return Err(io::Error::other("the node has too many ranks"));
         }
-        let row = Row::new(seats);
+        let row = RowLayout::new(seats);
         let start = |seat| COMMON + seat * row.size;
         let file =
             Arc::new(NodeFile::new(file, start(seats), COMMON, start(seat)..start(seat + 1))?);
@@ -88,7 +88,7 @@ impl NodeMemory {
     }
 
     /// Words that start as zeros, for the channels from one seat to another.
-    pub fn channel_words(&self, from: usize, to: usize) -> &Pair {
+    pub fn channel_words(&self, from: usize, to: usize) -> &ChannelWords {
         // SAFETY: the row has a pair here for each seat.
         unsafe { &self.in_row(from, self.row.channels, self.seats)[to] }
     }
@@ -104,7 +104,7 @@ impl NodeMemory {
         Bell(unsafe { self.in_row(seat, 0, self.seats.div_ceil(64)) })
     }
 
-    pub(super) fn mailbox(&self, from: usize, to: usize) -> &Mailbox<AtomicU64> {
+    pub(super) fn mailbox(&self, from: usize, to: usize) -> &PairMailbox<AtomicU64> {
         // SAFETY: the row has a mailbox here for each seat.
         unsafe { &self.in_row(from, self.row.mailboxes, self.seats)[to] }
     }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::node_memory::NodeMemory;
 use super::queue::{Consumer, Found, Marker, Producer};
 use super::stamp::Stamp;
-use super::word::Word;
+use super::word::AtomicWord;
 use crate::buffer::{Loan, Need, Place, Pool, Region};
 use crate::error::Result;
 use crate::ids::Rank;

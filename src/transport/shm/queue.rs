@@ -36,7 +36,7 @@ const DETOURS: u64 = 3;
 /// The start of an entry, or of the line where the next one will be. It lies in a chunk that its queue
 /// keeps mapped, with at least a line to spare. Without a chunk it is one of the two below.
 #[derive(Clone, Copy)]
-struct Entry(NonNull<u8>);
+struct QueueEntry(NonNull<u8>);
 
 /// Where a reader without a queue looks: at nothing, or at a jump that sends it to the mailbox.
 static NOTHING: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
@@ -46,7 +46,7 @@ static LOOK_IN_MAILBOX: [AtomicU64; 4] = {
     entry
 };
 
-impl Entry {
+impl QueueEntry {
     fn of(words: &'static [AtomicU64; 4]) -> Self {
         Self(NonNull::from(words).cast())
     }
@@ -75,7 +75,7 @@ const fn entry_size(body: usize) -> usize {
 
 /// The writing end.
 pub struct Producer {
-    next: Entry,
+    next: QueueEntry,
     /// The bytes left in this chunk, less the line kept for the jump.
     room: usize,
     /// The largest body that is better copied than lent.
@@ -89,7 +89,7 @@ pub struct Producer {
 
 impl Producer {
     pub fn closed(copy_limit: usize) -> Self {
-        let (next, chunk) = (Entry::of(&NOTHING), Region::default());
+        let (next, chunk) = (QueueEntry::of(&NOTHING), Region::default());
         Self { next, room: 0, copy_limit, unanswered: 0, usual: 0, stamp: Stamp::FIRST, chunk }
     }
 
@@ -149,7 +149,7 @@ impl Producer {
         // SAFETY: the entry and the line after it lie in the chunk. Until it is published, the
         // reader looks only at the control word.
         unsafe {
-            self.next = Entry(here.0.add(size));
+            self.next = QueueEntry(here.0.add(size));
             buffer::copy(std::slice::from_raw_parts_mut(here.body(), body.len()), body);
             let words = &mut *here.words();
             (words[0], words[1], words[2]) = (head.words[0], head.words[1], head.words[2]);
@@ -181,7 +181,7 @@ impl Producer {
             spare if spare.size() == size && spare.is_unique() => spare,
             _ => pool.shared_region(size)?,
         };
-        let (loan, first) = (chunk.lend(1)?, Entry(chunk.address()));
+        let (loan, first) = (chunk.lend(1)?, QueueEntry(chunk.address()));
         match self.is_open() {
             true => self.jump(loan, first.control()),
             false => self.stamp.prepare(first.control()),
@@ -226,7 +226,7 @@ pub enum Marker {
 
 /// The reading end.
 pub struct Consumer {
-    next: Entry,
+    next: QueueEntry,
     stamp: Stamp,
     /// The size of the last entry.
     usual: u16,
@@ -237,7 +237,7 @@ pub struct Consumer {
 impl Consumer {
     pub fn closed(source: Rank) -> Self {
         Self {
-            next: Entry::of(&NOTHING),
+            next: QueueEntry::of(&NOTHING),
             stamp: Stamp::FIRST,
             usual: 0,
             source,
@@ -247,12 +247,12 @@ impl Consumer {
 
     /// Whether it can find nothing until it is woken.
     pub fn is_asleep(&self) -> bool {
-        self.next.0 == Entry::of(&NOTHING).0
+        self.next.0 == QueueEntry::of(&NOTHING).0
     }
 
     pub fn wake(&mut self) {
         if self.is_asleep() {
-            self.next = Entry::of(&LOOK_IN_MAILBOX);
+            self.next = QueueEntry::of(&LOOK_IN_MAILBOX);
         }
     }
 
@@ -359,7 +359,7 @@ impl Consumer {
     pub unsafe fn follow(&mut self, pool: &Arc<Pool>, loan: Loan, first: bool) -> Result<()> {
         // SAFETY: `extend` lent the chunk once, for this call.
         self.chunk = unsafe { Region::borrow(pool, loan) }?;
-        self.next = Entry(self.chunk.address());
+        self.next = QueueEntry(self.chunk.address());
         if first {
             self.stamp = Stamp::FIRST
         } else {
@@ -373,7 +373,7 @@ impl Consumer {
         #[cfg(test)]
         buffer::witness::note_bytes(self.next.0.as_ptr(), entry_size(body), false);
         // SAFETY: the sender left at least a line after the entry.
-        self.next = Entry(unsafe { self.next.0.add(entry_size(body)) });
+        self.next = QueueEntry(unsafe { self.next.0.add(entry_size(body)) });
         self.usual = entry_size(body) as u16;
         self.stamp.advance();
     }

@@ -7,7 +7,7 @@
 
 use std::sync::atomic::Ordering;
 
-use super::word::Word;
+use super::word::AtomicWord;
 
 /// The stamp of the next entry. Writer and reader each keep one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl Stamp {
 
     /// Readies the place of the next entry for a reader.
     #[inline(always)]
-    pub fn prepare(self, next: &impl Word) {
+    pub fn prepare(self, next: &impl AtomicWord) {
         if next.get(Ordering::Relaxed) as u16 == self.0 {
             next.set((!self.0).into(), Ordering::Relaxed);
         }
@@ -33,7 +33,7 @@ impl Stamp {
 
     /// Publishes the entry at `here` with a 48-bit `label`. The next entry will be at `next`.
     #[inline(always)]
-    pub fn publish(&mut self, here: &impl Word, next: &impl Word, label: u64) {
+    pub fn publish(&mut self, here: &impl AtomicWord, next: &impl AtomicWord, label: u64) {
         let stamp = *self;
         self.advance();
         self.prepare(next);
@@ -43,7 +43,7 @@ impl Stamp {
 
     /// The label of the entry at `here`, if it has been published.
     #[inline(always)]
-    pub fn peek(&self, here: &impl Word) -> Option<u64> {
+    pub fn peek(&self, here: &impl AtomicWord) -> Option<u64> {
         let word = here.get(Ordering::Acquire);
         (word as u16 == self.0).then_some(word >> 16)
     }

@@ -9,7 +9,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::word::{Word, ones};
+use super::word::{AtomicWord, ones};
 use crate::sys::cpu::APART;
 
 const LARGEST_GROUP: usize = 16;
@@ -75,7 +75,7 @@ impl Tree {
     #[inline]
     pub fn arrive<E>(
         &mut self,
-        memory: &[impl Word],
+        memory: &[impl AtomicWord],
         [words, scratch]: [&mut Vec<u64>; 2],
         mut combine: impl FnMut(&mut Vec<u64>, &[u64]),
         mut spill: impl FnMut(&[u64]) -> Result<(), E>,
@@ -120,7 +120,7 @@ impl Tree {
 
     /// Once all have arrived, the seat that came last. `result` then holds the combined words.
     #[inline(always)]
-    pub fn outcome(&self, memory: &[impl Word], result: &mut Vec<u64>) -> Option<usize> {
+    pub fn outcome(&self, memory: &[impl AtomicWord], result: &mut Vec<u64>) -> Option<usize> {
         let head = memory[0].get(Acquire);
         ((head >> 32) as u32 == self.passes).then(|| {
             read(memory, result);
@@ -129,7 +129,7 @@ impl Tree {
     }
 
     /// The seats that have not arrived, as far as a look at moving counters can tell.
-    pub fn absent(&self, memory: &[impl Word]) -> Vec<usize> {
+    pub fn absent(&self, memory: &[impl AtomicWord]) -> Vec<usize> {
         let mut absent = vec![0];
         for level in self.levels().collect::<Vec<_>>().into_iter().rev() {
             let members_of = |group: usize| {
@@ -146,13 +146,13 @@ impl Tree {
 }
 
 #[inline(always)]
-fn write(slot: &[impl Word], words: &[u64], head: u64) {
+fn write(slot: &[impl AtomicWord], words: &[u64], head: u64) {
     slot[1..].iter().zip(words).for_each(|(word, &value)| word.set(value, Relaxed));
     slot[0].set(head | words.len() as u64, Release);
 }
 
 #[inline(always)]
-fn read(slot: &[impl Word], words: &mut Vec<u64>) {
+fn read(slot: &[impl AtomicWord], words: &mut Vec<u64>) {
     words.clear();
     words.extend(
         slot[1..=usize::from(slot[0].get(Relaxed) as u16)].iter().map(|word| word.get(Relaxed)),

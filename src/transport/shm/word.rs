@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// An atomic word, behind a trait so that loom can check the orderings that the protocols choose.
-pub trait Word {
+pub trait AtomicWord {
     fn get(&self, order: Ordering) -> u64;
     fn set(&self, value: u64, order: Ordering);
     /// These return the value before.
@@ -14,7 +14,7 @@ pub trait Word {
 
 macro_rules! implement_word {
     ($atomic:ty) => {
-        impl Word for $atomic {
+        impl AtomicWord for $atomic {
             #[inline(always)]
             fn get(&self, order: Ordering) -> u64 {
                 #[cfg(test)]
