@@ -17,6 +17,8 @@ const _: () = assert!(PST_REDUCE_SLOTS as usize == SLOTS);
 ///
 /// A handler that fails or is missing stops nothing: the call finishes, then returns
 /// `PST_ERROR_HANDLER`. After `PST_ERROR_TIMEOUT`, calling it again goes on waiting.
+/// `PST_ERROR_MISMATCH`: ranks are in different collectives, or disagree on reductions.
+/// `PST_ERROR_STATE`: an exchange has begun, requests are held, or a peer has abandoned its context.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_exchange(postmaster: *mut PostmasterHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
@@ -24,7 +26,9 @@ pub unsafe extern "C" fn pst_exchange(postmaster: *mut PostmasterHandle) -> Stat
 }
 
 /// The first half of `pst_exchange`, which does not wait. What is sent from now on, on any lane,
-/// belongs to the next step. Collective. Until `pst_exchange_end`, peers may need this rank's calls.
+/// belongs to the next step. Collective. Until `pst_exchange_end`, peers may need this rank's calls of
+/// MPI or of the library; a wait in another context on this thread will do. `PST_ERROR_STATE` as for
+/// `pst_exchange`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_exchange_begin(postmaster: *mut PostmasterHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
@@ -32,7 +36,7 @@ pub unsafe extern "C" fn pst_exchange_begin(postmaster: *mut PostmasterHandle) -
 }
 
 /// Moves a begun exchange along, and says whether `pst_exchange_end` would have to wait no more.
-/// It runs no handler.
+/// It runs no handler. `PST_ERROR_STATE`: no exchange has begun.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_exchange_test(
     postmaster: *mut PostmasterHandle,
@@ -48,7 +52,8 @@ pub unsafe extern "C" fn pst_exchange_test(
 }
 
 /// The second half of `pst_exchange`: waits, and runs the handlers. All ranks must place it alike
-/// among their other collective calls.
+/// among this context's other collective calls. It fails as `pst_exchange` does, and with
+/// `PST_ERROR_STATE` if no exchange has begun.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_exchange_end(postmaster: *mut PostmasterHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle.
@@ -56,7 +61,8 @@ pub unsafe extern "C" fn pst_exchange_end(postmaster: *mut PostmasterHandle) -> 
 }
 
 /// Exchanges until a step in which no rank sent or requested anything. Collective. `steps`, which may
-/// be NULL, gets their number. Reductions ride on the first, and streams gather the items of all.
+/// be NULL, gets their number. Reductions ride on the first, and streams gather the items of all. It
+/// fails as `pst_exchange` does, and reports the first failure of a handler.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_quiesce(postmaster: *mut PostmasterHandle, steps: *mut u64) -> Status {
     // SAFETY: the header's conventions make the caller answer for both pointers.

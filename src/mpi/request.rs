@@ -105,6 +105,11 @@ impl Request {
         check(start(&mut request.0), call).map(|()| request)
     }
 
+    /// Where MPI is to store a new request, for an operation that starts several.
+    pub(super) fn place(&mut self) -> *mut MPI_Request {
+        &mut self.0
+    }
+
     /// Says whether the operation is over.
     #[inline(always)]
     pub(super) fn test(&mut self, call: &str, status: Option<&mut MPI_Status>) -> Result<bool> {

@@ -8,6 +8,7 @@ use super::Comm;
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::memory;
+use crate::mpi::Request;
 use crate::mpi::runtime::{check, check_running};
 
 /// The highest tag that every MPI has. No transport uses it.
@@ -141,21 +142,14 @@ pub(super) unsafe fn collective<T, const N: usize>(
     buffer: Vec<T>,
     call: &str,
     idle: Idle<'_>,
-    start: impl FnOnce(*mut T, &mut [MPI_Request; N]) -> c_int,
+    start: impl FnOnce(*mut T, [*mut MPI_Request; N]) -> c_int,
 ) -> Result<Vec<T>> {
     // A collective cannot be cancelled, so one that is given up keeps its buffer for ever.
     let mut buffer = std::mem::ManuallyDrop::new(buffer);
-    // SAFETY: a constant.
-    let mut requests = [unsafe { sys::RSMPI_REQUEST_NULL }; N];
-    check(start(buffer.as_mut_ptr(), &mut requests), call)?;
+    let mut requests: [Request; N] = std::array::from_fn(|_| Request::default());
+    check(start(buffer.as_mut_ptr(), requests.each_mut().map(Request::place)), call)?;
     for request in &mut requests {
-        loop {
-            let mut done = 0;
-            // SAFETY: `start` made the request, which has not completed yet.
-            check(unsafe { sys::MPI_Test(request, &mut done, sys::RSMPI_STATUS_IGNORE) }, call)?;
-            if done != 0 {
-                break;
-            }
+        while !request.test(call, None)? {
             idle()?;
         }
     }

@@ -113,6 +113,16 @@ impl Actor {
         to: impl Iterator<Item = Rank>,
     ) -> (Address, Vec<u8>) {
         let size = [8, 0, self.roll(40), self.roll(400), self.roll(40_000)][self.roll(41) / 10];
+        self.make_sized(kind, (lane, size), life, to)
+    }
+
+    fn make_sized(
+        &self,
+        kind: Kind,
+        (lane, size): (u32, usize),
+        life: u32,
+        to: impl Iterator<Item = Rank>,
+    ) -> (Address, Vec<u8>) {
         let item = Item {
             kind,
             source: self.own,
@@ -324,9 +334,52 @@ impl Actor {
         );
     }
 
+    /// Some steps that are alike, so that the receives for them stand, and then one that is not.
+    fn break_a_pattern(&self) {
+        let (to, postmaster) = (self.recipient(), &self.member.postmaster);
+        let size = || self.roll(60_000) >> (4 * self.roll(4));
+        let send = |size: usize| {
+            if size > 0 && self.may_send(to) {
+                let ranks = to.ranks(self.own, self.size);
+                let (address, data) = self.make_sized(Kind::Send, (0, size), 0, ranks);
+                postmaster.lanes().open(LaneId(0)).unwrap().send(to, address, &data).unwrap();
+            }
+        };
+        let usual = size();
+        for _ in 0..4 {
+            send(usual);
+            self.exchange_as(false, false, None);
+        }
+        // No handler that could wait for a blocked rank is left after this.
+        self.fence();
+        send([usual, 0, size(), 3 * usual][self.roll(4)]);
+        if self.roll(4) == 0 {
+            self.member.endpoint.sleep(Duration::from_millis(5));
+        }
+        let blocked = Rank(self.roll_alike(2 * self.size) as u32);
+        let may_block = matches!(postmaster.exchange_name().to_bytes(), b"direct");
+        self.exchange_as(false, false, may_block.then_some(blocked));
+        self.fence();
+    }
+
+    /// Stands for an MPI call of the host's that ends once all others have ended the step.
+    fn block_in_mpi(&self) {
+        let (endpoint, returned) = (&self.member.endpoint, self.state().returned);
+        let ended = || self.model.borrow().ranks.iter().filter(|it| it.returned > returned).count();
+        let mut nap = Duration::from_micros(20);
+        while ended() < self.size - 1 {
+            endpoint.fabric().progress(self.own);
+            endpoint.sleep(nap);
+            nap = Duration::from_millis(20).min(nap + nap / 4);
+        }
+    }
+
     fn exchange(&self) {
+        self.exchange_as(self.roll_alike(2) == 0, self.roll_alike(2) == 0, None);
+    }
+
+    fn exchange_as(&self, overlap: bool, reduce: bool, blocked: Option<Rank>) {
         let (postmaster, step) = (&self.member.postmaster, self.state().step);
-        let (overlap, reduce) = (self.roll_alike(2) == 0, self.roll_alike(2) == 0);
         let operand = |rank: Rank| {
             (f64::from(rank.0) - 2.0) * 10_f64.powi((rank.0 as i32 + step as i32) % 2 * 15)
         };
@@ -339,7 +392,11 @@ impl Actor {
                 .unwrap();
         }
         self.state().step += 1;
-        let outcome = if overlap {
+        let outcome = if blocked == Some(self.own) {
+            postmaster.exchange_begin().unwrap();
+            self.block_in_mpi();
+            self.waiting(false, || postmaster.exchange_end())
+        } else if overlap {
             postmaster.exchange_begin().unwrap();
             // A get or flush now could wait for a rank that has ended the step, and blocks.
             (0..self.roll(3))
@@ -437,11 +494,12 @@ impl Actor {
         }
         for _ in 0..12 {
             self.act(8, 2, true);
-            let (choice, blocks) = (self.roll_alike(10), self.roll_alike(2) == 0);
+            let (choice, blocks) = (self.roll_alike(11), self.roll_alike(2) == 0);
             match choice {
                 0..6 => self.exchange(),
                 6 | 7 => self.fence(),
                 8 => self.quiesce(),
+                9 => self.break_a_pattern(),
                 _ => self.steer(),
             }
             // Under `neighbors` a rank further off may still be in an earlier step, and get.

@@ -23,6 +23,8 @@ const SMALL_ROOM: usize = 512;
 const LISTEN_EVERY: u32 = 8;
 /// The polls after which they count as having stopped.
 const QUIET_AFTER: u32 = 64;
+/// If every poll finds one, it is after every so many of them.
+const FLOOD: u64 = 64;
 
 /// A body that travels apart.
 struct Apart {
@@ -104,6 +106,14 @@ impl Inbound {
         self.bodies_awaited > 0
     }
 
+    /// Whether each standing receive has finished, and the last batch to come is still in use.
+    #[inline(always)]
+    pub fn are_all_being_read(&mut self) -> bool {
+        let all = self.unposted.len() == self.receivers.len();
+        let last = self.unposted.last().filter(|_| all).and_then(|&it| self.receivers.get_mut(it));
+        last.is_some_and(|receiver| receiver.is_settled && receiver.block.get_mut().is_none())
+    }
+
     /// Posts the receives that have finished anew. That waits until now, when a batch has usually
     /// been read, so that the next lands in the same memory.
     #[inline(always)]
@@ -151,6 +161,8 @@ impl Inbound {
                 if let Some(envelope) = self.network.test_receive(&mut self.requests[last])? {
                     heard_from(envelope.source);
                     self.take(last, envelope, arrived)?;
+                    // Over TCP a test that finds nothing costs system calls, while this message waits.
+                    tries_of_all = u32::from(last == 1 && self.messages.is_multiple_of(FLOOD));
                     break;
                 }
             }

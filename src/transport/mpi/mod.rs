@@ -37,6 +37,7 @@ const FRAGMENT: usize = if cfg!(test) { 96 << 10 } else { 1 << 30 };
 
 /// How often a patient poll asks MPI. A test takes far less time than the way to it and back.
 const TRIES: u32 = 8;
+const SEND_TRIES: u32 = 32;
 
 pub struct MpiTransport {
     outbound: Outbound,
@@ -51,13 +52,40 @@ impl MpiTransport {
 
     #[inline(never)]
     fn poll_up_to(&mut self, tries: u32, arrived: &mut Arrivals) -> Result<bool> {
-        let moved = self.outbound.is_busy() && self.outbound.poll()?;
+        if self.outbound.is_busy() {
+            return self.poll_both(tries, arrived);
+        }
+        self.poll_inbound(tries, arrived)
+    }
+
+    #[inline(always)]
+    fn poll_inbound(&mut self, tries: u32, arrived: &mut Arrivals) -> Result<bool> {
         // What has come is taken before more is, so a flood waits in MPI, which holds its sender up.
         if !arrived.is_empty() {
             return Ok(true);
         }
-        let tries = if self.outbound.is_busy() { 1 } else { tries };
-        Ok(self.inbound.poll(arrived, tries, |source| self.outbound.note_answer(source))? | moved)
+        self.inbound.poll(arrived, tries, |source| self.outbound.note_answer(source))
+    }
+
+    #[inline(never)]
+    fn poll_both(&mut self, tries: u32, arrived: &mut Arrivals) -> Result<bool> {
+        // A step that has all its batches waits only for its sends. Receives that were posted now
+        // would delay its end, and need a second block each.
+        if tries > 1 && arrived.is_empty() && self.inbound.are_all_being_read() {
+            for _ in 0..SEND_TRIES {
+                if self.outbound.poll()? {
+                    return Ok(true);
+                }
+            }
+        }
+        for _ in 0..tries {
+            // Sends go on even if a receive fails for lack of memory, since they may free some.
+            let received = self.poll_inbound(1, arrived);
+            if self.outbound.poll()? | received? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Posts receives while the sends are on their way. A lack of memory is for `poll` to report.

@@ -78,6 +78,9 @@ impl Outbound {
         if !sender.packer.try_add(&mut self.supplies, head, body) {
             return None;
         }
+        if self.unflushed.pop_if(|last| *last == to).is_some() {
+            sender.unflushed = false;
+        }
         match sender.launch(&*self.network, &mut self.supplies, to, &mut self.finished) {
             Ok(true) => return Some(Receipt::SENT),
             Ok(false) => {}

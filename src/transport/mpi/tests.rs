@@ -15,6 +15,7 @@ struct Party {
     transport: MpiTransport,
     arrived: Arrivals,
     pool: Arc<Pool>,
+    polls: u32,
 }
 
 impl Party {
@@ -25,7 +26,11 @@ impl Party {
     }
 
     fn receive(&mut self) -> Option<Frame> {
-        self.transport.poll(&mut self.arrived).unwrap();
+        self.polls += 1;
+        match self.polls % 3 {
+            0 => self.transport.poll_patiently(&mut self.arrived).unwrap(),
+            _ => self.transport.poll(&mut self.arrived).unwrap(),
+        };
         self.arrived.take()
     }
 }
@@ -35,7 +40,7 @@ fn parties<const N: usize>(weather: Weather) -> (Fabric, [Party; N]) {
     let parties = std::array::from_fn(|rank| {
         let (network, pool) = (Rc::new(fabric.network(Rank(rank as u32), 0)), Pool::new());
         let transport = MpiTransport::new(&network, &pool).unwrap();
-        Party { transport, arrived: Arrivals::default(), pool }
+        Party { transport, arrived: Arrivals::default(), pool, polls: 0 }
     });
     (fabric, parties)
 }
