@@ -12,18 +12,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Child, Context};
 
-struct Listed {
+struct Driven {
     context: *const Context,
     thread: usize,
 }
 
 // SAFETY: the context is used only under the list's lock, by the thread that listed it.
-unsafe impl Send for Listed {}
+unsafe impl Send for Driven {}
 
-static LIST: Mutex<Vec<Listed>> = Mutex::new(Vec::new());
+static LIST: Mutex<Vec<Driven>> = Mutex::new(Vec::new());
 static LISTED: AtomicUsize = AtomicUsize::new(0);
 
-fn list() -> MutexGuard<'static, Vec<Listed>> {
+fn list() -> MutexGuard<'static, Vec<Driven>> {
     LIST.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -49,7 +49,7 @@ impl Child {
         self.overlaps.count.update(|count| count + 1);
         if self.overlaps.thread.load(Relaxed) == 0 {
             let (mut list, thread) = (list(), self.own_thread());
-            list.push(Listed { context: Rc::as_ptr(&self.0), thread });
+            list.push(Driven { context: Rc::as_ptr(&self.0), thread });
             LISTED.store(list.len(), Relaxed);
             self.overlaps.thread.store(thread, Relaxed);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::batch::{self, Base, Cursor};
+use super::batch::{self, Base, FrameCursor};
 use super::{Frame, Head, Port, View};
 use crate::buffer::{Piece, Region};
 use crate::error::{Result, error};
@@ -13,7 +13,7 @@ struct Arrival {
     source: Rank,
     is_batch: bool,
     memory: Piece,
-    next: Cursor,
+    next: FrameCursor,
 }
 
 #[derive(Default)]
@@ -38,14 +38,14 @@ impl Arrivals {
     }
 
     pub fn add_frame(&mut self, Frame { source, head, body }: Frame) {
-        let next = Cursor { head, start: 0, end: body.len() };
+        let next = FrameCursor { head, start: 0, end: body.len() };
         self.queue.push_back(Arrival { source, is_batch: false, memory: body, next });
     }
 
     /// Adds a batch's `frames`, and notes the first one's head in `base`.
     #[inline(always)]
     pub(super) fn add_batch(&mut self, source: Rank, frames: Piece, base: &mut Base) -> Result<()> {
-        let mut next = Cursor::before(base);
+        let mut next = FrameCursor::before(base);
         next.advance(&frames).ok_or_else(batch::damaged)?;
         base.push(&next.head);
         self.queue.push_back(Arrival { source, is_batch: true, memory: frames, next });
@@ -55,7 +55,7 @@ impl Arrivals {
     /// Adds a bare batch of `size` bytes. Its `memory` is not empty, so its address tells it from others.
     #[inline(always)]
     pub(super) fn add_bare(&mut self, source: Rank, memory: Piece, size: usize, base: &mut Base) {
-        let next = Cursor { end: size, ..Cursor::before(base) };
+        let next = FrameCursor { end: size, ..FrameCursor::before(base) };
         base.repeat();
         self.queue.push_back(Arrival { source, is_batch: true, memory, next });
     }

@@ -122,7 +122,7 @@ pub fn stamp(batch: &mut [u8], next_room: u8, has_note: bool) {
 }
 
 /// What a batch says of itself.
-pub struct Contents {
+pub struct Preamble {
     pub next_room: u8,
     /// The bytes at its start that are frames.
     pub frames: usize,
@@ -131,7 +131,7 @@ pub struct Contents {
 }
 
 #[inline(always)]
-pub fn contents(batch: &[u8]) -> Result<Contents> {
+pub fn contents(batch: &[u8]) -> Result<Preamble> {
     let words = buffer::as_words(batch);
     let &first = words.first().ok_or_else(damaged)?;
     let (mut frames, mut apart) = (batch.len(), None);
@@ -141,19 +141,19 @@ pub fn contents(batch: &[u8]) -> Result<Contents> {
             ((frames & !7) - NOTE, Some((Head::from_label(label, words), size as usize)));
     }
     let frames = if first >> SIZE_SHIFT & NO_FRAME == NO_FRAME { 0 } else { frames };
-    Ok(Contents { next_room: (first >> ROOM_SHIFT) as u8, frames, apart })
+    Ok(Preamble { next_room: (first >> ROOM_SHIFT) as u8, frames, apart })
 }
 
 /// A frame in a batch.
 #[derive(Clone, Copy, Default)]
-pub struct Cursor {
+pub struct FrameCursor {
     pub head: Head,
     /// Where its body starts and ends.
     pub start: usize,
     pub end: usize,
 }
 
-impl Cursor {
+impl FrameCursor {
     /// Stands before a batch's first frame.
     #[inline(always)]
     pub fn before(base: &Base) -> Self {
@@ -198,7 +198,7 @@ mod tests {
     fn decode(batch: &[u8], words: [u64; 3]) -> Option<Vec<(Head, Vec<u8>)>> {
         let base = Base { heads: [Head { words, ..Head::default() }; 2], turn: false };
         let frames = &batch[..contents(batch).ok()?.frames];
-        let (mut cursor, mut found) = (Cursor::before(&base), Vec::new());
+        let (mut cursor, mut found) = (FrameCursor::before(&base), Vec::new());
         while !cursor.is_last(frames) {
             cursor.advance(frames)?;
             found.push((cursor.head, frames[cursor.start..cursor.end].to_vec()));

@@ -36,7 +36,7 @@ struct Apart {
 
 /// A rank whose next message does not go to the listener.
 #[derive(Default)]
-struct Receiver {
+struct InLink {
     /// Its place among the receivers.
     place: usize,
     room: Room,
@@ -58,7 +58,7 @@ pub struct Inbound {
     listener: Draft,
     /// The size and source of a batch that the listener holds, if there was no memory to take it.
     heard: Option<Envelope>,
-    receivers: RankMap<Receiver>,
+    receivers: RankMap<InLink>,
     /// The listener's receive, and then one for each receiver, in their order.
     requests: Vec<Request>,
     /// The receivers with no receive posted. It has room for all.
@@ -290,7 +290,7 @@ impl Inbound {
         if receiver.is_awaited() {
             self.unposted.push(source);
         } else {
-            *receiver = Receiver::default();
+            *receiver = InLink::default();
             self.receivers.remove(source);
             self.requests.swap_remove(1 + place);
             if place < self.receivers.len() {
@@ -306,7 +306,7 @@ impl Inbound {
     }
 }
 
-impl Receiver {
+impl InLink {
     #[inline(always)]
     fn is_awaited(&self) -> bool {
         self.room != Room::NONE || self.apart.is_some()

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::STANDING_TAG;
-use super::packer::{Outgoing, Packer, Supplies};
+use super::packer::{OutMessage, Packer, Supplies};
 use crate::buffer::Pool;
 use crate::error::{Error, Result};
 use crate::ids::Rank;
@@ -21,7 +21,7 @@ const COPY_BUDGET: usize = 1 << 20;
 
 /// What is on its way to one rank.
 #[derive(Default)]
-struct Sender {
+struct OutLink {
     packer: Packer,
     /// How many of the queued messages are in flight.
     started: usize,
@@ -37,7 +37,7 @@ pub struct Outbound {
     network: Rc<dyn Network>,
     supplies: Supplies,
     /// The ranks that were sent something lately.
-    senders: RankMap<Sender>,
+    senders: RankMap<OutLink>,
     /// Both have room for all of those.
     unflushed: Vec<Rank>,
     busy: Vec<Rank>,
@@ -186,7 +186,7 @@ impl Outbound {
     }
 }
 
-impl Sender {
+impl OutLink {
     #[inline(always)]
     fn list(&mut self, rank: Rank, busy: &mut Vec<Rank>) {
         if !std::mem::replace(&mut self.busy, true) {
@@ -240,7 +240,7 @@ impl Sender {
             }
             // It stays queued if MPI fails, or the receiver would wait at the gap for ever.
             let Some(message) = self.packer.queue.get_mut(self.started) else { break };
-            let Outgoing { bytes, tag, request, .. } = message;
+            let OutMessage { bytes, tag, request, .. } = message;
             let synchronous = count_unanswered(&mut self.unanswered);
             // SAFETY: the queue keeps the piece until the request is null, and `drop` leaks it.
             *request = unsafe { network.send(to, *tag, bytes.as_ptr(), bytes.len(), synchronous) }?;

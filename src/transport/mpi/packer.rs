@@ -26,7 +26,7 @@ const SMALLEST: usize = 512;
 const KEPT: usize = 8 << 10;
 
 /// A message that has not left yet.
-pub struct Outgoing {
+pub struct OutMessage {
     pub bytes: Piece,
     pub tag: c_int,
     pub request: Request,
@@ -54,7 +54,7 @@ pub struct Supplies {
 #[derive(Default)]
 pub struct Packer {
     /// The closed batches, in order.
-    pub queue: VecDeque<Outgoing>,
+    pub queue: VecDeque<OutMessage>,
     /// The open batch is the first `len` bytes of this, which nothing else refers to meanwhile.
     block: Piece,
     len: usize,
@@ -218,7 +218,7 @@ impl Packer {
     /// Queues the message that `try_close` gave.
     pub fn keep(&mut self, (range, frame): (Range<usize>, u64), request: Request) {
         let bytes = self.block.slice(range);
-        self.queue.push_back(Outgoing { bytes, tag: STANDING_TAG, request, frame });
+        self.queue.push_back(OutMessage { bytes, tag: STANDING_TAG, request, frame });
     }
 
     /// Makes the open batch ready to go where the room says, and gives its place in the block.
@@ -321,7 +321,7 @@ impl Packer {
     }
 
     fn push(&mut self, bytes: Piece, tag: c_int, frame: u64) {
-        self.queue.push_back(Outgoing { bytes, tag, request: Request::default(), frame });
+        self.queue.push_back(OutMessage { bytes, tag, request: Request::default(), frame });
     }
 
     /// Lets go of what has been idle since the last trim. Says whether the packer is as good as new.

@@ -21,7 +21,7 @@ const ALWAYS_EAGER: usize = 2048;
 /// A communicator and a tag.
 type Mailbox = (u32, c_int);
 
-struct Message {
+struct Datagram {
     source: Rank,
     mailbox: Mailbox,
     size: usize,
@@ -31,16 +31,16 @@ struct Message {
     send: Option<u32>,
 }
 
-enum Event {
+enum Stimulus {
     /// The sends held back for this rank may leave.
     Release(Rank),
-    Message(Message),
+    Datagram(Datagram),
     /// A send has been matched; for a rendezvous, by this receive.
     Matched(u32, Option<u32>),
     Data(u32, Vec<u8>),
 }
 
-struct Operation {
+struct InProgress {
     owner: Rank,
     peer: Option<Rank>,
     mailbox: Mailbox,
@@ -55,41 +55,41 @@ struct Operation {
 
 #[derive(Default)]
 struct Station {
-    events: BTreeMap<(Duration, u64), Event>,
+    events: BTreeMap<(Duration, u64), Stimulus>,
     posted: VecDeque<u32>,
-    unexpected: VecDeque<Message>,
+    unexpected: VecDeque<Datagram>,
     held_back: BTreeMap<Rank, Vec<u32>>,
     /// When the last message to each rank arrives, so that the next does not overtake it.
     last_arrival: BTreeMap<Rank, Duration>,
     /// Whether an operation has ended that no test has found yet.
     stirred: bool,
-    traffic: Traffic,
+    traffic: WireCounts,
 }
 
 /// What a rank has sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Traffic {
+pub struct WireCounts {
     pub messages: u64,
     pub bytes: u64,
     /// Messages that came to this rank before their receive was posted.
     pub unexpected: u64,
 }
 
-struct State {
+struct Wires {
     weather: Weather,
     random: fastrand::Rng,
     eager_limit: usize,
     now: Duration,
     serial: u64,
     stations: Vec<Station>,
-    operations: BTreeMap<u32, Operation>,
+    operations: BTreeMap<u32, InProgress>,
     /// The ranks that have new events, and when those are due.
     alerts: Vec<(Rank, Duration)>,
 }
 
 /// The network between all ranks of a job.
 #[derive(Clone)]
-pub struct Fabric(Arc<Mutex<State>>);
+pub struct Fabric(Arc<Mutex<Wires>>);
 
 impl Fabric {
     pub fn new(size: usize, weather: Weather) -> Self {
@@ -98,7 +98,7 @@ impl Fabric {
         let stations = Rank::all(size).map(|_| Station::default()).collect();
         let (now, serial, operations, alerts) = Default::default();
         let state =
-            State { weather, random, eager_limit, now, serial, stations, operations, alerts };
+            Wires { weather, random, eager_limit, now, serial, stations, operations, alerts };
         Self(Arc::new(Mutex::new(state)))
     }
 
@@ -121,7 +121,7 @@ impl Fabric {
         self.with(|state| state.progress(rank));
     }
 
-    pub fn traffic(&self, rank: Rank) -> Traffic {
+    pub fn traffic(&self, rank: Rank) -> WireCounts {
         self.with(|state| state.stations[rank.index()].traffic)
     }
 
@@ -145,35 +145,35 @@ impl Fabric {
         self.with(|state| state.alerts.drain(..).for_each(|(rank, time)| alert(rank, time)));
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+    fn with<T>(&self, work: impl FnOnce(&mut Wires) -> T) -> T {
         off_the_books(|| work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 }
 
-impl State {
+impl Wires {
     fn after_a_delay(&mut self) -> Duration {
         let rough = self.weather.rough;
         self.now + if rough { LATENCY * (1 << self.random.u32(..10)) / 3 } else { LATENCY }
     }
 
-    fn plan(&mut self, rank: Rank, time: Duration, event: Event) {
+    fn plan(&mut self, rank: Rank, time: Duration, event: Stimulus) {
         self.serial += 1;
         self.stations[rank.index()].events.insert((time, self.serial), event);
         self.alerts.push((rank, time));
     }
 
-    fn plan_soon(&mut self, rank: Rank, event: Event) {
+    fn plan_soon(&mut self, rank: Rank, event: Stimulus) {
         let time = self.after_a_delay();
         self.plan(rank, time, event);
     }
 
-    fn add(&mut self, operation: Operation) -> u32 {
+    fn add(&mut self, operation: InProgress) -> u32 {
         self.serial += 1;
         self.operations.insert(self.serial as u32, operation);
         self.serial as u32
     }
 
-    fn operation(&mut self, id: u32) -> &mut Operation {
+    fn operation(&mut self, id: u32) -> &mut InProgress {
         self.operations.get_mut(&id).expect("a request was used after its end")
     }
 
@@ -197,7 +197,7 @@ impl State {
         bytes
     }
 
-    fn start_send(&mut self, send: Operation, to: Rank) -> u32 {
+    fn start_send(&mut self, send: InProgress, to: Rank) -> u32 {
         let (from, size) = (send.owner, send.size);
         let (id, hold) = (self.add(send), self.weather.rough && self.random.u8(..8) == 0);
         let station = &mut self.stations[from.index()];
@@ -207,7 +207,7 @@ impl State {
             Some(sends) => sends.push(id),
             None if hold => {
                 station.held_back.insert(to, vec![id]);
-                self.plan_soon(from, Event::Release(to));
+                self.plan_soon(from, Stimulus::Release(to));
             }
             None => self.depart(id, to),
         }
@@ -215,7 +215,7 @@ impl State {
     }
 
     fn depart(&mut self, id: u32, to: Rank) {
-        let &mut Operation { owner: source, mailbox, size, synchronous, .. } = self.operation(id);
+        let &mut InProgress { owner: source, mailbox, size, synchronous, .. } = self.operation(id);
         let (data, send) = match (size <= self.eager_limit, synchronous) {
             (true, false) => (Some(self.end_send(id)), None),
             (true, true) => (Some(self.operation(id).bytes.clone()), Some(id)),
@@ -225,15 +225,15 @@ impl State {
         let last = self.stations[source.index()].last_arrival.entry(to).or_default();
         *last = earliest.max(*last);
         let time = *last;
-        self.plan(to, time, Event::Message(Message { source, mailbox, size, data, send }));
+        self.plan(to, time, Stimulus::Datagram(Datagram { source, mailbox, size, data, send }));
     }
 
-    fn takes(&self, receive: u32, message: &Message) -> bool {
-        let Operation { peer, mailbox, .. } = &self.operations[&receive];
+    fn takes(&self, receive: u32, message: &Datagram) -> bool {
+        let InProgress { peer, mailbox, .. } = &self.operations[&receive];
         *mailbox == message.mailbox && peer.is_none_or(|peer| peer == message.source)
     }
 
-    fn post(&mut self, receive: Operation) -> u32 {
+    fn post(&mut self, receive: InProgress) -> u32 {
         let (rank, id) = (receive.owner.index(), self.add(receive));
         let place = self.stations[rank].unexpected.iter().position(|it| self.takes(id, it));
         match place.and_then(|place| self.stations[rank].unexpected.remove(place)) {
@@ -243,7 +243,7 @@ impl State {
         id
     }
 
-    fn arrive(&mut self, rank: Rank, message: Message) {
+    fn arrive(&mut self, rank: Rank, message: Datagram) {
         let posted = &self.stations[rank.index()].posted;
         let place = posted.iter().position(|&id| self.takes(id, &message));
         let station = &mut self.stations[rank.index()];
@@ -256,10 +256,10 @@ impl State {
         }
     }
 
-    fn join(&mut self, id: u32, Message { source, size, data, send, .. }: Message) {
+    fn join(&mut self, id: u32, Datagram { source, size, data, send, .. }: Datagram) {
         self.operation(id).matched = Some(Envelope { source, size });
         if let Some(send) = send {
-            self.plan_soon(source, Event::Matched(send, data.is_none().then_some(id)));
+            self.plan_soon(source, Stimulus::Matched(send, data.is_none().then_some(id)));
         }
         match data {
             Some(data) => self.land(id, &data),
@@ -286,19 +286,19 @@ impl State {
             && next.key().0 <= self.now
         {
             match next.remove() {
-                Event::Release(to) => {
+                Stimulus::Release(to) => {
                     let sends = self.stations[rank.index()].held_back.remove(&to);
                     sends.into_iter().flatten().for_each(|id| self.depart(id, to));
                 }
-                Event::Message(message) => self.arrive(rank, message),
-                Event::Matched(send, receive) => {
+                Stimulus::Datagram(message) => self.arrive(rank, message),
+                Stimulus::Matched(send, receive) => {
                     let data = self.end_send(send);
                     if let Some(receive) = receive {
                         let to = self.operation(receive).owner;
-                        self.plan_soon(to, Event::Data(receive, data));
+                        self.plan_soon(to, Stimulus::Data(receive, data));
                     }
                 }
-                Event::Data(receive, data) => self.land(receive, &data),
+                Stimulus::Data(receive, data) => self.land(receive, &data),
             }
         }
     }
@@ -359,11 +359,17 @@ pub struct SimulatedComm {
 }
 
 impl SimulatedComm {
-    fn operation(&self, peer: Option<Rank>, tag: c_int, data: *const u8, size: usize) -> Operation {
+    fn operation(
+        &self,
+        peer: Option<Rank>,
+        tag: c_int,
+        data: *const u8,
+        size: usize,
+    ) -> InProgress {
         assert!((0..=self.largest_tag()).contains(&tag) && c_int::try_from(size).is_ok());
         let (owner, mailbox, address) = (self.rank, (self.communicator, tag), data as usize);
         let (synchronous, bytes, matched, outcome) = Default::default();
-        Operation { owner, peer, mailbox, address, size, synchronous, bytes, matched, outcome }
+        InProgress { owner, peer, mailbox, address, size, synchronous, bytes, matched, outcome }
     }
 }
 
@@ -384,7 +390,7 @@ impl Network for SimulatedComm {
             // SAFETY: the caller's promise.
             let bytes = unsafe { std::slice::from_raw_parts(data, size) }.to_vec();
             let send =
-                Operation { synchronous, bytes, ..self.operation(Some(to), tag, data, size) };
+                InProgress { synchronous, bytes, ..self.operation(Some(to), tag, data, size) };
             let id = state.start_send(send, to);
             Ok(if state.weather.false_receipts {
                 Request::default()
@@ -438,7 +444,7 @@ impl Network for SimulatedComm {
                 message.mailbox == (self.communicator, tag)
                     && from.is_none_or(|from| from == message.source)
             });
-            Ok(found.map(|&Message { source, size, .. }| Envelope { source, size }))
+            Ok(found.map(|&Datagram { source, size, .. }| Envelope { source, size }))
         })
     }
 

@@ -8,7 +8,7 @@ mod heap;
 mod nodes;
 mod tamper;
 
-pub use fabric::{Fabric, Traffic};
+pub use fabric::{Fabric, WireCounts};
 pub use tamper::Tamper;
 
 use std::cell::RefCell;
@@ -91,7 +91,7 @@ impl Endpoint {
         self.world.borrow().fabric.clone()
     }
 
-    pub fn traffic(&self) -> Traffic {
+    pub fn traffic(&self) -> WireCounts {
         self.fabric().traffic(self.rank)
     }
 
