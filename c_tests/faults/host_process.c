@@ -1,6 +1,7 @@
 // Shared memory in a host that closes descriptors, locks its memory, sets limits or uses RDMA.
 // LABEL: native
-// RUN: ranks=3
+// UCX would put its own madvise in the place of the one below.
+// RUN: ranks=3 env=UCX_MEM_MMAP_HOOK_MODE=none
 #define _GNU_SOURCE
 #include "cases.h"
 #include "node_file.h"
