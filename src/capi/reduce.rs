@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use super::context::ContextHandle;
 use super::guard::{Status, array, guard, handle, output};
 use crate::error::{Result, bail, error};
-use crate::reduce::{Arrays, Number, Operation, Run};
+use crate::reduce::{Arrays, DotRun, Number, Operation};
 
 /// The least value. Among floating-point values, -0.0 is below 0.0, and a NaN gives NaN.
 pub const PST_OP_MIN: u32 = 1;
@@ -135,7 +135,7 @@ unsafe fn dots(
         let (x, y) = unsafe {
             (aligned(x, len, "x")?, (!y.is_null()).then(|| aligned(y, len, "y")).transpose()?)
         };
-        Ok(Run { x, y, result: result as usize })
+        Ok(DotRun { x, y, result: result as usize })
     };
     let runs = checked.and_then(|terms| {
         terms.iter().try_for_each(|terms| run(terms).map(drop))?;

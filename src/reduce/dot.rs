@@ -11,7 +11,7 @@ use crate::sys::arithmetic::with_standard_arithmetic;
 
 /// Terms of the result with the number `result`: the products of `x` and `y`, or `x` itself.
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct DotRun<'a> {
     pub x: &'a [f64],
     /// As long as `x`.
     pub y: Option<&'a [f64]>,
@@ -26,7 +26,7 @@ impl Reducer {
         &self,
         context: &Context,
         call: &'static str,
-        runs: Result<impl Iterator<Item = Run<'a>> + Clone>,
+        runs: Result<impl Iterator<Item = DotRun<'a>> + Clone>,
         count: usize,
         mut store: impl FnMut(usize, f64),
     ) -> Result<()> {
@@ -59,9 +59,9 @@ fn each(words: &[u64]) -> impl Iterator<Item = Estimate> {
 }
 
 #[inline(always)]
-fn estimate_each<'a>(runs: impl Iterator<Item = Run<'a>>, words: &mut [u64]) {
+fn estimate_each<'a>(runs: impl Iterator<Item = DotRun<'a>>, words: &mut [u64]) {
     let mut runs = runs.peekable();
-    while let Some(&Run { result, .. }) = runs.peek() {
+    while let Some(&DotRun { result, .. }) = runs.peek() {
         let alike = std::iter::from_fn(|| runs.next_if(|run| run.result == result));
         estimate::of(alike.map(|run| (run.x, run.y)))
             .add_to(&mut words[Estimate::WORDS * result..]);
@@ -85,7 +85,7 @@ fn decide(words: &mut Vec<u64>, count: usize) -> bool {
 #[cold]
 fn sum_exactly<'a>(
     mut meeting: Meeting<'_>,
-    runs: &mut dyn Iterator<Item = Run<'a>>,
+    runs: &mut dyn Iterator<Item = DotRun<'a>>,
     count: usize,
     store: &mut dyn FnMut(usize, f64),
 ) -> Result<()> {
@@ -99,7 +99,7 @@ fn sum_exactly<'a>(
         let words = meeting.prepare(undecided * ExactSum::MOST_WORDS)?;
         sums.resize(undecided, ExactSum::default());
         places.extend((0..count).filter(|&i| results[1 + i] == UNDECIDED));
-        for Run { x, y, result } in runs {
+        for DotRun { x, y, result } in runs {
             let Ok(place) = places.binary_search(&result) else { continue };
             let sum = &mut sums[place];
             match y {

@@ -11,7 +11,7 @@ mod number;
 mod pads;
 mod partial;
 
-pub use dot::Run;
+pub use dot::DotRun;
 pub use exact_sum::{ExactSum, Rounding};
 pub use number::{Arrays, Number, from_least, to_least};
 

@@ -424,7 +424,6 @@ impl Relay {
     ///
     /// # Safety
     /// As for `enter_for_context`.
-    #[allow(dead_code)]
     pub unsafe fn suspend(&self) {
         // SAFETY: the caller's promise.
         unsafe { self.enter_for_context(Switchboard::suspend) };

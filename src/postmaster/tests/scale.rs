@@ -15,7 +15,7 @@ const WARM_UP: u32 = 3;
 
 /// What each rank sends in a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Pattern {
+enum Workload {
     /// 1 KiB to its 26 neighbors in a cube.
     Halo,
     /// 128 bytes to all others, as a neural simulator sends its spikes.
@@ -49,11 +49,11 @@ fn neighbors(rank: Rank, side: usize) -> Vec<i32> {
         .collect()
 }
 
-fn measure(algorithm: &str, pattern: Pattern, size: usize) -> Cost {
-    average(algorithm, pattern, size, 1)
+fn measure(algorithm: &str, workload: Workload, size: usize) -> Cost {
+    average(algorithm, workload, size, 1)
 }
 
-fn average(algorithm: &str, pattern: Pattern, size: usize, steps: u32) -> Cost {
+fn average(algorithm: &str, workload: Workload, size: usize, steps: u32) -> Cost {
     let hosts = (0..size).map(|rank| (rank / RANKS_PER_NODE) as u64).collect();
     let weather = Weather { shared_memory: true, ..Weather::default() };
     let costs = job(hosts, &format!("exchange={algorithm}"), weather, move |member| {
@@ -65,14 +65,14 @@ fn average(algorithm: &str, pattern: Pattern, size: usize, steps: u32) -> Cost {
         };
         postmaster.on_default_message(Some(Box::leak(Box::new(count)))).unwrap();
         let others = Rank::all(size).filter(|&rank| rank != endpoint.rank);
-        let (recipients, bytes, senders): (Vec<_>, _, _) = match pattern {
-            Pattern::Halo => {
+        let (recipients, bytes, senders): (Vec<_>, _, _) = match workload {
+            Workload::Halo => {
                 let peers = neighbors(endpoint.rank, (size as f64).cbrt().round() as usize);
                 postmaster.declare_neighbors(Ok(&peers)).unwrap();
                 (peers.iter().map(|&peer| Recipient::One(Rank(peer as u32))).collect(), 1024, 26)
             }
-            Pattern::Broadcast => (vec![Recipient::Others], 128, size - 1),
-            Pattern::AllToAll => (others.map(Recipient::One).collect(), 256, size - 1),
+            Workload::Broadcast => (vec![Recipient::Others], 128, size - 1),
+            Workload::AllToAll => (others.map(Recipient::One).collect(), 256, size - 1),
         };
         let take_step = |step| {
             // All begin at one moment.
@@ -115,7 +115,7 @@ fn average(algorithm: &str, pattern: Pattern, size: usize, steps: u32) -> Cost {
     let [messages, bytes, all_messages, all_bytes] =
         [messages, bytes, all_messages, all_bytes].map(|sum| sum / steps);
     println!(
-        "simulated: {pattern:?}, {algorithm} on {size} ranks: {messages:.1} messages, {:.1} KiB sent, \
+        "simulated: {workload:?}, {algorithm} on {size} ranks: {messages:.1} messages, {:.1} KiB sent, \
          {rounds} rounds, {} KiB held",
         bytes / 1024.0,
         memory >> 10
@@ -127,31 +127,31 @@ fn average(algorithm: &str, pattern: Pattern, size: usize, steps: u32) -> Cost {
 #[test]
 fn sparse_grows_with_its_peers_and_the_logarithm_of_the_nodes() {
     for (size, log) in [(64, 2), (512, 5)] {
-        let cost = measure("sparse", Pattern::Halo, size);
+        let cost = measure("sparse", Workload::Halo, size);
         assert!(cost.messages <= (2 * 26 + log) as f64 && cost.rounds <= 3 + log, "{cost:?}");
     }
-    assert!(measure("sparse", Pattern::Broadcast, 64).messages >= 96.0);
+    assert!(measure("sparse", Workload::Broadcast, 64).messages >= 96.0);
 }
 
 #[test]
 fn neighbors_does_not_grow() {
     for size in [64, 512] {
-        let cost = measure("neighbors", Pattern::Halo, size);
+        let cost = measure("neighbors", Workload::Halo, size);
         assert!(cost.messages <= 26.0 && cost.rounds == 1, "{cost:?}");
     }
 }
 
 #[test]
 fn direct_sends_one_message_to_each_rank_of_another_node() {
-    for pattern in [Pattern::Halo, Pattern::Broadcast] {
-        let cost = measure("direct", pattern, 64);
+    for workload in [Workload::Halo, Workload::Broadcast] {
+        let cost = measure("direct", workload, 64);
         assert_eq!((cost.messages, cost.rounds), (48.0, 1));
     }
 }
 
 #[test]
 fn by_node_has_no_rank_forward_more_than_twice_its_share() {
-    use Pattern::{AllToAll, Broadcast};
+    use Workload::{AllToAll, Broadcast};
     // Light traffic between few nodes needs few of the stripes, which take turns of 64 steps.
     let jobs = [
         (Broadcast, 32, 8 * 64),
@@ -160,8 +160,8 @@ fn by_node_has_no_rank_forward_more_than_twice_its_share() {
         (AllToAll, 64, 1),
         (AllToAll, 256, 1),
     ];
-    for (pattern, size, steps) in jobs {
-        let (cost, nodes) = (average("by_node", pattern, size, steps), size / RANKS_PER_NODE);
+    for (workload, size, steps) in jobs {
+        let (cost, nodes) = (average("by_node", workload, size, steps), size / RANKS_PER_NODE);
         assert!(cost.messages <= (nodes - 1).div_ceil(RANKS_PER_NODE) as f64, "{cost:?}");
         // A turn begins with a message or two that size the receives.
         assert!(cost.messages * size as f64 <= 2.1 * cost.all_messages, "{cost:?}");
@@ -169,14 +169,14 @@ fn by_node_has_no_rank_forward_more_than_twice_its_share() {
         assert!(cost.rounds <= 2, "{cost:?}");
         // With its record's head and its label, a broadcast crosses to each node once.
         let once = size * (nodes - 1) * (128 + 64);
-        assert!(pattern != Pattern::Broadcast || cost.all_bytes as usize <= once, "{cost:?}");
+        assert!(workload != Workload::Broadcast || cost.all_bytes as usize <= once, "{cost:?}");
     }
 }
 
 #[test]
 fn by_node_sends_a_halo_in_a_message_for_each_pair_of_nodes() {
     for size in [64, 512] {
-        let cost = measure("by_node", Pattern::Halo, size);
+        let cost = measure("by_node", Workload::Halo, size);
         assert!(cost.messages <= 2.0 && cost.rounds <= 4, "{cost:?}");
     }
 }

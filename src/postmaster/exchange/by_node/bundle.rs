@@ -11,21 +11,21 @@ use crate::postmaster::parcel::Label;
 const HEAD: usize = size_of::<Label>();
 
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct BundleEntry<'a> {
     pub label: Label,
     pub bytes: &'a [u8],
 }
 
-impl Entry<'_> {
+impl BundleEntry<'_> {
     pub fn packed_size(&self) -> usize {
         HEAD + padded(self.bytes.len())
     }
 }
 
-pub fn entries(mut bundle: &[u8]) -> impl Iterator<Item = Entry<'_>> + Clone {
+pub fn entries(mut bundle: &[u8]) -> impl Iterator<Item = BundleEntry<'_>> + Clone {
     std::iter::from_fn(move || {
         let label = Label(*buffer::as_words(bundle).first_chunk()?);
-        let entry = Entry { label, bytes: &bundle[HEAD..][..label.flags().into()] };
+        let entry = BundleEntry { label, bytes: &bundle[HEAD..][..label.flags().into()] };
         bundle = &bundle[entry.packed_size()..];
         Some(entry)
     })
@@ -50,7 +50,7 @@ pub fn make(
 pub fn pack<'a>(
     context: &Context,
     place: Place,
-    entries: impl Iterator<Item = Entry<'a>> + Clone,
+    entries: impl Iterator<Item = BundleEntry<'a>> + Clone,
 ) -> Result<Piece> {
     let size = entries.clone().map(|entry| entry.packed_size()).sum();
     make(context, size, place, |mut room| {

@@ -1,7 +1,7 @@
 //! A forwarder's work: joining what its node sends along its stripes, and handing out what comes back.
 
-use super::bundle::{self, Entry, entries};
-use super::gate::Report;
+use super::bundle::{self, BundleEntry, entries};
+use super::gate::GateReport;
 use super::routes::Routes;
 use super::{
     CLOSING, COMMON, CROSSING, HANDED, LEAVING_COMMON, OPERANDS, Round, WHOLE, pass, role,
@@ -22,7 +22,7 @@ const COPIED: usize = 256;
 
 /// An entry for one rank, and where it lies among the frames that the node has given.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Item {
+struct RoutedEntry {
     /// The node and the stripe.
     duty: (u32, u32),
     to: Rank,
@@ -34,7 +34,7 @@ struct Item {
 pub struct Forwarding {
     /// What the node's ranks have given in this step.
     given: Vec<Frame>,
-    items: Vec<Item>,
+    items: Vec<RoutedEntry>,
     /// The forwarders whose closing frames have come.
     closed: Vec<Rank>,
     /// The whole broadcasts that those have announced, less those that have come.
@@ -42,10 +42,10 @@ pub struct Forwarding {
     /// Other nodes' reduction operands.
     pub operands: Operands,
     /// It blames the rank that the latest thing here waited for.
-    pub report: Report,
+    pub report: GateReport,
 }
 
-fn receiver(entry: &Entry<'_>) -> Rank {
+fn receiver(entry: &BundleEntry<'_>) -> Rank {
     match entry.label.to() {
         Recipient::One(rank) => rank,
         _ => entry.label.source(),
@@ -55,7 +55,7 @@ fn receiver(entry: &Entry<'_>) -> Rank {
 impl Forwarding {
     pub fn reset(&mut self) {
         self.closed.clear();
-        self.report = Report::default();
+        self.report = GateReport::default();
         self.operands.clear();
     }
 
@@ -70,7 +70,7 @@ impl Forwarding {
         context: &Context,
         round: &Round,
         routes: &Routes,
-        report: Report,
+        report: GateReport,
         operands: &[u64],
     ) -> Result<()> {
         self.report = report.after(self.report);
@@ -93,8 +93,9 @@ impl Forwarding {
             }
             let count =
                 items.partition_point(|item| item.duty == (duty.node as u32, duty.stripe as u32));
-            let entry =
-                |item: &Item| entries(&self.given[item.frame as usize].body[item.offset..]).next();
+            let entry = |item: &RoutedEntry| {
+                entries(&self.given[item.frame as usize].body[item.offset..]).next()
+            };
             let bundle =
                 bundle::pack(context, Place::Private, items[..count].iter().filter_map(entry))?;
             items = &items[count..];
@@ -112,7 +113,7 @@ impl Forwarding {
             for entry in entries(&given.body) {
                 let to = receiver(&entry);
                 let duty = (topology.node_of(to) as u32, stripe);
-                memory::push(&mut self.items, Item { duty, to, frame, offset })?;
+                memory::push(&mut self.items, RoutedEntry { duty, to, frame, offset })?;
                 offset += entry.packed_size();
             }
         }
@@ -160,7 +161,7 @@ impl Forwarding {
             }
             _ => {
                 let [report, wholes, _] = frame.head.words;
-                self.report = Report::read(report).after(self.report);
+                self.report = GateReport::read(report).after(self.report);
                 self.wholes_due += wholes as i64;
                 memory::push(&mut self.closed, frame.source)?;
                 let (mut rest, mut start) = (entries(&frame.body).peekable(), 0);

@@ -14,14 +14,14 @@ use crate::transport::{Body, Frame};
 
 /// What an arrival says about the step.
 #[derive(Clone, Copy, Default)]
-pub struct Report {
+pub struct GateReport {
     /// The rank that it waited for.
     pub blamed: Rank,
     /// The most bytes that any rank has had forwarded.
     pub volume: u32,
 }
 
-impl Report {
+impl GateReport {
     pub fn read(word: u64) -> Self {
         Self { blamed: Rank(word as u32), volume: (word >> 32) as u32 }
     }
@@ -36,8 +36,8 @@ impl Report {
 }
 
 /// Once it is passed, all ranks of the node have arrived, and this one has the frames that they sent
-/// it before. It combines their words: a [`Report`], and then operands.
-pub struct Gate {
+/// it before. It combines their words: a [`GateReport`], and then operands.
+pub struct NodeGate {
     barrier: Option<NodeBarrier>,
     role: u16,
     /// Without a barrier: the ranks that have come, and their words.
@@ -48,7 +48,7 @@ pub struct Gate {
 
 /// Folds the words of an `earlier` arrival into `words`.
 fn combine(merger: &mut Operands, words: &mut Vec<u64>, earlier: &[u64]) {
-    words[0] = Report::read(words[0]).after(Report::read(earlier[0])).word();
+    words[0] = GateReport::read(words[0]).after(GateReport::read(earlier[0])).word();
     if earlier.len() > 1 {
         let report = words.remove(0);
         merger.combine(words, &earlier[1..]);
@@ -56,7 +56,7 @@ fn combine(merger: &mut Operands, words: &mut Vec<u64>, earlier: &[u64]) {
     }
 }
 
-impl Gate {
+impl NodeGate {
     pub fn open(context: &Context, role: u16) -> Result<Self> {
         let barrier = NodeBarrier::open(context, 1 + Operands::MOST_WORDS)?;
         Ok(Self { barrier, role, came: Vec::new(), words: Vec::new(), merger: Operands::default() })
@@ -93,7 +93,8 @@ impl Gate {
             Some(_) if self.words.is_empty() => self.words.extend(words),
             Some(&latest) => {
                 combine(&mut self.merger, &mut self.words, words);
-                self.words[0] = Report::read(latest).after(Report::read(self.words[0])).word();
+                self.words[0] =
+                    GateReport::read(latest).after(GateReport::read(self.words[0])).word();
             }
             None => {}
         }
@@ -109,11 +110,11 @@ impl Gate {
     }
 
     /// All ranks' report and operands, once it is passed.
-    pub fn result(&self) -> (Report, &[u64]) {
+    pub fn result(&self) -> (GateReport, &[u64]) {
         let words = self.barrier.as_ref().map_or(&self.words[..], NodeBarrier::result);
         words
             .split_first()
-            .map_or_else(Default::default, |(&first, rest)| (Report::read(first), rest))
+            .map_or_else(Default::default, |(&first, rest)| (GateReport::read(first), rest))
     }
 
     /// The rank that came last, once it is passed.

@@ -1,7 +1,7 @@
 //! Joins each node's traffic, so that a step takes a few messages between each pair of nodes.
 //!
 //! 1. Every rank sends to the ranks of its own node, gives its *forwarders* what is for other nodes
-//!    ([`routes`] says which those are), and arrives at the node's first [`Gate`].
+//!    ([`routes`] says which those are), and arrives at the node's first [`NodeGate`].
 //! 2. Once that is passed, each forwarder sends its peers on the other nodes a [`bundle`], even an
 //!    empty one. It hands out what is in theirs, and then arrives at the second gate, where the other
 //!    ranks have gone at once.
@@ -27,9 +27,9 @@ use crate::memory;
 use crate::postmaster::Recipient;
 use crate::postmaster::parcel::{Content, Label, Parcel};
 use crate::transport::{Body, Frame, Head};
-use bundle::{Entry, entries};
+use bundle::{BundleEntry, entries};
 use forward::Forwarding;
-use gate::{Gate, Report};
+use gate::{GateReport, NodeGate};
 use routes::Routes;
 
 /// From this size, the copies that forwarding takes cost more than a message.
@@ -117,8 +117,8 @@ struct Leaving {
 pub struct ByNode {
     routes: Routes,
     stage: Stage,
-    gathered: Gate,
-    finished: Gate,
+    gathered: NodeGate,
+    finished: NodeGate,
     forwarding: Forwarding,
     leaving: Vec<Leaving>,
     /// The sources of the notices that have come.
@@ -134,7 +134,8 @@ pub struct ByNode {
 impl ByNode {
     /// Only while the postmaster is being created.
     pub fn new(context: &Context) -> Result<Self> {
-        let (gathered, finished) = (Gate::open(context, GATHERED), Gate::open(context, FINISHED));
+        let (gathered, finished) =
+            (NodeGate::open(context, GATHERED), NodeGate::open(context, FINISHED));
         let (forwarding, leaving, noticed, frames, words) = Default::default();
         let (routes, stage) = (Routes::new(context.rank(), context.topology())?, Stage::Finished);
         let (gathered, finished) = (gathered?, finished?);
@@ -198,7 +199,7 @@ impl ByNode {
     fn give(&mut self, context: &Context, round: &mut Round, outbox: &[Parcel]) -> Result<()> {
         self.leaving.sort_unstable_by_key(|leaving| leaving.forwarder);
         for run in self.leaving.chunk_by(|one, other| one.forwarder == other.forwarder) {
-            let entries = run.iter().map(|&Leaving { label, place, .. }| Entry {
+            let entries = run.iter().map(|&Leaving { label, place, .. }| BundleEntry {
                 label,
                 bytes: place.map_or(&[], |place| &outbox[place].piece),
             });
@@ -226,7 +227,7 @@ impl ByNode {
             }
         }
         let small = all.filter(|parcel| (1..LARGE).contains(&parcel.piece.len()));
-        let entries = small.map(|parcel| Entry { label: parcel.label, bytes: &parcel.piece });
+        let entries = small.map(|parcel| BundleEntry { label: parcel.label, bytes: &parcel.piece });
         let bundle = bundle::pack(context, Place::PreferShared, entries)?;
         self.volume += bundle.len() * (topology.leaders().len() - 1);
         let mut forwarders = self.routes.exits(topology).iter();
@@ -241,7 +242,7 @@ impl ByNode {
                 match role(&frame) {
                     LEAVING | LEAVING_COMMON => self.forwarding.keep(frame)?,
                     HANDED => {
-                        for Entry { label, bytes } in entries(&frame.body) {
+                        for BundleEntry { label, bytes } in entries(&frame.body) {
                             if bytes.is_empty() {
                                 memory::push(&mut self.noticed, label.source())?;
                                 continue;
@@ -316,7 +317,7 @@ impl Algorithm for ByNode {
         self.words.clear();
         if self.volume > 0 || !round.operands.is_empty() {
             let volume = u32::try_from(self.volume).unwrap_or(u32::MAX);
-            self.words.push(Report { volume, ..Report::default() }.word());
+            self.words.push(GateReport { volume, ..GateReport::default() }.word());
             self.words.extend(&round.operands);
         }
         self.gathered.arrive(context, round, &mut self.words)?;
