@@ -2,6 +2,7 @@
 //! `cargo test scale -- --nocapture` prints the figures.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use super::job;
 use crate::ids::Rank;
@@ -74,9 +75,9 @@ fn average(algorithm: &str, workload: Workload, size: usize, steps: u32) -> Cost
             Workload::Broadcast => (vec![Recipient::Others], 128, size - 1),
             Workload::AllToAll => (others.map(Recipient::One).collect(), 256, size - 1),
         };
-        let take_step = |step| {
-            // All begin at one moment.
-            endpoint.sleep(1000 * step * LATENCY - endpoint.now());
+        let take_step = |step: u32| {
+            // All begin at one moment, long after the set-up and the step before.
+            endpoint.sleep((10 + step) * Duration::from_millis(100) - endpoint.now());
             let (start, before) = (endpoint.now(), endpoint.traffic());
             for &to in &recipients {
                 postmaster
