@@ -10,6 +10,8 @@ use crate::buffer;
 use crate::error::{Result, bail};
 use crate::ids::Rank;
 
+const LANE_BITS: u64 = 0xffff << 16;
+
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub stream: u32,
@@ -45,18 +47,20 @@ impl<'a> Unpacker<'a> {
         Self { words, unit: 8 }
     }
 
-    /// The next run, if it is for `stream`, with the same size of item, and from `lane` or a later one.
+    /// The next run and its lane, if that is `last`'s or a later one, and its entry is otherwise the same.
+    /// Where it ends is then known before it has been read.
     #[inline(always)]
-    pub fn next_in(&mut self, stream: u32, lane: u16) -> Option<(Entry, &'a [u8])> {
-        let entry = Entry::from_word(*self.words.first()?);
-        let follows = entry.stream == stream && entry.count > 0 && entry.lane >= lane;
-        if follows { self.take_run(entry).map(|run| (entry, run)) } else { None }
+    pub fn next_like(&mut self, last: Entry) -> Option<(u16, &'a [u8])> {
+        let word = *self.words.first()?;
+        let lane = Entry::from_word(word).lane;
+        let follows = (word ^ last.word()) & !LANE_BITS == 0 && lane >= last.lane;
+        if follows { self.take_run(last.count).map(|run| (lane, run)) } else { None }
     }
 
     /// Passes the entry that comes next, and its run.
     #[inline(always)]
-    fn take_run(&mut self, entry: Entry) -> Option<&'a [u8]> {
-        let size = self.unit * usize::from(entry.count);
+    fn take_run(&mut self, count: u16) -> Option<&'a [u8]> {
+        let size = self.unit * usize::from(count);
         let (run, rest) = self.words.split_at_checked(1 + size.div_ceil(8))?;
         self.words = rest;
         buffer::as_bytes(run).get(8..8 + size)
@@ -79,7 +83,7 @@ impl<'a> Iterator for Unpacker<'a> {
         loop {
             let entry = Entry::from_word(*self.words.first()?);
             if entry.count > 0 {
-                return self.take_run(entry).map(|run| (entry, self.unit, run));
+                return self.take_run(entry.count).map(|run| (entry, self.unit, run));
             }
             (self.unit, self.words) = (entry.stream as usize, &self.words[1..]);
         }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::lanes::Rules;
-use super::pack::Unpacker;
+use super::pack::{Entry, Unpacker};
 use super::parcel::{Content, Parcel};
 use super::{Host, Postmaster, Recipient};
 pub use crate::abi::Batch;
@@ -153,17 +153,16 @@ impl Streams {
                 fail(error);
                 continue;
             }
-            (items, bytes) = (items + count, bytes + run.len());
-            // The runs that follow are mostly like it, and need none of those checks.
+            // The runs that follow are often like it, and need none of those checks.
             let batches = &mut self.all[place].batches;
             let mut added = 0;
             for room in batches.spare_capacity_mut() {
-                let Some((entry, run)) = runs.next_in(first.stream, lane) else { break };
+                let Some((next_lane, run)) = runs.next_like(Entry { lane, ..first }) else { break };
                 prefetch(run.as_ptr().wrapping_add(FETCH_AHEAD));
-                room.write(batch(entry.lane.into(), entry.count.into(), run));
-                (lane, added) = (entry.lane, added + 1);
-                (items, bytes) = (items + usize::from(entry.count), bytes + run.len());
+                room.write(batch(next_lane.into(), count, run));
+                (lane, added) = (next_lane, added + 1);
             }
+            (items, bytes) = (items + (1 + added) * count, bytes + (1 + added) * run.len());
             // SAFETY: so many have just been written there.
             unsafe { batches.set_len(batches.len() + added) };
         }
