@@ -460,6 +460,9 @@ pst_status pst_halo_destroy(struct pst_halo *halo);
 
 // Queues a copy of `data` on lane 0 for `rank`, whose handler runs in the exchange that ends this
 // step. A broadcast is stored once.
+//
+// `PST_ERROR_ARGUMENT`: `rank` is no declared neighbor. `PST_ERROR_LIMIT`: `max_buffer` or memory is
+// used up. The other sends, reserves and multicasts have the same statuses.
 pst_status pst_send(struct pst_postmaster *postmaster,
                     int rank,
                     uint32_t handler,
@@ -488,7 +491,10 @@ pst_status pst_multicast(struct pst_postmaster *postmaster,
 // Gives the lane `index`, from 0 to 65535: the same one each time. Any thread may call this.
 // Delivery is by source, then lane, then order of sending.
 //
-// No lane may be in use while an exchange begins, or while neighbors are declared.
+// No lane may be in use while an exchange begins, or while neighbors are declared. One may be
+// while the context is abandoned.
+//
+// `PST_ERROR_LIMIT`: `index` is above 65535.
 pst_status pst_lane_open(struct pst_postmaster *postmaster, uint32_t index, struct pst_lane **out);
 
 // `pst_send` on this lane.
@@ -1017,6 +1023,9 @@ pst_status pst_reduced_int64(const struct pst_postmaster *postmaster,
 
 // Gives the stream `id`: the same one each time. Every rank that gets its items must have opened it,
 // with the same `item_size`, before the exchange that brings them.
+//
+// `PST_ERROR_ARGUMENT`: `item_size` is 0, or not what the stream was opened with.
+// `PST_ERROR_LIMIT`: it is above 1 GiB.
 pst_status pst_stream_open(struct pst_postmaster *postmaster,
                            uint32_t id,
                            size_t item_size,
@@ -1024,12 +1033,18 @@ pst_status pst_stream_open(struct pst_postmaster *postmaster,
 
 // Gives `lane`'s writer for `stream`'s items to `rank`: the same one each time. Opening it and
 // pushing are uses of the lane. A broadcast's items are stored once.
+//
+// `PST_ERROR_ARGUMENT`: the stream and the lane are of different postmasters, or `rank` is no declared
+// neighbor.
 pst_status pst_writer_open(struct pst_stream *stream,
                            struct pst_lane *lane,
                            int rank,
                            struct pst_writer **out);
 
 // Appends a copy of `count` items. `item_size` must be the stream's.
+//
+// `PST_ERROR_LIMIT`: `max_buffer` or memory is used up. After an abandon or a failure of the context,
+// pushes go nowhere, and give its error once the writer needs room. The other pushes do the same.
 pst_status pst_push_array(struct pst_writer *writer,
                           const void *items,
                           size_t item_size,

@@ -105,6 +105,9 @@ pub(super) unsafe fn rank_list<'a>(ranks: *const c_int, count: c_int) -> Result<
 
 /// Queues a copy of `data` on lane 0 for `rank`, whose handler runs in the exchange that ends this
 /// step. A broadcast is stored once.
+///
+/// `PST_ERROR_ARGUMENT`: `rank` is no declared neighbor. `PST_ERROR_LIMIT`: `max_buffer` or memory is
+/// used up. The other sends, reserves and multicasts have the same statuses.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_send(
     postmaster: *mut PostmasterHandle,
@@ -176,7 +179,10 @@ pub unsafe extern "C" fn pst_multicast(
 /// Gives the lane `index`, from 0 to 65535: the same one each time. Any thread may call this.
 /// Delivery is by source, then lane, then order of sending.
 ///
-/// No lane may be in use while an exchange begins, or while neighbors are declared.
+/// No lane may be in use while an exchange begins, or while neighbors are declared. One may be
+/// while the context is abandoned.
+///
+/// `PST_ERROR_LIMIT`: `index` is above 65535.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_lane_open(
     postmaster: *mut PostmasterHandle,

@@ -31,6 +31,9 @@ unsafe fn outlet<'a>(writer: *mut WriterHead) -> Result<&'a Outlet> {
 
 /// Gives the stream `id`: the same one each time. Every rank that gets its items must have opened it,
 /// with the same `item_size`, before the exchange that brings them.
+///
+/// `PST_ERROR_ARGUMENT`: `item_size` is 0, or not what the stream was opened with.
+/// `PST_ERROR_LIMIT`: it is above 1 GiB.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_stream_open(
     postmaster: *mut PostmasterHandle,
@@ -49,6 +52,9 @@ pub unsafe extern "C" fn pst_stream_open(
 
 /// Gives `lane`'s writer for `stream`'s items to `rank`: the same one each time. Opening it and
 /// pushing are uses of the lane. A broadcast's items are stored once.
+///
+/// `PST_ERROR_ARGUMENT`: the stream and the lane are of different postmasters, or `rank` is no declared
+/// neighbor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_writer_open(
     stream: *mut StreamHandle,
@@ -68,6 +74,9 @@ pub unsafe extern "C" fn pst_writer_open(
 }
 
 /// Appends a copy of `count` items. `item_size` must be the stream's.
+///
+/// `PST_ERROR_LIMIT`: `max_buffer` or memory is used up. After an abandon or a failure of the context,
+/// pushes go nowhere, and give its error once the writer needs room. The other pushes do the same.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_push_array(
     writer: *mut WriterHead,

@@ -13,13 +13,13 @@ use crate::ids::Rank;
 const LANE_BITS: u64 = 0xffff << 16;
 
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct PackEntry {
     pub stream: u32,
     pub lane: u16,
     pub count: u16,
 }
 
-impl Entry {
+impl PackEntry {
     #[inline(always)]
     pub fn item_size(size: usize) -> Self {
         Self { stream: size as u32, lane: 0, count: 0 }
@@ -50,9 +50,9 @@ impl<'a> Unpacker<'a> {
     /// The next run and its lane, if that is `last`'s or a later one, and its entry is otherwise the same.
     /// Where it ends is then known before it has been read.
     #[inline(always)]
-    pub fn next_like(&mut self, last: Entry) -> Option<(u16, &'a [u8])> {
+    pub fn next_like(&mut self, last: PackEntry) -> Option<(u16, &'a [u8])> {
         let word = *self.words.first()?;
-        let lane = Entry::from_word(word).lane;
+        let lane = PackEntry::from_word(word).lane;
         let follows = (word ^ last.word()) & !LANE_BITS == 0 && lane >= last.lane;
         if follows { self.take_run(last.count).map(|run| (lane, run)) } else { None }
     }
@@ -76,12 +76,12 @@ impl<'a> Unpacker<'a> {
 }
 
 impl<'a> Iterator for Unpacker<'a> {
-    type Item = (Entry, usize, &'a [u8]);
+    type Item = (PackEntry, usize, &'a [u8]);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let entry = Entry::from_word(*self.words.first()?);
+            let entry = PackEntry::from_word(*self.words.first()?);
             if entry.count > 0 {
                 return self.take_run(entry.count).map(|run| (entry, self.unit, run));
             }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::lanes::Rules;
-use super::pack::{Entry, Unpacker};
+use super::pack::{PackEntry, Unpacker};
 use super::parcel::{Content, Parcel};
 use super::{Host, Postmaster, Recipient};
 pub use crate::abi::Batch;
@@ -157,7 +157,9 @@ impl Streams {
             let batches = &mut self.all[place].batches;
             let mut added = 0;
             for room in batches.spare_capacity_mut() {
-                let Some((next_lane, run)) = runs.next_like(Entry { lane, ..first }) else { break };
+                let Some((next_lane, run)) = runs.next_like(PackEntry { lane, ..first }) else {
+                    break;
+                };
                 prefetch(run.as_ptr().wrapping_add(FETCH_AHEAD));
                 room.write(batch(next_lane.into(), count, run));
                 (lane, added) = (next_lane, added + 1);

@@ -6,14 +6,14 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::queue::{Queue, Route};
+use super::queue::{Queue, QueueRoute};
 use super::{Lane, Outlet, Rules, Sent};
 use crate::buffer::{self, Piece, padded};
 use crate::error::{Result, error};
 use crate::ids::{LaneId, Rank};
 use crate::memory;
 use crate::postmaster::Recipient;
-use crate::postmaster::pack::Entry;
+use crate::postmaster::pack::PackEntry;
 use crate::postmaster::parcel::{Content, Label, Parcel};
 
 /// The longest run that is joined. Copying so much takes less time than a parcel of its own.
@@ -68,7 +68,7 @@ impl Packs {
         if !std::mem::replace(&mut pack.open, true) {
             self.open.push(to);
         }
-        pack.grow(rules, Route { to, is_joined: true }, size)
+        pack.grow(rules, QueueRoute { to, is_joined: true }, size)
     }
 
     /// Ends the run of one pack, which stays open.
@@ -99,14 +99,14 @@ impl Packs {
     fn recycle(&mut self, rules: &Rules) {
         self.listed.retain(|&to| {
             let pack = &mut self.queues[Self::place(to)];
-            pack.listed = pack.recycle(rules, Route { to, is_joined: true }, false);
+            pack.listed = pack.recycle(rules, QueueRoute { to, is_joined: true }, false);
             pack.listed
         });
     }
 }
 
 #[inline(always)]
-fn append(pack: &mut Queue, entry: Entry, run: &[u8]) -> Result<()> {
+fn append(pack: &mut Queue, entry: PackEntry, run: &[u8]) -> Result<()> {
     let room = pack.writer.claim_noting(8 + padded(run.len()), 0);
     let (word, rest) = room.ok_or_else(|| error!(Internal, "a pack has no room"))?.split_at_mut(8);
     word.copy_from_slice(&entry.word().to_ne_bytes());
@@ -159,7 +159,7 @@ impl Joiner {
             return memory::push(outbox, parcel);
         }
         let entry =
-            Entry { stream: 0, lane: parcel.label.lane().0 as u16, count: (size / 8) as u16 };
+            PackEntry { stream: 0, lane: parcel.label.lane().0 as u16, count: (size / 8) as u16 };
         append(packs.with_room(rules, to, 8 + size)?, entry, &parcel.piece)
     }
 
@@ -168,7 +168,7 @@ impl Joiner {
     pub fn try_add_items(
         &mut self,
         to: Rank,
-        entry: Entry,
+        entry: PackEntry,
         item_size: usize,
         words: [u64; 4],
         size: usize,
@@ -200,9 +200,9 @@ impl Joiner {
         let pack = self.items.with_room(&self.rules, to, 16 + padded(run.len()))?;
         if pack.writer.note != item_size {
             pack.writer.note = item_size;
-            append(pack, Entry::item_size(item_size), &[])?;
+            append(pack, PackEntry::item_size(item_size), &[])?;
         }
-        append(pack, Entry { stream, lane: lane.0 as u16, count }, run)?;
+        append(pack, PackEntry { stream, lane: lane.0 as u16, count }, run)?;
         self.count(to, count.into(), run.len());
         Ok(())
     }

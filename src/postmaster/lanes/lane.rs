@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::joiner::Joiner;
 use super::messages::{MessageQueues, ONE_MESSAGE};
 use super::queue::Queue;
-use super::roster::Roster;
+use super::roster::AwakeOutlets;
 use super::{Outlet, Rules, Sent};
 use crate::abi::QueueTable;
 use crate::error::{Result, bail};
@@ -156,7 +156,7 @@ impl Lane {
     }
 
     #[inline(always)]
-    pub(super) fn hand_over_woken(&self, roster: &mut Roster) -> Result<()> {
+    pub(super) fn hand_over_woken(&self, roster: &mut AwakeOutlets) -> Result<()> {
         let woken = &mut self.outlets.borrow_mut().woken;
         if !woken.is_empty() {
             // SAFETY: the roster belongs to the `Lanes` that this lane and its outlets do.
@@ -177,7 +177,7 @@ impl Lane {
     #[inline(always)]
     pub(super) fn seal(
         &self,
-        roster: &mut Roster,
+        roster: &mut AwakeOutlets,
         joiner: &mut Joiner,
         outbox: &mut Vec<Parcel>,
     ) -> Result<()> {

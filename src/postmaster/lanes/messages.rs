@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::joiner::{JOINED, Joiner};
-use super::queue::{Queue, Route};
+use super::queue::{Queue, QueueRoute};
 use super::{Rules, Sent};
 use crate::buffer::{self, Piece};
 use crate::error::{Error, Result, bail, error};
@@ -77,8 +77,8 @@ struct Books {
 impl Books {
     /// The first lane's messages leave as they lie, since most programs have no other.
     #[inline(always)]
-    fn route(&self, to: Recipient) -> Route {
-        Route { to, is_joined: self.id != LaneId(0) }
+    fn route(&self, to: Recipient) -> QueueRoute {
+        QueueRoute { to, is_joined: self.id != LaneId(0) }
     }
 
     #[inline(always)]

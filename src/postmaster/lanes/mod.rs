@@ -32,7 +32,7 @@ use crate::memory;
 use crate::sys::cpu::prefetch;
 use joiner::Joiner;
 use messages::MessageQueues;
-use roster::Roster;
+use roster::AwakeOutlets;
 
 /// A parcel's label has 16 bits for its lane.
 pub const LANES: u32 = 1 << 16;
@@ -94,7 +94,7 @@ pub struct Lanes {
     others: Mutex<Vec<LaneGroup>>,
     has_others: AtomicBool,
     joiner: RefCell<Joiner>,
-    roster: RefCell<Roster>,
+    roster: RefCell<AwakeOutlets>,
     /// Whether the joiner or the roster holds anything.
     is_joining: Cell<bool>,
 }

@@ -4,11 +4,11 @@ use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 
 use super::joiner::{JOINED, Joiner};
-use super::queue::{Queue, Route};
+use super::queue::{Queue, QueueRoute};
 use super::{Lane, Rules};
 use crate::error::{Result, bail, error};
 use crate::ids::LaneId;
-use crate::postmaster::pack::Entry;
+use crate::postmaster::pack::PackEntry;
 use crate::postmaster::parcel::Parcel;
 use crate::postmaster::{Recipient, Stream};
 use crate::sys::cpu::prefetch_to_write;
@@ -61,8 +61,8 @@ impl Outlet {
         unsafe { &mut *self.queue.get() }
     }
 
-    fn route(&self) -> Route {
-        Route { to: self.to, is_joined: true }
+    fn route(&self) -> QueueRoute {
+        QueueRoute { to: self.to, is_joined: true }
     }
 
     #[inline(always)]
@@ -136,7 +136,7 @@ impl Outlet {
             return false;
         };
         let count = if size == item_size { 1 } else { size as u16 / item_size as u16 };
-        let entry = Entry { stream: self.stream, lane: lane.0 as u16, count };
+        let entry = PackEntry { stream: self.stream, lane: lane.0 as u16, count };
         let is_added = joiner.try_add_items(rank, entry, item_size, [a, b, c, d], size);
         if is_added {
             self.wakeful.set(SLEEP_AFTER);

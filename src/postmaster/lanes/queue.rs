@@ -22,13 +22,13 @@ const SMALLEST: usize = 192;
 
 /// Where a queue's runs go.
 #[derive(Clone, Copy)]
-pub struct Route {
+pub struct QueueRoute {
     pub to: Recipient,
     /// Whether small runs are copied before they leave. The queue then starts small, in private memory.
     pub is_joined: bool,
 }
 
-impl Route {
+impl QueueRoute {
     /// The size of the block to take for `wanted` bytes, and its place.
     #[inline(always)]
     fn block(self, rules: &Rules, wanted: usize) -> (usize, Place) {
@@ -68,7 +68,7 @@ impl Queue {
     pub fn make_room(
         &mut self,
         rules: &Rules,
-        route: Route,
+        route: QueueRoute,
         size: usize,
         seal: impl FnOnce(&mut Self),
     ) -> Result<()> {
@@ -102,7 +102,7 @@ impl Queue {
     }
 
     /// Lets the writer take `size` more bytes that have been accepted already, in one piece with its run.
-    pub fn grow(&mut self, rules: &Rules, route: Route, size: usize) -> Result<()> {
+    pub fn grow(&mut self, rules: &Rules, route: QueueRoute, size: usize) -> Result<()> {
         if size > self.writer.spare() {
             let used = self.writer.run().len();
             let (roomy, place) =
@@ -178,7 +178,7 @@ impl Queue {
     /// Readies the queue for the next step, once this one's pieces have been handed on. Afterwards it
     /// shares no block with them. Returns whether it still has one.
     #[inline(always)]
-    pub fn recycle(&mut self, rules: &Rules, route: Route, arm: bool) -> bool {
+    pub fn recycle(&mut self, rules: &Rules, route: QueueRoute, arm: bool) -> bool {
         let used = std::mem::take(&mut self.sealed);
         rules.refund(std::mem::take(&mut self.charged));
         let guess = self.guess as usize;
@@ -195,7 +195,7 @@ impl Queue {
     }
 
     #[inline(never)]
-    fn renew(&mut self, rules: &Rules, route: Route, used: usize) -> bool {
+    fn renew(&mut self, rules: &Rules, route: QueueRoute, used: usize) -> bool {
         let guess = self.guess as usize;
         self.small_steps = if used <= guess / 8 { self.small_steps.saturating_add(1) } else { 0 };
         let resize = used > guess || self.small_steps == SHRINK_AFTER;

@@ -11,17 +11,17 @@ use crate::postmaster::parcel::Parcel;
 /// How many outlets are fetched ahead of the one being sealed.
 const FETCH_AHEAD: usize = 16;
 
-type Listed = (NonNull<Outlet>, LaneId);
+type LanesOutlet = (NonNull<Outlet>, LaneId);
 
 /// Both lists are in order of lane, which spares receivers the sorting of their batches.
 #[derive(Default)]
-pub struct Roster {
-    awake: Vec<Listed>,
+pub struct AwakeOutlets {
+    awake: Vec<LanesOutlet>,
     /// Those that have woken in this step. `awake` has room for them.
-    admitted: Vec<Listed>,
+    admitted: Vec<LanesOutlet>,
 }
 
-impl Roster {
+impl AwakeOutlets {
     pub fn is_empty(&self) -> bool {
         self.awake.is_empty() && self.admitted.is_empty()
     }
