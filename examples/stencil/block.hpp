@@ -1,4 +1,5 @@
-// One rank's block of a 3-D grid, inside a layer of ghost cells.
+// One rank's block of a 3-D grid, inside a layer of ghost cells. The grid is a ring: its two ends along
+// x are joined, and it has walls along y and z.
 #ifndef EXAMPLES_STENCIL_BLOCK_HPP
 #define EXAMPLES_STENCIL_BLOCK_HPP
 
@@ -35,9 +36,10 @@ class Block {
             const std::size_t axis = static_cast<std::size_t>(tag / 2);
             const std::size_t slow = axis == 0 ? 1 : 0, fast = axis == 2 ? 1 : 2;
             const std::int64_t way = tag % 2 ? 1 : -1, beyond = place[axis] + way;
-            if (beyond < 0 || beyond == grid[axis]) continue;
+            if (axis > 0 && (beyond < 0 || beyond == grid[axis])) continue;
+            const std::int64_t shift = (beyond + grid[axis]) % grid[axis] - place[axis];
             const std::int64_t edge = first() + (way > 0 ? size_[axis] - 1 : 0) * strides_[axis];
-            sides_.push_back({static_cast<int>(rank + way * rank_strides[axis]), tag, edge,
+            sides_.push_back({static_cast<int>(rank + shift * rank_strides[axis]), tag, edge,
                               edge + way * strides_[axis], {size_[slow], size_[fast]},
                               {strides_[slow], strides_[fast]}});
         }

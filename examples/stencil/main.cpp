@@ -14,7 +14,7 @@ enum class Mode { postillion, mpi, compare };
 struct Options {
     Problem problem;
     std::string mode = "postillion", settings;
-    int rounds = 15;
+    int rounds = 9;
 };
 
 Block block_of(const Options &options, int rank, int ranks) {
@@ -123,10 +123,10 @@ int main(int argc, char **argv) {
     stencil::Options options;
     stencil::Problem &problem = options.problem;
     example::Program program(
-        "stencil", "Heats a 3-D grid in implicit steps, each solved by conjugate gradients. On Postillion\n"
+        "stencil", "Heats a 3-D ring in implicit steps, each solved by conjugate gradients. On Postillion\n"
                    "the result has the same bits on any number of ranks. On plain MPI it has not.");
     program.text("--mode", "MODE", options.mode, "postillion, mpi, or compare to time both");
-    program.number("--x", "N", problem.cells[0], 1, 20000, "cells along the slowest axis");
+    program.number("--x", "N", problem.cells[0], 1, 20000, "cells around the ring");
     program.number("--y", "N", problem.cells[1], 1, 20000, "cells along the middle axis");
     program.number("--z", "N", problem.cells[2], 1, 20000, "cells along the fastest axis");
     program.number("--steps", "N", problem.steps, 1, 1e9, "time steps");

@@ -64,7 +64,7 @@ class OnMpi {
 
     void begin(Field &field) {
         field_ = field.data();
-        if (!sides_.empty()) MPI_Startall(static_cast<int>(sides_.size()), requests_.data());
+        MPI_Startall(static_cast<int>(sides_.size()), requests_.data());
         for (std::size_t s = 0; s < sides_.size(); ++s) {
             pair_up(sides_[s], field_ + sides_[s].edge, out_[s].data(),
                     [](double cell, double &packed) { packed = cell; });

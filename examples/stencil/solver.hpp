@@ -13,7 +13,7 @@
 namespace stencil {
 
 struct Problem {
-    Triple cells{16, 8, 8};
+    Triple cells{24, 24, 24};
     int steps = 200;
     double diffusion = 2, tolerance = 1e-10;
 };
