@@ -57,6 +57,7 @@ pub struct Desk {
     /// The ranks that have given up their contexts, and why.
     departed: Mutex<FxHashMap<Rank, Error>>,
     has_departed: AtomicBool,
+    is_short: AtomicBool,
 }
 
 fn pair(taker: Weak<dyn Taker>, offer: Offer) {
@@ -70,7 +71,18 @@ impl Desk {
     pub fn new(own: Rank, node: Option<Node>) -> Self {
         let (serials, matching, deserted, has_deserted, departed, has_departed) =
             Default::default();
-        Self { own, node, serials, matching, deserted, has_deserted, departed, has_departed }
+        let is_short = AtomicBool::new(false);
+        Self {
+            own,
+            node,
+            serials,
+            matching,
+            deserted,
+            has_deserted,
+            departed,
+            has_departed,
+            is_short,
+        }
     }
 
     /// Has `make` make and offer this rank's next channel to `peer`. One that fails takes no turn.
@@ -121,7 +133,14 @@ impl Desk {
             node.collect(peer, &mut *matching, make_room, add)
         });
         matching.pair_up(peer, pair);
+        self.is_short.store(collected.is_err(), Relaxed);
         collected
+    }
+
+    /// Whether the last look for offers found no memory for one. It says so once.
+    #[inline(always)]
+    pub fn was_short(&self) -> bool {
+        self.is_short.load(Relaxed) && self.is_short.swap(false, Relaxed)
     }
 
     /// Notes that a receiver from `peer` has been destroyed, whose offer may be yet to come.

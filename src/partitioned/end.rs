@@ -394,10 +394,11 @@ impl End {
         Ok(self.is_forsaken(caller))
     }
 
-    /// Fails while MPI's traffic is held up for lack of memory. The round goes on once there is some.
+    /// Fails while MPI's traffic or an offer is held up for lack of memory. The round goes on once there is some.
     #[inline(always)]
     pub(super) fn check_memory(&self) -> Result<()> {
-        if self.engine.relay.is_short() { Err(Error::no_memory()) } else { Ok(()) }
+        let is_short = self.engine.relay.is_short() || self.engine.desk.was_short();
+        if is_short { Err(Error::no_memory()) } else { Ok(()) }
     }
 
     /// Whether the peer has given up its context. A line hears of that in order with its rounds.

@@ -11,7 +11,7 @@ use super::engine::Engine;
 use super::flags::Takes;
 use super::over_mpi::ReceiveLine;
 use super::staging::{Board, Geometry, Receipt, Verdict, lock};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
 
@@ -124,8 +124,12 @@ impl Receiver {
     fn pair(&self, engine: &Engine) -> Result<Option<&Incoming>> {
         if self.way.get().is_none() {
             let departure = engine.desk.departure(self.peer);
-            let looked = engine.desk.collect(self.peer).and_then(|()| engine.relay.check());
-            if let Some(failure) = looked.err().or(departure) {
+            let failure = match engine.desk.collect(self.peer) {
+                // The desk says so to the call that waits, and the next one tries again.
+                Err(why) if why.kind() == ErrorKind::Limit => None,
+                looked => looked.and_then(|()| engine.relay.check()).err().or(departure),
+            };
+            if let Some(failure) = failure {
                 self.fail_unless_paired(|| failure);
             }
         }
@@ -189,8 +193,14 @@ impl Receiver {
             // Its sender raises the flags in order, and there is nothing to copy.
             Some(Incoming::Board(board, _)) if self.buffer.is_none() => {
                 let (signals, pieces) = (board.signals(round), board.geometry().pieces());
-                Ok(signals.raised(pieces - 1..pieces) != 0
-                    || self.not_yet(engine, round, signals.has_ended())?)
+                if signals.raised(pieces - 1..pieces) == 0 {
+                    return self.not_yet(engine, round, signals.has_ended());
+                }
+                if self.checked.load(Relaxed) == 0 {
+                    self.checked.store(1, Relaxed);
+                    board.fetch_to_read(round);
+                }
+                Ok(true)
             }
             Some(Incoming::Board(board, takes)) => Ok(self.take_in_turn(board, takes, round)
                 || self.not_yet(engine, round, board.signals(round).has_ended())?),

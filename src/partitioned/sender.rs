@@ -198,7 +198,12 @@ impl Sender {
             }
             Outgoing::Board(board, _) => {
                 let receipt = board.signals(round).receipt();
-                (receipt, receipt.taken + 1 >= round)
+                let has_free_slot = receipt.taken + 1 >= round;
+                // The thread that waits for a packed round is the one that fills the next.
+                if has_free_slot && self.is_packed() {
+                    board.fetch_to_fill(round + 1);
+                }
+                (receipt, has_free_slot)
             }
             Outgoing::Line(line) => {
                 engine.relay.check()?;

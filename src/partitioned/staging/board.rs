@@ -21,7 +21,7 @@ use crate::sys::uncached;
 pub(super) const AHEAD: usize = 1024;
 
 /// A smaller partition cannot repay the fence that follows uncached stores.
-const UNCACHED_BYTES: usize = 4 << 10;
+const UNCACHED_BYTES: usize = 2 << 10;
 
 /// Whose memory a board is.
 enum Home {
@@ -45,6 +45,8 @@ pub struct Board {
     pieces: usize,
     bell_count: usize,
     pub(super) slots: [BoardSlot; 2],
+    /// The latest round whose first lines the sender has asked for.
+    fetched: AtomicU64,
     trial: StoreTrial,
     /// Whether the trial runs. Otherwise all stores are ordinary.
     has_trial: bool,
@@ -122,7 +124,17 @@ impl Board {
             && geometry.partition_bytes() >= UNCACHED_BYTES
             && matches!(home, Home::Own { .. });
         let (header, trial) = (start.cast(), StoreTrial::default());
-        Self { header, geometry, pieces, bell_count, slots, trial, has_trial, home }
+        Self {
+            header,
+            geometry,
+            pieces,
+            bell_count,
+            slots,
+            fetched: 0.into(),
+            trial,
+            has_trial,
+            home,
+        }
     }
 
     #[inline(always)]
@@ -210,23 +222,37 @@ impl Board {
         unsafe { to.unpack(bytes, place) };
     }
 
-    /// Starts a round at the sender, and asks for the first lines that it will write, which the
-    /// receiver's cache has.
+    /// Starts a round at the sender.
     #[inline]
     pub fn prepare(&self, round: u64) {
-        let slot = self.slot_of(round);
         if self.has_trial {
             self.trial.start(round);
         }
-        if self.trial.stores() == Stores::Uncached {
+        self.fetch_to_fill(round);
+    }
+
+    /// Asks, once, for the first lines that `round` will write, which the receiver's cache has. The
+    /// receiver has taken the slot's last round.
+    #[inline]
+    pub fn fetch_to_fill(&self, round: u64) {
+        if self.fetched.load(Ordering::Relaxed) == round || self.trial.stores() == Stores::Uncached
+        {
             return;
         }
+        self.fetched.store(round, Ordering::Relaxed);
+        let slot = self.slot_of(round);
         if self.has_bells() {
             cpu::prefetch_to_write(slot.flags);
         }
         for offset in (0..self.geometry.total().min(AHEAD)).step_by(CACHE_LINE) {
             cpu::prefetch_to_write(slot.data.wrapping_add(offset));
         }
+    }
+
+    /// Asks for the first lines of a whole round, all at once, which a strided loop would not.
+    #[inline]
+    pub fn fetch_to_read(&self, round: u64) {
+        cpu::prefetch_all(self.slot(round), self.geometry.total());
     }
 }
 
