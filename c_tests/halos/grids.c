@@ -182,7 +182,7 @@ static void scattered_items_of_any_size_travel_one_way(void) {
         int next = rank + 1 < size ? rank + 1 : MPI_PROC_NULL, last = rank ? rank - 1 : MPI_PROC_NULL;
         CHECK_OK(pst_halo_indexed(halo, PST_HALO_SEND, next, 0, 0, from, ITEMS));
         CHECK_OK(pst_halo_indexed(halo, PST_HALO_RECEIVE, last, 0, 1, to, ITEMS));
-        for (size_t step = 0; step < 4; step++) {
+        for (size_t step = 0; step < 8; step++) {
             for (size_t at = 0; at < ITEMS * *item; at++) out[at] = (unsigned char)(at % 251 + step);
             CHECK_OK(pst_halo_begin(halo, (void *[]){out, in}, 2));
             CHECK_OK(pst_halo_end(halo));

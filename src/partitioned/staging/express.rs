@@ -59,8 +59,7 @@ impl Express {
         if partition >= self.count {
             return None;
         }
-        let (BoardSlot { data, flags, bells }, each) =
-            (&self.slots[(round % 2) as usize], self.each);
+        let (BoardSlot { data, flags, .. }, each) = (&self.slots[(round % 2) as usize], self.each);
         let (from, to) =
             (self.source.wrapping_add(partition * each), data.wrapping_add(partition * each));
         let flag = flags.wrapping_add(partition);
@@ -71,14 +70,9 @@ impl Express {
                 cpu::prefetch_to_write(to.wrapping_add(AHEAD + CACHE_LINE));
             }
         }
-        let rings = partition % BELL_SPAN == BELL_SPAN - 1 || partition == self.last;
-        // SAFETY: the partition is one piece, whose flag is an atomic on the board. Each span of
-        // partitions this short has a bell, unless `last` says not.
-        let (flag, bell) = unsafe {
-            let bell = if rings { bells.add(partition / BELL_SPAN) } else { flag };
-            (AtomicU8::from_ptr(flag), AtomicU8::from_ptr(bell))
-        };
-        Some(Shot { from, to, len: each, flag, bell })
+        // SAFETY: the partition is one piece, whose flag is an atomic on the board.
+        let flag = unsafe { AtomicU8::from_ptr(flag) };
+        Some(Shot { from, to, flag, partition, express: self })
     }
 }
 
@@ -86,10 +80,9 @@ impl Express {
 pub struct Shot<'a> {
     from: *const u8,
     to: *mut u8,
-    len: usize,
     flag: &'a AtomicU8,
-    /// The flag again, if the partition rings no bell.
-    bell: &'a AtomicU8,
+    partition: usize,
+    express: &'a Express,
 }
 
 impl Shot<'_> {
@@ -97,11 +90,17 @@ impl Shot<'_> {
     /// This thread has claimed the partition for `round`, which is the one that it aimed for.
     #[inline(always)]
     pub unsafe fn fire(self, round: u64) {
+        let Self { from, to, flag, partition, express } = self;
         // SAFETY: the partition lies whole in the buffer and in the slot, and the claim makes both
         // this thread's.
-        unsafe { copy_short(self.from, self.to, self.len) };
+        unsafe { copy_short(from, to, express.each) };
         // Release: whoever sees the flag must see the piece.
-        self.flag.store(round as u8, Release);
-        self.bell.store(round as u8, Release);
+        flag.store(round as u8, Release);
+        if partition % BELL_SPAN == BELL_SPAN - 1 || partition == express.last {
+            let bells = express.slots[(round % 2) as usize].bells;
+            // SAFETY: each span of partitions this short has a bell, unless `last` says not.
+            let bell = unsafe { AtomicU8::from_ptr(bells.add(partition / BELL_SPAN)) };
+            bell.store(round as u8, Release);
+        }
     }
 }
