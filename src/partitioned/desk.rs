@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::endpoint::Key;
 use super::matching::Matching;
 use super::over_mpi::{ReceiveLine, Reception};
-use super::staging::{Board, Geometry, Label, Node, Receipt, Verdict, lock};
+use super::staging::{Board, ChannelLabel, Geometry, Node, RoundReceipt, Verdict, lock};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::memory;
@@ -32,7 +32,7 @@ impl Offer {
     /// Tells the sender that no round will be taken. Over MPI that leaves an errand.
     pub fn refuse(self, verdict: Verdict) {
         match self {
-            Self::Board(board) => board.signals(0).give_receipt(Receipt { taken: 0, verdict }),
+            Self::Board(board) => board.signals(0).give_receipt(RoundReceipt { taken: 0, verdict }),
             Self::Line(line) => line.refuse(verdict),
         }
     }
@@ -90,16 +90,16 @@ impl Desk {
         &self,
         (peer, Key { scope, tag }): (Rank, Key),
         geometry: Geometry,
-        make: impl FnOnce(Label) -> Result<T>,
+        make: impl FnOnce(ChannelLabel) -> Result<T>,
     ) -> Result<T> {
         let mut serials = lock(&self.serials);
         serials.try_reserve(1)?;
         let serial = serials.entry(peer).or_default();
-        make(Label { serial: *serial, scope, tag, geometry }).inspect(|_| *serial += 1)
+        make(ChannelLabel { serial: *serial, scope, tag, geometry }).inspect(|_| *serial += 1)
     }
 
     /// Makes a board and offers it, unless `peer` is to be reached through MPI.
-    pub fn offer_board(&self, peer: Rank, label: Label) -> Result<Option<Arc<Board>>> {
+    pub fn offer_board(&self, peer: Rank, label: ChannelLabel) -> Result<Option<Arc<Board>>> {
         let shared = self.node.as_ref().and_then(|node| node.offer(peer, label));
         if shared.is_some() || peer != self.own {
             return Ok(shared.map(Arc::new));
@@ -108,7 +108,7 @@ impl Desk {
         self.add(peer, &label, Offer::Board(board.clone())).map(|()| Some(board))
     }
 
-    fn add(&self, from: Rank, label: &Label, offer: Offer) -> Result<()> {
+    fn add(&self, from: Rank, label: &ChannelLabel, offer: Offer) -> Result<()> {
         let mut matching = lock(&self.matching);
         matching.make_room(from)?;
         matching.add_offer(from, label, offer);

@@ -206,7 +206,7 @@ impl End {
     #[inline(always)]
     pub fn try_ready(&self, partition: i32) -> bool {
         self.is_active()
-            && !self.engine.is_closed()
+            && !self.engine.may_be_closed.load(Relaxed)
             && matches!(&self.side, Side::Send(sender)
                 if sender.send_short(&self.engine, self.round.load(Relaxed), partition as usize))
     }

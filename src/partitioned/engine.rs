@@ -15,6 +15,8 @@ use crate::settings::Settings;
 
 pub struct Engine {
     is_closed: AtomicBool,
+    /// Set from the start of `MPI_Finalize` too, after which every call must check whether that has ended.
+    pub may_be_closed: AtomicBool,
     closed_by: OnceLock<Error>,
     pub rank: Rank,
     /// The setting `join`.
@@ -32,6 +34,7 @@ impl Engine {
         let (rank, desk) = (setup.own, Arc::new(Desk::new(setup.own, node)));
         Self {
             is_closed: AtomicBool::new(false),
+            may_be_closed: AtomicBool::new(false),
             closed_by: OnceLock::new(),
             rank,
             joins: settings.join,
@@ -60,6 +63,7 @@ impl Engine {
     pub unsafe fn close(&self, why: Error, farewell: Option<&Error>) {
         let _ = self.closed_by.set(why);
         self.is_closed.store(true, Relaxed);
+        self.may_be_closed.store(true, Relaxed);
         self.assistant.get().map(Assistant::stop);
         self.desk.forget_deserted();
         farewell.inspect(|why| self.desk.leave(why));

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::end::End;
@@ -62,6 +63,7 @@ impl Part for Driver {
     }
 
     fn suspend(&self) {
+        self.engine.may_be_closed.store(true, Relaxed);
         self.engine.assistant.get().map(Assistant::stop);
         // SAFETY: no other thread is in a call during `MPI_Finalize`.
         unsafe { self.engine.relay.suspend() };

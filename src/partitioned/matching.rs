@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::endpoint::Key;
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::partitioned::staging::Label;
+use crate::partitioned::staging::ChannelLabel;
 
 /// Oldest first, by peer and key.
 struct Unpaired<T>(FxHashMap<(Rank, Key), VecDeque<T>>);
@@ -92,7 +92,7 @@ impl<R, O> Matching<R, O> {
     }
 
     /// Keeps an offer for `pair_up`.
-    pub fn add_offer(&mut self, from: Rank, label: &Label, offer: O) {
+    pub fn add_offer(&mut self, from: Rank, label: &ChannelLabel, offer: O) {
         let key = Key { scope: label.scope, tag: label.tag };
         self.early.insert((from, label.serial), (key, offer));
     }

@@ -10,13 +10,13 @@ use super::endpoint::Endpoint;
 use super::engine::Engine;
 use super::flags::Takes;
 use super::over_mpi::ReceiveLine;
-use super::staging::{Board, Geometry, Receipt, Verdict, lock};
+use super::staging::{Board, Geometry, RoundReceipt, Verdict, lock};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
 
 /// How the rounds come from the sender.
-enum Incoming {
+enum ReceiveWay {
     Board(Arc<Board>, Takes),
     Line(Arc<ReceiveLine>),
 }
@@ -26,7 +26,7 @@ pub struct Receiver {
     buffer: Option<Arc<HostBuffer>>,
     geometry: Geometry,
     peer: Rank,
-    way: OnceLock<Result<Incoming>>,
+    way: OnceLock<Result<ReceiveWay>>,
     /// Whether it has started its first round. `way` is set only under this lock.
     is_early: Mutex<bool>,
     /// The rounds that it has copied off a board.
@@ -47,7 +47,7 @@ impl Taker for Receiver {
             offer.refuse(verdict);
             why
         });
-        if let (Ok(Incoming::Line(line)), true) = (&way, *is_early) {
+        if let (Ok(ReceiveWay::Line(line)), true) = (&way, *is_early) {
             line.start_later(1);
         }
         let _ = self.way.set(way);
@@ -73,7 +73,7 @@ impl Receiver {
     }
 
     /// A failure comes with what to tell the sender.
-    fn accept(&self, offer: &Offer) -> Result<Incoming, (Verdict, Error)> {
+    fn accept(&self, offer: &Offer) -> Result<ReceiveWay, (Verdict, Error)> {
         let (peer, sent, total) = (self.peer, offer.geometry().total(), self.geometry.total());
         if sent != total {
             let why =
@@ -82,11 +82,11 @@ impl Receiver {
         }
         let way = match offer {
             Offer::Board(board) => {
-                Takes::new(board.geometry().pieces()).map(|it| Incoming::Board(board.clone(), it))
+                Takes::new(board.geometry().pieces()).map(|it| ReceiveWay::Board(board.clone(), it))
             }
             Offer::Line(line) => {
                 let connected = line.connect(self.buffer.clone(), &self.geometry);
-                connected.map(|()| Incoming::Line(line.clone()))
+                connected.map(|()| ReceiveWay::Line(line.clone()))
             }
         };
         way.map_err(|why| (Verdict::OutOfMemory, why))
@@ -95,7 +95,7 @@ impl Receiver {
     /// Its line, if the rounds are known to come over MPI.
     #[inline(always)]
     pub fn line(&self) -> Option<&Arc<ReceiveLine>> {
-        if let Some(Ok(Incoming::Line(line))) = self.way.get() { Some(line) } else { None }
+        if let Some(Ok(ReceiveWay::Line(line))) = self.way.get() { Some(line) } else { None }
     }
 
     /// Says whether its offer has come.
@@ -113,7 +113,7 @@ impl Receiver {
     }
 
     #[inline(always)]
-    fn way(&self, engine: &Engine) -> Result<Option<&Incoming>> {
+    fn way(&self, engine: &Engine) -> Result<Option<&ReceiveWay>> {
         match self.way.get() {
             Some(Ok(way)) => Ok(Some(way)),
             _ => self.pair(engine),
@@ -121,7 +121,7 @@ impl Receiver {
     }
 
     #[cold]
-    fn pair(&self, engine: &Engine) -> Result<Option<&Incoming>> {
+    fn pair(&self, engine: &Engine) -> Result<Option<&ReceiveWay>> {
         if self.way.get().is_none() {
             let departure = engine.desk.departure(self.peer);
             let failure = match engine.desk.collect(self.peer) {
@@ -136,7 +136,7 @@ impl Receiver {
         self.way.get().map(|way| way.as_ref().map_err(Clone::clone)).transpose()
     }
 
-    fn fail_unless_paired(&self, why: impl FnOnce() -> Error) -> Option<&Incoming> {
+    fn fail_unless_paired(&self, why: impl FnOnce() -> Error) -> Option<&ReceiveWay> {
         let _pairing = lock(&self.is_early);
         self.way.get_or_init(|| Err(why())).as_ref().ok()
     }
@@ -171,10 +171,10 @@ impl Receiver {
     pub fn has_arrived(&self, engine: &Engine, round: u64, partition: usize) -> Result<bool> {
         match self.way(engine)? {
             None => Ok(false),
-            Some(Incoming::Line(line)) => {
+            Some(ReceiveWay::Line(line)) => {
                 Ok(line.has_arrived(round, partition) || self.not_yet_on(line, engine, round)?)
             }
-            Some(Incoming::Board(board, takes)) => {
+            Some(ReceiveWay::Board(board, takes)) => {
                 let pieces = board.geometry().pieces_under(&self.geometry, partition);
                 let signals = board.signals(round);
                 Ok(takes.take(&signals, pieces, |run| self.copy(board, round, run))
@@ -187,11 +187,11 @@ impl Receiver {
     pub fn is_complete(&self, engine: &Engine, round: u64) -> Result<bool> {
         match self.way(engine)? {
             None => Ok(false),
-            Some(Incoming::Line(line)) => {
+            Some(ReceiveWay::Line(line)) => {
                 Ok(line.whole_rounds() >= round || self.not_yet_on(line, engine, round)?)
             }
             // Its sender raises the flags in order, and there is nothing to copy.
-            Some(Incoming::Board(board, _)) if self.buffer.is_none() => {
+            Some(ReceiveWay::Board(board, _)) if self.buffer.is_none() => {
                 let (signals, pieces) = (board.signals(round), board.geometry().pieces());
                 if signals.raised(pieces - 1..pieces) == 0 {
                     return self.not_yet(engine, round, signals.has_ended());
@@ -202,7 +202,7 @@ impl Receiver {
                 }
                 Ok(true)
             }
-            Some(Incoming::Board(board, takes)) => Ok(self.take_in_turn(board, takes, round)
+            Some(ReceiveWay::Board(board, takes)) => Ok(self.take_in_turn(board, takes, round)
                 || self.not_yet(engine, round, board.signals(round).has_ended())?),
         }
     }
@@ -242,7 +242,7 @@ impl Receiver {
     /// Copies out all that has come, for the progress thread, and says whether it has finished.
     pub fn drain(&self, engine: &Engine, round: u64) -> bool {
         let (board, takes) = match self.way(engine) {
-            Ok(Some(Incoming::Board(board, takes))) => (board, takes),
+            Ok(Some(ReceiveWay::Board(board, takes))) => (board, takes),
             other => return !matches!(other, Ok(None)),
         };
         let (signals, copy) = (board.signals(round), |run| self.copy(board, round, run));
@@ -254,27 +254,27 @@ impl Receiver {
     #[inline]
     pub fn slot(&self, round: u64) -> Option<*const u8> {
         match self.way.get()?.as_ref().ok().filter(|_| self.buffer.is_none())? {
-            Incoming::Board(board, _) => Some(board.slot(round).cast_const()),
-            Incoming::Line(line) => line.packed(),
+            ReceiveWay::Board(board, _) => Some(board.slot(round).cast_const()),
+            ReceiveWay::Line(line) => line.packed(),
         }
     }
 
     /// Gives a complete round's slot back to the sender.
     #[inline]
     pub fn finish(&self, round: u64) {
-        if let Some(Ok(Incoming::Board(board, takes))) = self.way.get() {
+        if let Some(Ok(ReceiveWay::Board(board, takes))) = self.way.get() {
             self.checked.store(0, Relaxed);
             takes.reset(round + 1);
             self.taken.store(round, Relaxed);
-            board.signals(0).give_receipt(Receipt { taken: round, verdict: Verdict::Open });
+            board.signals(0).give_receipt(RoundReceipt { taken: round, verdict: Verdict::Open });
         }
     }
 
     /// Stops taking an unfinished round. Call it at most once.
     pub fn give_up(&self) {
         match self.fail_unless_paired(|| error!(State, "the channel failed")) {
-            Some(Incoming::Board(_, takes)) => takes.seal(std::thread::yield_now),
-            Some(Incoming::Line(line)) => line.refuse(Verdict::Destroyed),
+            Some(ReceiveWay::Board(_, takes)) => takes.seal(std::thread::yield_now),
+            Some(ReceiveWay::Line(line)) => line.refuse(Verdict::Destroyed),
             None => {}
         }
     }
@@ -282,11 +282,11 @@ impl Receiver {
     /// Tells the sender that it is gone. It calls `pause` for as long as MPI still has the host's buffer.
     pub fn close(&self, engine: &Engine, pause: impl FnMut()) {
         match self.fail_unless_paired(|| error!(State, "the channel has been destroyed")) {
-            Some(Incoming::Board(board, _)) => {
+            Some(ReceiveWay::Board(board, _)) => {
                 let taken = self.taken.load(Relaxed);
-                board.signals(0).give_receipt(Receipt { taken, verdict: Verdict::Destroyed });
+                board.signals(0).give_receipt(RoundReceipt { taken, verdict: Verdict::Destroyed });
             }
-            Some(Incoming::Line(line)) => engine.relay.close_receiver(line, pause),
+            Some(ReceiveWay::Line(line)) => engine.relay.close_receiver(line, pause),
             None if engine.is_closed() => {}
             None => engine.desk.desert(self.peer),
         }

@@ -9,7 +9,7 @@ use super::endpoint::Endpoint;
 use super::engine::Engine;
 use super::flags::Marks;
 use super::over_mpi::SendLine;
-use super::staging::{Board, Express, Geometry, Receipt, Stores, Verdict};
+use super::staging::{Board, Express, Geometry, RoundReceipt, Stores, Verdict};
 use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
@@ -18,7 +18,7 @@ use crate::mpi::datatype::HostBuffer;
 const STEP_BYTES: usize = 4 << 10;
 
 /// How the rounds reach the receiver.
-enum Outgoing {
+enum SendWay {
     /// The peer is `MPI_PROC_NULL`.
     Nowhere,
     Board(Arc<Board>, Express),
@@ -27,7 +27,7 @@ enum Outgoing {
 
 pub struct Sender {
     pub marks: Marks,
-    way: Outgoing,
+    way: SendWay,
     /// `None` if it is packed.
     buffer: Option<Arc<HostBuffer>>,
     geometry: Geometry,
@@ -40,16 +40,16 @@ impl Sender {
     pub fn new(engine: &Engine, endpoint: Endpoint) -> Result<Self> {
         let (geometry, peer) = (endpoint.geometry(), endpoint.peer);
         let (marks, buffer) = (Marks::new(geometry.partitions())?, endpoint.buffer.map(Arc::new));
-        let way = peer.map_or(Ok(Outgoing::Nowhere), |peer| {
+        let way = peer.map_or(Ok(SendWay::Nowhere), |peer| {
             engine.desk.offer_next((peer, endpoint.key), geometry, |label| {
                 if let Some(board) = engine.desk.offer_board(peer, label)? {
-                    return Ok(Outgoing::Board(
+                    return Ok(SendWay::Board(
                         board.clone(),
                         Express::new(board, buffer.as_deref()),
                     ));
                 }
                 let line = Arc::new(SendLine::new(peer, label, buffer.clone(), engine.joins)?);
-                engine.relay.open(&line).map(|()| Outgoing::Line(line))
+                engine.relay.open(&line).map(|()| SendWay::Line(line))
             })
         })?;
         Ok(Self { marks, way, buffer, geometry, checked: 0.into(), peer })
@@ -58,16 +58,16 @@ impl Sender {
     /// Its line, if the rounds go over MPI.
     #[inline(always)]
     pub fn line(&self) -> Option<&Arc<SendLine>> {
-        if let Outgoing::Line(line) = &self.way { Some(line) } else { None }
+        if let SendWay::Line(line) = &self.way { Some(line) } else { None }
     }
 
     #[inline]
     pub fn start(&self, round: u64) {
         self.checked.store(0, Relaxed);
         match &self.way {
-            Outgoing::Nowhere => {}
-            Outgoing::Board(board, _) => board.prepare(round),
-            Outgoing::Line(line) => line.start(round),
+            SendWay::Nowhere => {}
+            SendWay::Board(board, _) => board.prepare(round),
+            SendWay::Line(line) => line.start(round),
         }
     }
 
@@ -75,7 +75,7 @@ impl Sender {
     #[inline(always)]
     pub fn send_short(&self, engine: &Engine, round: u64, partition: usize) -> bool {
         match &self.way {
-            Outgoing::Board(_, express) => {
+            SendWay::Board(_, express) => {
                 let Some(shot) = express.aim(round, partition) else { return false };
                 let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
                 // SAFETY: that was the claim.
@@ -83,7 +83,7 @@ impl Sender {
                 claimed.finish(round);
                 true
             }
-            Outgoing::Line(line) if engine.relay.streak_takes(line, partition) => {
+            SendWay::Line(line) if engine.relay.streak_takes(line, partition) => {
                 let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
                 line.extend_streak(partition);
                 claimed.finish(round);
@@ -112,7 +112,7 @@ impl Sender {
     pub unsafe fn send_one(&self, engine: &Engine, round: u64, partition: usize) {
         let run = partition..partition + 1;
         match (&self.way, &self.buffer) {
-            (Outgoing::Board(board, _), Some(buffer)) if self.geometry.is_fine() => {
+            (SendWay::Board(board, _), Some(buffer)) if self.geometry.is_fine() => {
                 board.fill(round, run.clone(), buffer);
                 board.signals(round).raise(run.clone());
                 self.marks.finish(round, run);
@@ -135,8 +135,8 @@ impl Sender {
     ) {
         let cut = &self.geometry;
         match (&self.way, &self.buffer) {
-            (Outgoing::Nowhere, _) | (Outgoing::Board(..), None) => {}
-            (Outgoing::Board(board, _), Some(buffer)) => {
+            (SendWay::Nowhere, _) | (SendWay::Board(..), None) => {}
+            (SendWay::Board(board, _), Some(buffer)) => {
                 for pieces in runs.clone().flat_map(|run| cut.runs(cut.pieces_of(run), STEP_BYTES))
                 {
                     board.fill(round, pieces.clone(), buffer);
@@ -144,7 +144,7 @@ impl Sender {
                 }
             }
             // SAFETY: the caller's promise.
-            (Outgoing::Line(line), _) => unsafe { engine.relay.send(line, round, runs.clone()) },
+            (SendWay::Line(line), _) => unsafe { engine.relay.send(line, round, runs.clone()) },
         }
         runs.for_each(|run| self.marks.finish(round, run));
     }
@@ -162,12 +162,12 @@ impl Sender {
     ) {
         let all = 0..self.geometry.partitions();
         match &self.way {
-            Outgoing::Nowhere => {}
-            Outgoing::Board(board, _) => {
+            SendWay::Nowhere => {}
+            SendWay::Board(board, _) => {
                 board.fill_with(round, pack);
                 board.signals(round).raise(0..self.geometry.pieces());
             }
-            Outgoing::Line(line) => {
+            SendWay::Line(line) => {
                 pack(line.slot(round), Stores::Cached);
                 // SAFETY: the caller's promise.
                 unsafe { engine.relay.send(line, round, std::iter::once(all.clone())) };
@@ -192,11 +192,11 @@ impl Sender {
     #[inline]
     pub fn is_complete(&self, engine: &Engine, round: u64) -> Result<bool> {
         let (receipt, has_left) = match &self.way {
-            Outgoing::Nowhere => {
+            SendWay::Nowhere => {
                 self.marks.waive(round);
                 return Ok(true);
             }
-            Outgoing::Board(board, _) => {
+            SendWay::Board(board, _) => {
                 let receipt = board.signals(round).receipt();
                 let has_free_slot = receipt.taken + 1 >= round;
                 // The thread that waits for a packed round is the one that fills the next.
@@ -205,7 +205,7 @@ impl Sender {
                 }
                 (receipt, has_free_slot)
             }
-            Outgoing::Line(line) => {
+            SendWay::Line(line) => {
                 engine.relay.check()?;
                 (line.receipt(), line.has_completed(round))
             }
@@ -217,7 +217,11 @@ impl Sender {
     }
 
     #[cold]
-    fn explain(&self, engine: &Engine, Receipt { taken, verdict }: Receipt) -> Result<()> {
+    fn explain(
+        &self,
+        engine: &Engine,
+        RoundReceipt { taken, verdict }: RoundReceipt,
+    ) -> Result<()> {
         let (peer, total) = (self.peer.unwrap_or(engine.rank), self.geometry.total());
         match verdict {
             Verdict::Open => Ok(()),
@@ -237,11 +241,11 @@ impl Sender {
     /// It calls `pause` for as long as MPI still has the host's buffer.
     pub fn close(&self, engine: &Engine, round: u64, pause: impl FnMut()) {
         match &self.way {
-            Outgoing::Nowhere => {}
-            Outgoing::Board(board, _) => {
+            SendWay::Nowhere => {}
+            SendWay::Board(board, _) => {
                 board.signals(round + u64::from(self.is_marked(round))).end_here();
             }
-            Outgoing::Line(line) => engine.relay.close_sender(line, pause),
+            SendWay::Line(line) => engine.relay.close_sender(line, pause),
         }
     }
 }

@@ -10,7 +10,7 @@ use loom::thread::{self, JoinHandle};
 
 use super::{Backlog, Gate, Marks, Takes};
 use crate::partitioned::staging::atomic::{AtomicU8, AtomicU64};
-use crate::partitioned::staging::{Receipt, Signals, Verdict};
+use crate::partitioned::staging::{RoundReceipt, Signals, Verdict};
 
 /// Both ends of a channel whose partitions are one number each.
 struct Model {
@@ -95,7 +95,9 @@ fn loom_a_slot_is_refilled_only_after_its_round_was_taken() {
             until(|| model.arrived(round, 0..1));
             assert_eq!(model.target[0].get(), round);
             model.takes.reset(round + 1);
-            model.signals(round).give_receipt(Receipt { taken: round, verdict: Verdict::Open });
+            model
+                .signals(round)
+                .give_receipt(RoundReceipt { taken: round, verdict: Verdict::Open });
         }
         sender.join().unwrap();
     });
@@ -175,7 +177,7 @@ fn loom_nobody_writes_a_sealed_buffer() {
 #[test]
 fn loom_a_final_verdict_comes_with_the_final_count() {
     Model::check(1, |model| {
-        let last = Receipt { taken: 1, verdict: Verdict::Destroyed };
+        let last = RoundReceipt { taken: 1, verdict: Verdict::Destroyed };
         let receiver = spawn(model, move |model| model.signals(1).give_receipt(last));
         let seen = model.signals(1).receipt();
         assert!(seen.verdict == Verdict::Open || seen == last);

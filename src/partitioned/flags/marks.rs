@@ -10,14 +10,14 @@ use crate::partitioned::staging::atomic::{AtomicU8, AtomicU64};
 /// A partition is marked in two moves: a thread claims it, and later has finished with the channel.
 /// Only the first is an atomic exchange, and no word is common to all partitions.
 pub struct Marks {
-    groups: Box<[Group]>,
+    groups: Box<[MarkGroup]>,
     partitions: usize,
 }
 
 /// Aligned, so that threads that each have a long run of partitions seldom share a cache line.
 #[cfg_attr(target_arch = "x86_64", repr(align(64)))]
 #[cfg_attr(not(target_arch = "x86_64"), repr(align(128)))]
-struct Group {
+struct MarkGroup {
     /// The low half of the last round that claimed any, above a bit for each that it claimed.
     claimed: AtomicU64,
     /// The low byte of the last round that finished each.
@@ -33,7 +33,7 @@ fn cut(partitions: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> 
     })
 }
 
-impl Group {
+impl MarkGroup {
     /// Claims all of `wanted`, or else returns those that are taken.
     #[inline(always)]
     fn claim(&self, round: u64, wanted: u32) -> Result<(), u32> {
@@ -68,7 +68,7 @@ impl Claimed<'_> {
 
 impl Marks {
     pub fn new(partitions: usize) -> Result<Self> {
-        let group = || Group { claimed: AtomicU64::new(0), finished: Default::default() };
+        let group = || MarkGroup { claimed: AtomicU64::new(0), finished: Default::default() };
         Ok(Self { groups: words(partitions.div_ceil(WIDTH), group)?, partitions })
     }
 

@@ -11,7 +11,7 @@ use crate::partitioned::staging::{BELL_SPAN, Signals};
 const GROUPS_IN_SPAN: usize = BELL_SPAN / WIDTH;
 
 /// A thread claims all the raised pieces of a group in one step, and copies neighbours as one run.
-struct Group {
+struct TakeGroup {
     /// The round's low half above a bit for each piece, so that a thread that was asking about one
     /// round while it ended claims nothing of the next.
     claimed: AtomicU64,
@@ -19,13 +19,13 @@ struct Group {
 }
 
 pub struct Takes {
-    groups: Box<[Group]>,
+    groups: Box<[TakeGroup]>,
     pieces: usize,
 }
 
 impl Takes {
     pub fn new(pieces: usize) -> Result<Self> {
-        let group = || Group { claimed: AtomicU64::new(1 << WIDTH), copied: AtomicU32::new(0) };
+        let group = || TakeGroup { claimed: AtomicU64::new(1 << WIDTH), copied: AtomicU32::new(0) };
         Ok(Self { groups: words(pieces.div_ceil(WIDTH), group)?, pieces })
     }
 

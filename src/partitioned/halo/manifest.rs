@@ -11,14 +11,14 @@ const LISTED: usize = 31;
 /// The faces of one message. Any bits are a valid one.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
-pub struct Contents {
+pub struct FaceList {
     bytes: u64,
     digest: u64,
     /// Each face's tag and bytes, by tag. Those that are not used have no bytes.
     faces: [[u64; 2]; LISTED],
 }
 
-impl Contents {
+impl FaceList {
     /// `faces` gives each one's tag and bytes, by tag. None is empty.
     pub fn new(faces: impl Iterator<Item = (u32, usize)>) -> Self {
         let (mut contents, mut digest) = (Self::default(), std::hash::DefaultHasher::new());
@@ -66,8 +66,8 @@ impl Contents {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Manifest {
-    pub sent: Contents,
-    pub expected: Contents,
+    pub sent: FaceList,
+    pub expected: FaceList,
 }
 
 impl Manifest {

@@ -17,7 +17,7 @@ pub use plan::{Face, HaloAction, HaloArray, Places};
 
 use self::neighbor::Neighbor;
 use self::packing::Motion;
-use self::plan::Plan;
+use self::plan::HaloPlan;
 use super::hub::{Hub, POLLS_BETWEEN_LOOKS};
 use super::over_mpi::Caller;
 use crate::context::{Child, Context, Wait};
@@ -48,7 +48,7 @@ pub struct Halo {
 
 #[derive(Default)]
 struct HaloTraffic {
-    plan: Plan,
+    plan: HaloPlan,
     /// By rank.
     neighbors: Vec<Neighbor>,
     /// Whether every neighbour has its channels.

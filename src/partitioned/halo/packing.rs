@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::num::Wrapping;
 use std::ops::Add;
 
-use super::region::{Region, Sweep};
+use super::region::{HaloRegion, Sweep};
 use crate::buffer::copy_bytes;
 use crate::partitioned::staging::Stores;
 use crate::sys::uncached;
@@ -43,7 +43,7 @@ impl Motion {
     /// Nobody else uses either meanwhile. A region that adds holds whole numbers, and a fence
     /// follows uncached stores.
     #[inline]
-    pub unsafe fn run(self, region: &Region, unit: usize, array: *mut u8, packed: *mut u8) {
+    pub unsafe fn run(self, region: &HaloRegion, unit: usize, array: *mut u8, packed: *mut u8) {
         let sweep = match self {
             Self::Pack(Stores::Cached) => sweep::<Packing>,
             Self::Pack(Stores::Uncached) => sweep::<PackingUncached>,

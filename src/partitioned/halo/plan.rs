@@ -1,8 +1,8 @@
 //! What the host declares: arrays, and the places in them that each neighbour is sent or fills.
 
-use super::manifest::{Contents, Manifest};
+use super::manifest::{FaceList, Manifest};
 use super::packing::{Motion, Summand};
-use super::region::{MAX_AXES, Region};
+use super::region::{HaloRegion, MAX_AXES};
 use crate::error::{Result, bail, error};
 use crate::ids::Rank;
 use crate::memory::{boxed, push};
@@ -62,9 +62,9 @@ pub struct Leg {
 }
 
 #[derive(Default)]
-pub struct Plan {
+pub struct HaloPlan {
     arrays: Vec<HaloArray>,
-    regions: Vec<Region>,
+    regions: Vec<HaloRegion>,
     /// From `arrange` on, by neighbour.
     pub packs: Vec<Leg>,
     /// In the order of declaration.
@@ -72,7 +72,7 @@ pub struct Plan {
     bytes: usize,
 }
 
-impl Plan {
+impl HaloPlan {
     pub fn arrays(&self) -> &[HaloArray] {
         &self.arrays
     }
@@ -116,14 +116,14 @@ impl Plan {
             None => 0..count,
         };
         // A host works out the places beyond an edge like any others, so they may lie outside.
-        let Some(peer) = face.peer else { return push(&mut self.regions, Region::default()) };
+        let Some(peer) = face.peer else { return push(&mut self.regions, HaloRegion::default()) };
         let shortest = arrays.clone().map(|array| self.arrays[array].items).min().unwrap_or(0);
         for array in arrays.clone() {
             let HaloArray { items, item_size, summand } = self.arrays[array];
             let region = match *places {
                 Places::Datatype { first, ref layout } => {
                     let origin = first.saturating_mul(item_size as i64);
-                    Some(Region::of_datatype(layout, origin, items * item_size)?)
+                    Some(HaloRegion::of_datatype(layout, origin, items * item_size)?)
                 }
                 // In items, one region serves every array.
                 _ if array > arrays.start => None,
@@ -131,9 +131,9 @@ impl Plan {
                     bail!(Limit, "the region has {} axes, and the most is {MAX_AXES}", counts.len())
                 }
                 Places::Strided { first, counts, strides } => {
-                    Some(Region::strided(first, counts, strides, shortest)?)
+                    Some(HaloRegion::strided(first, counts, strides, shortest)?)
                 }
-                Places::Listed(indices) => Some(Region::listed(indices, shortest)?),
+                Places::Listed(indices) => Some(HaloRegion::listed(indices, shortest)?),
             };
             region.map_or(Ok(()), |region| push(&mut self.regions, region))?;
             let region = self.regions.len() - 1;
@@ -201,7 +201,7 @@ impl Plan {
 }
 
 /// Puts the legs of one message end to end.
-fn lay_out(legs: &mut [Leg], neighbor: usize) -> Contents {
+fn lay_out(legs: &mut [Leg], neighbor: usize) -> FaceList {
     let mut end = 0;
     for leg in legs.iter_mut() {
         (leg.neighbor, leg.offset) = (neighbor, end);
@@ -209,5 +209,5 @@ fn lay_out(legs: &mut [Leg], neighbor: usize) -> Contents {
     }
     let faces = legs.chunk_by(|one, next| one.tag == next.tag);
     let faces = faces.map(|face| (face[0].tag, face.iter().map(|leg| leg.bytes).sum()));
-    Contents::new(faces.filter(|&(_, bytes)| bytes > 0))
+    FaceList::new(faces.filter(|&(_, bytes)| bytes > 0))
 }

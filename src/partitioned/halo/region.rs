@@ -21,12 +21,12 @@ pub enum Sweep {
 
 /// Its unit is an array's item, or the byte if it was made from a datatype.
 #[derive(Default)]
-pub struct Region {
+pub struct HaloRegion {
     sweeps: Vec<Sweep>,
     units: usize,
 }
 
-impl Region {
+impl HaloRegion {
     /// Each axis is a count and a stride, and the last one runs fastest. `room` is the array's length.
     pub fn strided(first: i64, counts: &[i64], strides: &[i64], room: usize) -> Result<Self> {
         if let Some(count) = counts.iter().find(|&&count| count < 0) {
@@ -149,7 +149,7 @@ fn check_within(extent: &Range<i128>, room: usize, unit: &str) -> Result<()> {
 mod tests {
     use super::*;
 
-    fn places(region: &Region) -> Vec<i64> {
+    fn places(region: &HaloRegion) -> Vec<i64> {
         let mut places = Vec::new();
         for sweep in region.sweeps() {
             match sweep {
@@ -177,8 +177,10 @@ mod tests {
                 outer.iter().flat_map(|at| (0..count).map(move |n| at + n * step)).collect()
             });
             let fits = wanted.iter().all(|at| (0..room as i64).contains(at));
-            let made =
-                [Region::strided(first, &counts, &strides, room), Region::listed(&wanted, room)];
+            let made = [
+                HaloRegion::strided(first, &counts, &strides, room),
+                HaloRegion::listed(&wanted, room),
+            ];
             for region in made {
                 let found = region.ok().as_ref().map(places);
                 assert_eq!(found.as_ref(), fits.then_some(&wanted), "seed {seed}");
@@ -189,7 +191,7 @@ mod tests {
     #[test]
     fn a_list_reaches_beyond_four_billion_items() {
         let indices = [7, 1 << 32, (5 << 32) + 3, (5 << 32) + 1, 2];
-        assert_eq!(places(&Region::listed(&indices, 6 << 32).unwrap()), indices);
+        assert_eq!(places(&HaloRegion::listed(&indices, 6 << 32).unwrap()), indices);
     }
 
     #[test]
@@ -197,15 +199,15 @@ mod tests {
         let column = [Sweep::Strided { first: 8, stride: 80, count: 5, len: 8 }];
         let list: Vec<_> = (0..40).map(|byte| 8 + byte / 8 * 80 + byte % 8).collect();
         let vector = Layout::solid(8).repeated(5, 80).unwrap();
-        assert_eq!(Region::strided(8, &[5, 2, 4], &[80, 4, 1], 400).unwrap().sweeps(), column);
-        assert_eq!(Region::listed(&list, 400).unwrap().sweeps(), column);
-        assert_eq!(Region::of_datatype(&vector, 8, 400).unwrap().sweeps(), column);
+        assert_eq!(HaloRegion::strided(8, &[5, 2, 4], &[80, 4, 1], 400).unwrap().sweeps(), column);
+        assert_eq!(HaloRegion::listed(&list, 400).unwrap().sweeps(), column);
+        assert_eq!(HaloRegion::of_datatype(&vector, 8, 400).unwrap().sweeps(), column);
     }
 
     #[test]
     fn no_count_or_stride_overflows() {
-        assert!(Region::strided(0, &[i64::MAX; 16], &[i64::MAX; 16], 1 << 47).is_err());
-        assert!(Region::strided(0, &[i64::MAX; 16], &[0; 16], 1).is_err());
-        assert!(Region::strided(i64::MAX, &[2], &[i64::MIN], 1 << 47).is_err());
+        assert!(HaloRegion::strided(0, &[i64::MAX; 16], &[i64::MAX; 16], 1 << 47).is_err());
+        assert!(HaloRegion::strided(0, &[i64::MAX; 16], &[0; 16], 1).is_err());
+        assert!(HaloRegion::strided(i64::MAX, &[2], &[i64::MIN], 1 << 47).is_err());
     }
 }

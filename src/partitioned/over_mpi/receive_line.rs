@@ -12,12 +12,12 @@ use super::terms::Terms;
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
-use crate::partitioned::staging::{Geometry, Label, Verdict};
+use crate::partitioned::staging::{ChannelLabel, Geometry, Verdict};
 
 /// It is made when an offer comes, and a receiver takes it up then or later.
 pub struct ReceiveLine {
     pub peer: Rank,
-    pub label: Label,
+    pub label: ChannelLabel,
     pub(super) terms: Terms,
     /// Its place in the relay's roster.
     pub(super) place: u32,
@@ -43,7 +43,7 @@ impl Hooked for ReceiveLine {
 impl ReceiveLine {
     pub(super) fn new(
         peer: Rank,
-        label: Label,
+        label: ChannelLabel,
         terms: Terms,
         place: u32,
         errands: Arc<Errands<Self>>,

@@ -15,7 +15,7 @@ use super::terms::{MESSAGE_BYTES, TagBlock, Terms};
 use crate::error::Result;
 use crate::mpi::Request;
 use crate::partitioned::flags::RunChain;
-use crate::partitioned::staging::{Receipt, Verdict};
+use crate::partitioned::staging::{RoundReceipt, Verdict};
 
 /// How much is copied aside between two looks for the receiver's start.
 const COPY_STEP: usize = 16 << 10;
@@ -355,7 +355,7 @@ impl SendFlow {
 
     /// The receiver's rank has left. Every round that it has had, it has said so of by now.
     pub fn hear_farewell(&self) {
-        self.line.hear(Receipt { verdict: Verdict::Destroyed, ..self.line.receipt() });
+        self.line.hear(RoundReceipt { verdict: Verdict::Destroyed, ..self.line.receipt() });
     }
 
     /// Whether MPI has all of a round that has yet to end.

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
 use crate::partitioned::flags::Backlog;
-use crate::partitioned::staging::{Label, Receipt, Verdict};
+use crate::partitioned::staging::{ChannelLabel, RoundReceipt, Verdict};
 
 /// With `join=on`, partitions of up to the first size wait until they add up to about the second.
 const SMALL_BYTES: usize = 64 << 10;
@@ -20,7 +20,7 @@ const JOINED_BYTES: usize = 1 << 20;
 
 pub struct SendLine {
     pub peer: Rank,
-    pub label: Label,
+    pub label: ChannelLabel,
     /// Its place in the relay's roster, or `u32::MAX` until it has been offered.
     pub(super) number: AtomicU32,
     /// `None` if the end fills the slots itself.
@@ -53,7 +53,7 @@ impl Hooked for SendLine {
 impl SendLine {
     pub fn new(
         peer: Rank,
-        label: Label,
+        label: ChannelLabel,
         source: Option<Arc<HostBuffer>>,
         joins: bool,
     ) -> Result<Self> {
@@ -100,13 +100,13 @@ impl SendLine {
 
     /// The receiver's last word. Its count means nothing while the verdict is `Open`.
     #[inline]
-    pub fn receipt(&self) -> Receipt {
+    pub fn receipt(&self) -> RoundReceipt {
         let verdict = Verdict::from_word(self.verdict.load(Acquire));
-        Receipt { taken: self.taken.load(Relaxed), verdict }
+        RoundReceipt { taken: self.taken.load(Relaxed), verdict }
     }
 
     /// Only the first verdict counts.
-    pub(super) fn hear(&self, Receipt { taken, verdict }: Receipt) {
+    pub(super) fn hear(&self, RoundReceipt { taken, verdict }: RoundReceipt) {
         if self.receipt().verdict == Verdict::Open {
             self.taken.store(taken, Relaxed);
             self.verdict.store(verdict.to_word(), Release);

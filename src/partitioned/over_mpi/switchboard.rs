@@ -19,7 +19,7 @@ use super::terms::{TagBlock, TagSpace, Terms};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ids::Rank;
 use crate::memory;
-use crate::partitioned::staging::{Label, Receipt, Verdict};
+use crate::partitioned::staging::{ChannelLabel, RoundReceipt, Verdict};
 
 /// A poll reads at most this many packets, so that a flood cannot keep it from returning.
 const MOST_PACKETS: usize = 4096;
@@ -338,7 +338,7 @@ impl Switchboard {
             }
             (RecordKind::Refusal, Some(SendEntry::Open(flow))) => {
                 let verdict = Verdict::from_word(decode_words::<1>(body)?[0]);
-                flow.line.hear(Receipt { taken: start, verdict });
+                flow.line.hear(RoundReceipt { taken: start, verdict });
             }
             (RecordKind::Done, Some(SendEntry::Open(flow))) => flow.is_done = true,
             (RecordKind::Done, Some(&mut SendEntry::Ended(tags))) => {
@@ -366,7 +366,7 @@ impl Switchboard {
     ) -> Result<()> {
         let [label @ .., terms] = decode_words::<7>(offer)?;
         let (label, terms) =
-            Label::from_words(label).zip(Terms::from_word(terms)).ok_or_else(garbled)?;
+            ChannelLabel::from_words(label).zip(Terms::from_word(terms)).ok_or_else(garbled)?;
         memory::check()?;
         let place = self.receivers.vacancy()?;
         self.places.try_reserve(1)?;

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::floorplan::{BoardHeader, Floorplan};
 use super::heap::Heap;
 use super::stores::{StoreTrial, Stores};
-use super::{Geometry, Label, Signals, atomic};
+use super::{ChannelLabel, Geometry, Signals, atomic};
 use crate::buffer::{Lease, Locator};
 use crate::error::{Result, error};
 use crate::mpi::datatype::HostBuffer;
@@ -78,7 +78,7 @@ impl Board {
     }
 
     /// A board in `heap`, and where a peer finds it, if the heap has room.
-    pub(super) fn shared(heap: &Arc<Heap>, label: Label) -> Option<(Self, Locator)> {
+    pub(super) fn shared(heap: &Arc<Heap>, label: ChannelLabel) -> Option<(Self, Locator)> {
         let plan = Floorplan::new(&label.geometry);
         let lease = heap.lease(plan.size(), plan.slot(0))?;
         let (start, locator) = (lease.address(), lease.locator());
@@ -99,11 +99,14 @@ impl Board {
     ///
     /// # Safety
     /// A peer has offered this rank a board at `start`, in `mapping`, and this is its only view.
-    pub(super) unsafe fn visit(start: NonNull<u8>, mapping: Arc<Mapping>) -> Result<(Self, Label)> {
+    pub(super) unsafe fn visit(
+        start: NonNull<u8>,
+        mapping: Arc<Mapping>,
+    ) -> Result<(Self, ChannelLabel)> {
         // SAFETY: the peer backed and wrote the header before it offered the board.
         let words = unsafe { start.cast::<BoardHeader>().as_ref() }.label.each_ref();
         let room = mapping.size() - (start.addr().get() - mapping.base().addr().get());
-        let label = Label::from_words(words.map(|word| word.load(Ordering::Relaxed)))
+        let label = ChannelLabel::from_words(words.map(|word| word.load(Ordering::Relaxed)))
             .filter(|label| Floorplan::new(&label.geometry).size() <= room)
             .ok_or_else(|| error!(Internal, "a channel's shared memory has been overwritten"))?;
         // SAFETY: the whole board lies in the mapping, which the home keeps.

@@ -4,7 +4,7 @@ use super::Geometry;
 
 /// What a receiver needs to know about a sender's channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Label {
+pub struct ChannelLabel {
     /// How many channels the sender made to this receiver before it.
     pub serial: u64,
     pub scope: u64,
@@ -12,7 +12,7 @@ pub struct Label {
     pub geometry: Geometry,
 }
 
-impl Label {
+impl ChannelLabel {
     pub fn to_words(self) -> [u64; 6] {
         let cut = self.geometry;
         let [count, each, total] = [cut.partitions(), cut.partition_bytes(), cut.total()];

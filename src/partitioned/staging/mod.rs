@@ -16,9 +16,9 @@ mod stores;
 pub use board::Board;
 pub use express::Express;
 pub use geometry::Geometry;
-pub use label::Label;
+pub use label::ChannelLabel;
 pub use node::Node;
-pub use signals::{BELL_SPAN, Receipt, Signals, Verdict};
+pub use signals::{BELL_SPAN, RoundReceipt, Signals, Verdict};
 pub use stores::Stores;
 
 /// The atomics of the flag protocols, which are loom's when it checks them.

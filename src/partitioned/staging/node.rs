@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 
 use super::heap::Heap;
-use super::{Board, Label, lock};
+use super::{Board, ChannelLabel, lock};
 use crate::buffer::{Lease, Locator};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ids::Rank;
@@ -96,13 +96,13 @@ impl Node {
     }
 
     /// Makes a board and offers it, unless `to` is elsewhere or shared memory has run out.
-    pub fn offer(&self, to: Rank, label: Label) -> Option<Board> {
+    pub fn offer(&self, to: Rank, label: ChannelLabel) -> Option<Board> {
         let board = self.offer_to(self.seat_of(to)?, label);
         self.has_overflowed.fetch_or(board.is_none(), Relaxed);
         board
     }
 
-    fn offer_to(&self, seat: usize, label: Label) -> Option<Board> {
+    fn offer_to(&self, seat: usize, label: ChannelLabel) -> Option<Board> {
         let (shared, mut writing) = (&self.heap.memory, lock(&self.writing));
         if writing.get(&seat).is_none_or(|mark| mark.done == BOARDS) {
             writing.try_reserve(1).ok()?;
@@ -131,7 +131,7 @@ impl Node {
         from: Rank,
         taker: &mut T,
         make_room: impl Fn(&mut T) -> Result<()>,
-        found: impl Fn(&mut T, Label, Board),
+        found: impl Fn(&mut T, ChannelLabel, Board),
     ) -> Result<()> {
         let (Some(seat), shared) = (self.seat_of(from), &self.heap.memory) else { return Ok(()) };
         let mut reading = lock(&self.reading);

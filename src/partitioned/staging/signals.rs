@@ -41,7 +41,7 @@ impl Verdict {
 
 /// The receiver's news. Once the verdict is other than `Open`, the count is final.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Receipt {
+pub struct RoundReceipt {
     /// The rounds that it has copied out whole.
     pub taken: u64,
     pub verdict: Verdict,
@@ -93,7 +93,7 @@ impl Signals<'_> {
         self.flags[pieces].iter().rfold(0, |bits, flag| bits << 1 | bit(flag))
     }
 
-    pub fn give_receipt(&self, receipt: Receipt) {
+    pub fn give_receipt(&self, receipt: RoundReceipt) {
         // Release: the slot has been read before the sender may fill it again.
         self.taken.store(receipt.taken, Release);
         if receipt.verdict != Verdict::Open {
@@ -101,10 +101,10 @@ impl Signals<'_> {
         }
     }
 
-    pub fn receipt(&self) -> Receipt {
+    pub fn receipt(&self) -> RoundReceipt {
         // The verdict first: the count that comes with a final one must be the final count.
         let verdict = Verdict::from_word(self.verdict.load(Acquire));
-        Receipt { taken: self.taken.load(Acquire), verdict }
+        RoundReceipt { taken: self.taken.load(Acquire), verdict }
     }
 
     /// Says that this round and all later ones will never be whole.

@@ -54,8 +54,9 @@ impl StoreTrial {
             let [a, b, c, d] = self.times.each_ref().map(|time| time.load(Relaxed));
             let (usual, other) = (a.min(b), c.min(d));
             let (cached, uncached) = if is_uncached { (usual, other) } else { (other, usual) };
-            // In a tie the cache wins, since the receiver's share is not timed.
-            self.is_uncached.store(uncached + uncached / 8 < cached, Relaxed);
+            // The receiver's share is not timed, and grows if a cache that it shares is left out.
+            // Where none is shared, the sender's time falls by more than this margin.
+            self.is_uncached.store(7 * uncached < 5 * cached, Relaxed);
         }
     }
 
