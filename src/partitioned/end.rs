@@ -20,7 +20,6 @@ use crate::ids::Rank;
 use crate::memory;
 use crate::trace::Tracer;
 
-#[expect(clippy::large_enum_variant, reason = "a box would add a load to every ready")]
 enum Side {
     Send(Sender),
     /// `None` if the peer is `MPI_PROC_NULL`.

@@ -173,7 +173,7 @@ impl Halo {
             let mut polls = 0_u32;
             let is_over = || {
                 polls = polls.wrapping_add(1);
-                self.is_over(polls % POLLS_BETWEEN_LOOKS == 0)
+                self.is_over(polls.is_multiple_of(POLLS_BETWEEN_LOOKS))
             };
             let waited = self.context.wait(&wait_in("pst_halo_end"), is_over, || self.awaited());
             self.phase.set(HaloPhase::Begun);

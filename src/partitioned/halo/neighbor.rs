@@ -54,11 +54,11 @@ impl Neighbor {
         }
         const MANIFEST: usize = size_of::<Manifest>();
         let sizes = [MANIFEST, MANIFEST, manifest.expected.bytes(), manifest.sent.bytes()];
-        for place in self.made..sizes.len() {
+        for (place, size) in sizes.into_iter().enumerate().skip(self.made) {
             let make = if place % 2 == 0 { Hub::receive_packed } else { Hub::send_packed };
-            let channel = make(hub, self.rank, key(tag, place), sizes[place])?;
+            let channel = make(hub, self.rank, key(tag, place), size)?;
             // Even an empty one is made. If the halos differ, it keeps later ones in their turns.
-            self.channels[place] = Some(channel).filter(|_| sizes[place] > 0);
+            self.channels[place] = Some(channel).filter(|_| size > 0);
             self.made += 1;
         }
         Ok(())
