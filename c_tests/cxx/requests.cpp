@@ -175,6 +175,33 @@ static void a_hold_ends_with_its_scope(Context &context) {
     CHECK_EQUAL(served, 1);
 }
 
+static void a_getter_may_get(Context &context) {
+    Postmaster postmaster(context);
+    postmaster.on_get(1, [&](int hops) {
+        std::vector<int> path;
+        if (hops > 0) path = postmaster.get<std::vector<int>>(next_rank, 1, 0, hops - 1);
+        return path.push_back(me), path;
+    });
+    std::vector<int> path = postmaster.get<std::vector<int>>(me, 1, 0, 7);
+    CHECK_EQUAL(path.size(), 8);
+    for (int hop = 0; hop < 8; ++hop) CHECK_EQUAL(path[7 - hop], (me + hop) % context.size());
+    postmaster.fence();
+}
+
+static void a_reset_drops_messages_and_leaves_joined_sets(Context &) {
+    Context context(MPI_COMM_WORLD, "join=on");
+    Postmaster postmaster(context);
+    int sum = 0;
+    postmaster.on_message(1, [&](int number) { sum += number; });
+    postmaster.send(next_rank, 1, 0, 1000000);
+    for (int i = 1; i <= 1000; ++i) postmaster.set(next_rank, 1, 0, i);
+    CHECK_EQUAL(postmaster.counters().sets_made, 1000);
+    postmaster.reset_step();
+    postmaster.dispatch();
+    postmaster.exchange();
+    CHECK(sum == 500500 && postmaster.counters().requests_served == 1000);
+}
+
 int main(int argc, char **argv) {
     start_mpi(argc, argv);
     Context context(MPI_COMM_WORLD);
@@ -187,6 +214,8 @@ int main(int argc, char **argv) {
     RUN(any_other_exception_reaches_the_server_too, context);
     RUN(an_exception_belongs_to_the_call_that_ran_its_handler, context);
     RUN(a_hold_ends_with_its_scope, context);
+    RUN(a_getter_may_get, context);
+    RUN(a_reset_drops_messages_and_leaves_joined_sets, context);
     context.close();
     MPI_Finalize();
 }

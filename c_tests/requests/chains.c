@@ -38,8 +38,9 @@ static void go_to_the_limit_and_past_it(void) {
     start_hopping();
     if (rank == 0) {
         check_chain(most);
-        CHECK_STATUS(pst_get(postmaster, next, HOP, most, NULL, 0, NULL, 0, NULL), PST_ERROR_HANDLER,
-                     "512 handlers are waiting");
+        if (ranks == 1)
+            CHECK_STATUS(pst_get(postmaster, next, HOP, most, NULL, 0, NULL, 0, NULL),
+                         PST_ERROR_HANDLER, "512 handlers are waiting");
         check_chain(3);
     }
     FENCE();

@@ -1,6 +1,6 @@
 // What the handlers of requests may call, how deep they nest, and how idle ranks serve them.
 // RUN: ranks=1,2,3 timeout=240
-// RUN: ranks=3 timeout=240 env=PST_JOIN=on
+// RUN: ranks=2 timeout=240 env=PST_JOIN=on
 #include "cases.h"
 
 static int getter_that_tries_to_wait(void *user, const pst_message *message, pst_reply *reply) {

@@ -18,6 +18,8 @@ use crate::sys::memory;
 const HEADROOM: usize = 8 << 20;
 /// How much may be allocated between two checks of the headroom.
 const UNCHECKED: usize = 1 << 20;
+/// What essential blocks may take when even a quarter of the headroom is gone.
+const OVERDRAFT: usize = 128 << 10;
 /// Idle memory up to this much is not worth freeing.
 const KEPT: usize = 512 << 10;
 const LARGEST_SPARE: usize = 256 << 10;
@@ -278,6 +280,9 @@ impl Pool {
         size: usize,
         need: Need,
     ) -> Option<Box<Header>> {
+        if need == Need::Refusable && crate::memory::is_short() {
+            return None;
+        }
         let (shelf, _) = stock.shelf(shared, size);
         shelf.free.try_reserve(shelf.blocks + 1 - shelf.free.len()).ok()?;
         shelf.lent.try_reserve(usize::from(shared) * (shelf.blocks + 1 - shelf.lent.len())).ok()?;
@@ -312,10 +317,16 @@ impl Pool {
             if memory::has_room(size + HEADROOM) {
                 stock.unchecked = 0;
             } else {
-                stock.unchecked = UNCHECKED;
-                // The last of the headroom is for what cannot fail gracefully: MPI, and `Vec`s.
-                if need == Need::Refusable || !memory::has_room(size + HEADROOM / 4) {
+                // The last of the headroom is for MPI, and for the few small blocks that let a
+                // collective call tell all ranks of the failure.
+                let overdrawn = (stock.unchecked - size).saturating_sub(UNCHECKED);
+                stock.unchecked = UNCHECKED + overdrawn;
+                if need == Need::Refusable {
                     return None;
+                }
+                if !memory::has_room(size + HEADROOM / 4) {
+                    let fits = size <= OVERDRAFT / 16 && overdrawn + size <= OVERDRAFT;
+                    stock.unchecked += fits.then_some(size)?;
                 }
                 self.tight.store(true, Relaxed);
             }
@@ -386,7 +397,11 @@ unsafe fn free_private(header: &Header) {
 }
 
 fn blank_header() -> Result<Box<Header>> {
-    crate::memory::boxed(Header::new(NonNull::dangling(), 0, Origin::Private))
+    // What has been accepted is delivered out of the reserve, while that lasts.
+    if crate::memory::is_half_spent() {
+        return Err(Error::no_memory());
+    }
+    Ok(Box::new(Header::new(NonNull::dangling(), 0, Origin::Private)))
 }
 
 #[cold]

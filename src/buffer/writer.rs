@@ -243,11 +243,12 @@ impl Scratch {
 
     #[inline(never)]
     fn refill(&mut self, size: usize, need: Need) -> Result<Draft> {
-        if size > Self::BLOCK / 4 {
+        let mut renew = || {
+            self.writer.rewind()
+                || self.writer.move_to(&self.pool, Self::BLOCK, Place::Private, need).is_ok()
+        };
+        if size > Self::BLOCK / 4 || !renew() {
             return self.pool.draft(size, Place::Private, need);
-        }
-        if !self.writer.rewind() {
-            self.writer.move_to(&self.pool, Self::BLOCK, Place::Private, need)?;
         }
         self.writer.allow(usize::MAX);
         self.writer.claim(size);

@@ -1,6 +1,6 @@
 //! Private memory from the operating system.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{self, Layout};
 use std::num::NonZero;
 use std::ptr::NonNull;
 use std::sync::LazyLock;
@@ -30,7 +30,7 @@ fn map(size: usize, access: ProtFlags) -> Option<NonNull<u8>> {
 pub fn allocate(size: usize) -> Option<NonNull<u8>> {
     if size < MAPPED {
         // SAFETY: the layout's size is not zero.
-        return NonNull::new(unsafe { System.alloc_zeroed(layout(size)?) });
+        return NonNull::new(unsafe { alloc::alloc_zeroed(layout(size)?) });
     }
     // A kernel that overcommits would agree now, and kill the process later.
     if size > physical_memory() {
@@ -54,7 +54,7 @@ pub unsafe fn free(base: NonNull<u8>, size: usize) {
         let _ = unsafe { mman::munmap(base.cast(), size) };
     } else if let Some(layout) = layout(size) {
         // SAFETY: the caller's promise; at this size `allocate` used this layout.
-        unsafe { System.dealloc(base.as_ptr(), layout) };
+        unsafe { alloc::dealloc(base.as_ptr(), layout) };
     }
 }
 
