@@ -7,7 +7,7 @@
 //
 // LABEL: native
 // RUN: ranks=2 args=41,0
-// RUN: ranks=2 args=3,1,refusals,requests
+// RUN: ranks=2 args=5,1,refusals,steps,requests,tools
 // RUN: ranks=2 args=1,0 label=slow
 #define _GNU_SOURCE
 #include "heap.h"
