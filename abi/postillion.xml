@@ -1,5 +1,6 @@
 <abi-corpus version='2.1'>
   <elf-variable-symbols>
+    <elf-symbol name='abi_PST_ALL_ARRAYS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_ALL_RANKS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_ERROR_ARGUMENT' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_ERROR_HANDLER' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -11,6 +12,9 @@
     <elf-symbol name='abi_PST_ERROR_STATE' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_ERROR_TIMEOUT' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_ERROR_TRUNCATED' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_HALO_ADD' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_HALO_RECEIVE' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_HALO_SEND' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_KIND_GET' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_KIND_SEND' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_KIND_SET' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -25,17 +29,28 @@
     <elf-symbol name='abi_PST_REDUCE_SLOTS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_RING_NO_HOPS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_RING_PROGRESS' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_TYPE_DOUBLE' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_TYPE_FLOAT' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_TYPE_INT32' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_TYPE_INT64' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_TYPE_UINT32' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_PST_TYPE_UINT64' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_VIA_MPI' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_VIA_PARTITIONED' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_PST_VIA_POSTMASTER' size='4' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_inline' size='16' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_allreduce' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_buffer_size' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_channel_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_context_abandon' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_context_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_context_create_fortran' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_context_create_serial' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_context_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_declare_neighbors' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_dispatch' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_dot' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_dots' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_exchange' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_exchange_begin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_exchange_end' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -51,6 +66,16 @@
     <elf-symbol name='abi_pst_get_end_vec' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_get_test' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_get_vec' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_array' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_begin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_block' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_create' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_datatype' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_end' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_indexed' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_strided' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_halo_test' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_hold' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_hostinfo' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_io_rank' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -88,6 +113,7 @@
     <elf-symbol name='abi_pst_release' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_reply_append' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_reserve' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_reset_step' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_ring_circuit' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_ring_destroy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_ring_hop' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -111,6 +137,7 @@
     <elf-symbol name='abi_pst_step' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_stream_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_stream_read' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_sum' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_test' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_test_all' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_values_block' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -129,6 +156,10 @@
   <abi-instr address-size='64' path='probe.c' language='LANG_C11'>
     <type-decl name='char' size-in-bits='8' id='a84c031d'/>
     <type-decl name='double' size-in-bits='64' id='a0eb0f08'/>
+    <enum-decl name='type_PST_ALL_ARRAYS' id='9e193733'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_ALL_ARRAYS' value='-1'/>
+    </enum-decl>
     <enum-decl name='type_PST_ALL_RANKS' id='542bf540'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='value_PST_ALL_RANKS' value='2147483647'/>
@@ -172,6 +203,18 @@
     <enum-decl name='type_PST_ERROR_TRUNCATED' id='5548558c'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='value_PST_ERROR_TRUNCATED' value='5'/>
+    </enum-decl>
+    <enum-decl name='type_PST_HALO_ADD' id='9b8d479b'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_HALO_ADD' value='3'/>
+    </enum-decl>
+    <enum-decl name='type_PST_HALO_RECEIVE' id='1f26fd05'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_HALO_RECEIVE' value='2'/>
+    </enum-decl>
+    <enum-decl name='type_PST_HALO_SEND' id='a8ab65e6'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_HALO_SEND' value='1'/>
     </enum-decl>
     <enum-decl name='type_PST_KIND_GET' id='762126c8'>
       <underlying-type type-id='9cac1fee'/>
@@ -228,6 +271,30 @@
     <enum-decl name='type_PST_RING_PROGRESS' id='ba35e69f'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='value_PST_RING_PROGRESS' value='1'/>
+    </enum-decl>
+    <enum-decl name='type_PST_TYPE_DOUBLE' id='6c6cd803'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_TYPE_DOUBLE' value='1'/>
+    </enum-decl>
+    <enum-decl name='type_PST_TYPE_FLOAT' id='60bf3e54'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_TYPE_FLOAT' value='2'/>
+    </enum-decl>
+    <enum-decl name='type_PST_TYPE_INT32' id='2dc754b2'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_TYPE_INT32' value='3'/>
+    </enum-decl>
+    <enum-decl name='type_PST_TYPE_INT64' id='bdbfe89d'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_TYPE_INT64' value='4'/>
+    </enum-decl>
+    <enum-decl name='type_PST_TYPE_UINT32' id='328a7933'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_TYPE_UINT32' value='5'/>
+    </enum-decl>
+    <enum-decl name='type_PST_TYPE_UINT64' id='c29217a8'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='value_PST_TYPE_UINT64' value='6'/>
     </enum-decl>
     <enum-decl name='type_PST_VIA_MPI' id='92184d40'>
       <underlying-type type-id='9cac1fee'/>
@@ -417,6 +484,20 @@
         <var-decl name='kind' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='pst_terms' size-in-bits='256' is-struct='yes' visibility='default' id='71e8c3cc'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='x' type-id='a6370261' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='y' type-id='a6370261' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='result' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='pst_writer' size-in-bits='192' is-struct='yes' visibility='default' id='b27efc8a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='next' type-id='ae3e8ca6' visibility='default'/>
@@ -438,30 +519,15 @@
     <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
     <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
-    <typedef-decl name='pst_batch' type-id='c9b1789b' id='2b4ed47c'/>
-    <typedef-decl name='pst_channel' type-id='d84d9044' id='b438e727'/>
-    <typedef-decl name='pst_channel_options' type-id='02b43219' id='4759f1b6'/>
-    <typedef-decl name='pst_choice' type-id='bfa1bd76' id='fab94f7f'/>
-    <typedef-decl name='pst_circuit' type-id='a48ed9b4' id='4aabbebf'/>
-    <typedef-decl name='pst_context' type-id='3021851c' id='48ddb8f7'/>
-    <typedef-decl name='pst_counters' type-id='6bc7d010' id='7563f341'/>
     <typedef-decl name='pst_getter_fn' type-id='8262f35d' id='b9a44870'/>
     <typedef-decl name='pst_handler_fn' type-id='1cd70853' id='f5e88c15'/>
-    <typedef-decl name='pst_hop' type-id='44a9df28' id='2b784a83'/>
     <typedef-decl name='pst_inline_queue' type-id='ba12003c' id='529835ad'/>
     <typedef-decl name='pst_inline_table' type-id='117b486b' id='98baba6e'/>
-    <typedef-decl name='pst_lane' type-id='245cd64f' id='9b51ecee'/>
-    <typedef-decl name='pst_message' type-id='20fedf84' id='bb4d5293'/>
-    <typedef-decl name='pst_postmaster' type-id='2272be3d' id='dc66ca94'/>
     <typedef-decl name='pst_query_fn' type-id='e3e137b6' id='e5fc633d'/>
     <typedef-decl name='pst_reply' type-id='af7d99c7' id='5df16b50'/>
-    <typedef-decl name='pst_ring' type-id='accd998b' id='aff0a22e'/>
-    <typedef-decl name='pst_selector' type-id='c4ef041c' id='02004b11'/>
     <typedef-decl name='pst_status' type-id='3ff5601b' id='d8961c9e'/>
-    <typedef-decl name='pst_stream' type-id='a66e8985' id='9c5919ac'/>
     <typedef-decl name='pst_ticket' type-id='9c313c2d' id='85acb230'/>
     <typedef-decl name='pst_values' type-id='8e38c45b' id='34cdd47a'/>
-    <typedef-decl name='pst_writer' type-id='b27efc8a' id='7403abc3'/>
     <typedef-decl name='size_t' type-id='f0981eec' id='b59d7dce'/>
     <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
     <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
@@ -478,34 +544,40 @@
     <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
     <pointer-type-def type-id='900188ee' size-in-bits='64' id='58612fd0'/>
     <pointer-type-def type-id='fc6fcd24' size-in-bits='64' id='c9b55636'/>
+    <qualified-type-def type-id='a0eb0f08' const='yes' id='c80c3491'/>
+    <pointer-type-def type-id='c80c3491' size-in-bits='64' id='a6370261'/>
     <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
     <pointer-type-def type-id='2448a865' size-in-bits='64' id='6d60f45d'/>
-    <qualified-type-def type-id='2b4ed47c' const='yes' id='c9a1334c'/>
+    <qualified-type-def type-id='9da381c4' const='yes' id='f07b7694'/>
+    <pointer-type-def type-id='f07b7694' size-in-bits='64' id='505bed1a'/>
+    <qualified-type-def type-id='c9b1789b' const='yes' id='c9a1334c'/>
     <pointer-type-def type-id='c9a1334c' size-in-bits='64' id='cec3e992'/>
     <pointer-type-def type-id='cec3e992' size-in-bits='64' id='3668eca8'/>
-    <qualified-type-def type-id='4759f1b6' const='yes' id='a8eeb366'/>
+    <qualified-type-def type-id='02b43219' const='yes' id='a8eeb366'/>
     <pointer-type-def type-id='a8eeb366' size-in-bits='64' id='3bc440a4'/>
-    <qualified-type-def type-id='fab94f7f' const='yes' id='6b9a774f'/>
+    <qualified-type-def type-id='bfa1bd76' const='yes' id='6b9a774f'/>
     <pointer-type-def type-id='6b9a774f' size-in-bits='64' id='c929f3ff'/>
     <pointer-type-def type-id='682fde4c' size-in-bits='64' id='25c01e0e'/>
-    <qualified-type-def type-id='4aabbebf' const='yes' id='641d858f'/>
+    <qualified-type-def type-id='a48ed9b4' const='yes' id='641d858f'/>
     <pointer-type-def type-id='641d858f' size-in-bits='64' id='3f7962bf'/>
     <pointer-type-def type-id='fc6df7cf' size-in-bits='64' id='83d5b3ab'/>
-    <qualified-type-def type-id='48ddb8f7' const='yes' id='726529c7'/>
+    <qualified-type-def type-id='3021851c' const='yes' id='726529c7'/>
     <pointer-type-def type-id='726529c7' size-in-bits='64' id='02410017'/>
-    <qualified-type-def type-id='2b784a83' const='yes' id='93d45453'/>
+    <qualified-type-def type-id='44a9df28' const='yes' id='93d45453'/>
     <pointer-type-def type-id='93d45453' size-in-bits='64' id='3040fa7b'/>
     <pointer-type-def type-id='1f508673' size-in-bits='64' id='13266f1f'/>
-    <qualified-type-def type-id='bb4d5293' const='yes' id='68006103'/>
+    <qualified-type-def type-id='20fedf84' const='yes' id='68006103'/>
     <pointer-type-def type-id='68006103' size-in-bits='64' id='e198f38b'/>
-    <qualified-type-def type-id='dc66ca94' const='yes' id='2e6713e4'/>
+    <qualified-type-def type-id='2272be3d' const='yes' id='2e6713e4'/>
     <pointer-type-def type-id='2e6713e4' size-in-bits='64' id='da442d4a'/>
-    <qualified-type-def type-id='aff0a22e' const='yes' id='6d2f2e1e'/>
+    <qualified-type-def type-id='accd998b' const='yes' id='6d2f2e1e'/>
     <pointer-type-def type-id='6d2f2e1e' size-in-bits='64' id='1545bbdc'/>
-    <qualified-type-def type-id='02004b11' const='yes' id='95cb4f81'/>
+    <qualified-type-def type-id='c4ef041c' const='yes' id='95cb4f81'/>
     <pointer-type-def type-id='95cb4f81' size-in-bits='64' id='7a0e6a31'/>
-    <qualified-type-def type-id='9c5919ac' const='yes' id='dbe30edc'/>
+    <qualified-type-def type-id='a66e8985' const='yes' id='dbe30edc'/>
     <pointer-type-def type-id='dbe30edc' size-in-bits='64' id='1c708d42'/>
+    <qualified-type-def type-id='71e8c3cc' const='yes' id='fc72efb7'/>
+    <pointer-type-def type-id='fc72efb7' size-in-bits='64' id='05ef3427'/>
     <qualified-type-def type-id='34cdd47a' const='yes' id='7b8dac2a'/>
     <pointer-type-def type-id='7b8dac2a' size-in-bits='64' id='8005c400'/>
     <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
@@ -521,32 +593,35 @@
     <pointer-type-def type-id='9da381c4' size-in-bits='64' id='cb785ebf'/>
     <pointer-type-def type-id='c6539e64' size-in-bits='64' id='d934cde2'/>
     <pointer-type-def type-id='5fc860fc' size-in-bits='64' id='a41daf7a'/>
-    <pointer-type-def type-id='b438e727' size-in-bits='64' id='32400342'/>
+    <pointer-type-def type-id='d84d9044' size-in-bits='64' id='32400342'/>
     <qualified-type-def type-id='32400342' const='yes' id='3ab00ecd'/>
     <pointer-type-def type-id='3ab00ecd' size-in-bits='64' id='4a2775a5'/>
     <pointer-type-def type-id='32400342' size-in-bits='64' id='82c55cb8'/>
-    <pointer-type-def type-id='48ddb8f7' size-in-bits='64' id='4373a64a'/>
+    <pointer-type-def type-id='3021851c' size-in-bits='64' id='4373a64a'/>
     <pointer-type-def type-id='4373a64a' size-in-bits='64' id='8f0ee920'/>
-    <pointer-type-def type-id='7563f341' size-in-bits='64' id='1d2f1c36'/>
+    <pointer-type-def type-id='6bc7d010' size-in-bits='64' id='1d2f1c36'/>
+    <pointer-type-def type-id='85315bbf' size-in-bits='64' id='341192c7'/>
+    <pointer-type-def type-id='341192c7' size-in-bits='64' id='e4aa4b17'/>
     <pointer-type-def type-id='529835ad' size-in-bits='64' id='c04e8a6a'/>
-    <pointer-type-def type-id='9b51ecee' size-in-bits='64' id='97e6d947'/>
+    <pointer-type-def type-id='245cd64f' size-in-bits='64' id='97e6d947'/>
     <pointer-type-def type-id='97e6d947' size-in-bits='64' id='8d684697'/>
-    <pointer-type-def type-id='dc66ca94' size-in-bits='64' id='41fa1cfd'/>
+    <pointer-type-def type-id='2272be3d' size-in-bits='64' id='41fa1cfd'/>
     <pointer-type-def type-id='41fa1cfd' size-in-bits='64' id='b3bb6675'/>
     <pointer-type-def type-id='5df16b50' size-in-bits='64' id='2db17c4f'/>
-    <pointer-type-def type-id='aff0a22e' size-in-bits='64' id='cbd19cbb'/>
+    <pointer-type-def type-id='accd998b' size-in-bits='64' id='cbd19cbb'/>
     <pointer-type-def type-id='cbd19cbb' size-in-bits='64' id='6bf97843'/>
-    <pointer-type-def type-id='02004b11' size-in-bits='64' id='abe707ca'/>
+    <pointer-type-def type-id='c4ef041c' size-in-bits='64' id='abe707ca'/>
     <pointer-type-def type-id='abe707ca' size-in-bits='64' id='7cb165a0'/>
-    <pointer-type-def type-id='9c5919ac' size-in-bits='64' id='a1e17a95'/>
+    <pointer-type-def type-id='a66e8985' size-in-bits='64' id='a1e17a95'/>
     <pointer-type-def type-id='a1e17a95' size-in-bits='64' id='94f43aad'/>
     <pointer-type-def type-id='85acb230' size-in-bits='64' id='802f8ca5'/>
     <pointer-type-def type-id='34cdd47a' size-in-bits='64' id='1ecf27db'/>
     <pointer-type-def type-id='1ecf27db' size-in-bits='64' id='711be063'/>
-    <pointer-type-def type-id='7403abc3' size-in-bits='64' id='eb69b4f8'/>
+    <pointer-type-def type-id='b27efc8a' size-in-bits='64' id='eb69b4f8'/>
     <pointer-type-def type-id='eb69b4f8' size-in-bits='64' id='6967a696'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
     <pointer-type-def type-id='9f4b9b90' size-in-bits='64' id='096e120a'/>
+    <pointer-type-def type-id='79d79ae9' size-in-bits='64' id='b21f05f5'/>
     <pointer-type-def type-id='94fd8b40' size-in-bits='64' id='933a9572'/>
     <pointer-type-def type-id='c71eec1d' size-in-bits='64' id='2322efc1'/>
     <pointer-type-def type-id='0e32f30d' size-in-bits='64' id='88d32321'/>
@@ -562,13 +637,26 @@
     <pointer-type-def type-id='cccda652' size-in-bits='64' id='16531034'/>
     <pointer-type-def type-id='062f459c' size-in-bits='64' id='6082811e'/>
     <pointer-type-def type-id='f3c27aa8' size-in-bits='64' id='04d6ac82'/>
+    <pointer-type-def type-id='7e7b2bf7' size-in-bits='64' id='3d9290c3'/>
+    <pointer-type-def type-id='342152c7' size-in-bits='64' id='a87297a3'/>
+    <pointer-type-def type-id='f275cfcf' size-in-bits='64' id='9178085b'/>
     <pointer-type-def type-id='10185043' size-in-bits='64' id='0a79c8bf'/>
     <pointer-type-def type-id='ac0dfad2' size-in-bits='64' id='32d0930c'/>
     <pointer-type-def type-id='588c6e2c' size-in-bits='64' id='7bcdc60e'/>
+    <pointer-type-def type-id='6a594fbf' size-in-bits='64' id='680d0443'/>
     <pointer-type-def type-id='484d8fd8' size-in-bits='64' id='23e217d2'/>
     <pointer-type-def type-id='632ca70d' size-in-bits='64' id='37835fa9'/>
     <pointer-type-def type-id='0aab9911' size-in-bits='64' id='e30648c5'/>
     <pointer-type-def type-id='831667d2' size-in-bits='64' id='9508d50c'/>
+    <pointer-type-def type-id='b95e2296' size-in-bits='64' id='b9fdae18'/>
+    <pointer-type-def type-id='96152391' size-in-bits='64' id='9906b73d'/>
+    <pointer-type-def type-id='22fc76e2' size-in-bits='64' id='ee7dceec'/>
+    <pointer-type-def type-id='e56f131b' size-in-bits='64' id='8273ce17'/>
+    <pointer-type-def type-id='b5db3411' size-in-bits='64' id='a8922b7d'/>
+    <pointer-type-def type-id='77f47708' size-in-bits='64' id='0bbbac9a'/>
+    <pointer-type-def type-id='842f8b18' size-in-bits='64' id='4d83a38a'/>
+    <pointer-type-def type-id='22d1cfd9' size-in-bits='64' id='2a9d016d'/>
+    <pointer-type-def type-id='6b5c6155' size-in-bits='64' id='a682fb71'/>
     <pointer-type-def type-id='3431b5e2' size-in-bits='64' id='5a053e9c'/>
     <pointer-type-def type-id='228029f2' size-in-bits='64' id='595c0964'/>
     <pointer-type-def type-id='ac62beee' size-in-bits='64' id='325fab70'/>
@@ -617,12 +705,15 @@
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
     <pointer-type-def type-id='0530217c' size-in-bits='64' id='1af41ed6'/>
     <pointer-type-def type-id='3bc18023' size-in-bits='64' id='c1aa8f77'/>
+    <qualified-type-def type-id='eaa32e2f' const='yes' id='83be723c'/>
+    <pointer-type-def type-id='83be723c' size-in-bits='64' id='7acd98a2'/>
     <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
     <class-decl name='file' is-struct='yes' visibility='default' is-declaration-only='yes' id='b4b8adeb'/>
     <class-decl name='mpi_comm' is-struct='yes' visibility='default' is-declaration-only='yes' id='c6539e64'/>
     <class-decl name='mpi_datatype' is-struct='yes' visibility='default' is-declaration-only='yes' id='5fc860fc'/>
     <class-decl name='pst_channel' is-struct='yes' visibility='default' is-declaration-only='yes' id='d84d9044'/>
     <class-decl name='pst_context' is-struct='yes' visibility='default' is-declaration-only='yes' id='3021851c'/>
+    <class-decl name='pst_halo' is-struct='yes' visibility='default' is-declaration-only='yes' id='85315bbf'/>
     <class-decl name='pst_lane' is-struct='yes' visibility='default' is-declaration-only='yes' id='245cd64f'/>
     <class-decl name='pst_postmaster' is-struct='yes' visibility='default' is-declaration-only='yes' id='2272be3d'/>
     <class-decl name='pst_reply' is-struct='yes' visibility='default' is-declaration-only='yes' id='af7d99c7'/>
@@ -634,6 +725,7 @@
     <var-decl name='abi_inline' type-id='98baba6e' mangled-name='abi_inline' visibility='default' elf-symbol-id='abi_inline'/>
     <var-decl name='abi_pst_context_create' type-id='0a460034' mangled-name='abi_pst_context_create' visibility='default' elf-symbol-id='abi_pst_context_create'/>
     <var-decl name='abi_pst_context_create_fortran' type-id='51b234a4' mangled-name='abi_pst_context_create_fortran' visibility='default' elf-symbol-id='abi_pst_context_create_fortran'/>
+    <var-decl name='abi_pst_context_create_serial' type-id='b21f05f5' mangled-name='abi_pst_context_create_serial' visibility='default' elf-symbol-id='abi_pst_context_create_serial'/>
     <var-decl name='abi_pst_context_destroy' type-id='6082811e' mangled-name='abi_pst_context_destroy' visibility='default' elf-symbol-id='abi_pst_context_destroy'/>
     <var-decl name='abi_pst_context_abandon' type-id='6082811e' mangled-name='abi_pst_context_abandon' visibility='default' elf-symbol-id='abi_pst_context_abandon'/>
     <var-decl name='abi_pst_rank' type-id='ef9731ff' mangled-name='abi_pst_rank' visibility='default' elf-symbol-id='abi_pst_rank'/>
@@ -641,6 +733,16 @@
     <var-decl name='abi_pst_poll' type-id='6082811e' mangled-name='abi_pst_poll' visibility='default' elf-symbol-id='abi_pst_poll'/>
     <var-decl name='abi_pst_serve' type-id='0a79c8bf' mangled-name='abi_pst_serve' visibility='default' elf-symbol-id='abi_pst_serve'/>
     <var-decl name='abi_pst_last_error' type-id='e5f872ed' mangled-name='abi_pst_last_error' visibility='default' elf-symbol-id='abi_pst_last_error'/>
+    <var-decl name='abi_pst_halo_create' type-id='680d0443' mangled-name='abi_pst_halo_create' visibility='default' elf-symbol-id='abi_pst_halo_create'/>
+    <var-decl name='abi_pst_halo_array' type-id='8273ce17' mangled-name='abi_pst_halo_array' visibility='default' elf-symbol-id='abi_pst_halo_array'/>
+    <var-decl name='abi_pst_halo_block' type-id='4d83a38a' mangled-name='abi_pst_halo_block' visibility='default' elf-symbol-id='abi_pst_halo_block'/>
+    <var-decl name='abi_pst_halo_strided' type-id='0bbbac9a' mangled-name='abi_pst_halo_strided' visibility='default' elf-symbol-id='abi_pst_halo_strided'/>
+    <var-decl name='abi_pst_halo_indexed' type-id='a8922b7d' mangled-name='abi_pst_halo_indexed' visibility='default' elf-symbol-id='abi_pst_halo_indexed'/>
+    <var-decl name='abi_pst_halo_datatype' type-id='2a9d016d' mangled-name='abi_pst_halo_datatype' visibility='default' elf-symbol-id='abi_pst_halo_datatype'/>
+    <var-decl name='abi_pst_halo_begin' type-id='a682fb71' mangled-name='abi_pst_halo_begin' visibility='default' elf-symbol-id='abi_pst_halo_begin'/>
+    <var-decl name='abi_pst_halo_test' type-id='ee7dceec' mangled-name='abi_pst_halo_test' visibility='default' elf-symbol-id='abi_pst_halo_test'/>
+    <var-decl name='abi_pst_halo_end' type-id='9906b73d' mangled-name='abi_pst_halo_end' visibility='default' elf-symbol-id='abi_pst_halo_end'/>
+    <var-decl name='abi_pst_halo_destroy' type-id='9906b73d' mangled-name='abi_pst_halo_destroy' visibility='default' elf-symbol-id='abi_pst_halo_destroy'/>
     <var-decl name='abi_pst_send' type-id='8fe8effa' mangled-name='abi_pst_send' visibility='default' elf-symbol-id='abi_pst_send'/>
     <var-decl name='abi_pst_reserve' type-id='1d9b16a6' mangled-name='abi_pst_reserve' visibility='default' elf-symbol-id='abi_pst_reserve'/>
     <var-decl name='abi_pst_multicast' type-id='c79ab61e' mangled-name='abi_pst_multicast' visibility='default' elf-symbol-id='abi_pst_multicast'/>
@@ -648,6 +750,7 @@
     <var-decl name='abi_pst_lane_send' type-id='325fab70' mangled-name='abi_pst_lane_send' visibility='default' elf-symbol-id='abi_pst_lane_send'/>
     <var-decl name='abi_pst_lane_reserve' type-id='595c0964' mangled-name='abi_pst_lane_reserve' visibility='default' elf-symbol-id='abi_pst_lane_reserve'/>
     <var-decl name='abi_pst_lane_multicast' type-id='5a053e9c' mangled-name='abi_pst_lane_multicast' visibility='default' elf-symbol-id='abi_pst_lane_multicast'/>
+    <var-decl name='abi_pst_reset_step' type-id='29fae887' mangled-name='abi_pst_reset_step' visibility='default' elf-symbol-id='abi_pst_reset_step'/>
     <var-decl name='abi_pst_io_rank' type-id='ef9731ff' mangled-name='abi_pst_io_rank' visibility='default' elf-symbol-id='abi_pst_io_rank'/>
     <var-decl name='abi_pst_print' type-id='04d6ac82' mangled-name='abi_pst_print' visibility='default' elf-symbol-id='abi_pst_print'/>
     <var-decl name='abi_pst_write' type-id='7bcdc60e' mangled-name='abi_pst_write' visibility='default' elf-symbol-id='abi_pst_write'/>
@@ -679,6 +782,10 @@
     <var-decl name='abi_pst_set_buffer_size' type-id='0bb0769d' mangled-name='abi_pst_set_buffer_size' visibility='default' elf-symbol-id='abi_pst_set_buffer_size'/>
     <var-decl name='abi_pst_read_counters' type-id='2322efc1' mangled-name='abi_pst_read_counters' visibility='default' elf-symbol-id='abi_pst_read_counters'/>
     <var-decl name='abi_pst_waited_for' type-id='933a9572' mangled-name='abi_pst_waited_for' visibility='default' elf-symbol-id='abi_pst_waited_for'/>
+    <var-decl name='abi_pst_allreduce' type-id='b9fdae18' mangled-name='abi_pst_allreduce' visibility='default' elf-symbol-id='abi_pst_allreduce'/>
+    <var-decl name='abi_pst_sum' type-id='a87297a3' mangled-name='abi_pst_sum' visibility='default' elf-symbol-id='abi_pst_sum'/>
+    <var-decl name='abi_pst_dot' type-id='3d9290c3' mangled-name='abi_pst_dot' visibility='default' elf-symbol-id='abi_pst_dot'/>
+    <var-decl name='abi_pst_dots' type-id='9178085b' mangled-name='abi_pst_dots' visibility='default' elf-symbol-id='abi_pst_dots'/>
     <var-decl name='abi_pst_set' type-id='8fe8effa' mangled-name='abi_pst_set' visibility='default' elf-symbol-id='abi_pst_set'/>
     <var-decl name='abi_pst_set_reserve' type-id='1d9b16a6' mangled-name='abi_pst_set_reserve' visibility='default' elf-symbol-id='abi_pst_set_reserve'/>
     <var-decl name='abi_pst_set_commit' type-id='29fae887' mangled-name='abi_pst_set_commit' visibility='default' elf-symbol-id='abi_pst_set_commit'/>
@@ -691,6 +798,7 @@
     <var-decl name='abi_pst_get_end_vec' type-id='3d34266f' mangled-name='abi_pst_get_end_vec' visibility='default' elf-symbol-id='abi_pst_get_end_vec'/>
     <var-decl name='abi_pst_get_cancel' type-id='0bb0769d' mangled-name='abi_pst_get_cancel' visibility='default' elf-symbol-id='abi_pst_get_cancel'/>
     <var-decl name='abi_pst_reply_append' type-id='017cb3cd' mangled-name='abi_pst_reply_append' visibility='default' elf-symbol-id='abi_pst_reply_append'/>
+    <var-decl name='abi_pst_dispatch' type-id='29fae887' mangled-name='abi_pst_dispatch' visibility='default' elf-symbol-id='abi_pst_dispatch'/>
     <var-decl name='abi_pst_flush' type-id='56694a9e' mangled-name='abi_pst_flush' visibility='default' elf-symbol-id='abi_pst_flush'/>
     <var-decl name='abi_pst_fence' type-id='29fae887' mangled-name='abi_pst_fence' visibility='default' elf-symbol-id='abi_pst_fence'/>
     <var-decl name='abi_pst_hold' type-id='29fae887' mangled-name='abi_pst_hold' visibility='default' elf-symbol-id='abi_pst_hold'/>
@@ -728,12 +836,26 @@
     <var-decl name='abi_pst_values_block' type-id='1af41ed6' mangled-name='abi_pst_values_block' visibility='default' elf-symbol-id='abi_pst_values_block'/>
     <var-decl name='abi_pst_values_destroy' type-id='31c0b382' mangled-name='abi_pst_values_destroy' visibility='default' elf-symbol-id='abi_pst_values_destroy'/>
     <var-decl name='abi_pst_version' type-id='0838a534' mangled-name='abi_pst_version' visibility='default' elf-symbol-id='abi_pst_version'/>
+    <var-decl name='abi_PST_HALO_SEND' type-id='a8ab65e6' mangled-name='abi_PST_HALO_SEND' visibility='default' elf-symbol-id='abi_PST_HALO_SEND'/>
+    <var-decl name='abi_PST_HALO_RECEIVE' type-id='1f26fd05' mangled-name='abi_PST_HALO_RECEIVE' visibility='default' elf-symbol-id='abi_PST_HALO_RECEIVE'/>
+    <var-decl name='abi_PST_HALO_ADD' type-id='9b8d479b' mangled-name='abi_PST_HALO_ADD' visibility='default' elf-symbol-id='abi_PST_HALO_ADD'/>
+    <var-decl name='abi_PST_ALL_ARRAYS' type-id='9e193733' mangled-name='abi_PST_ALL_ARRAYS' visibility='default' elf-symbol-id='abi_PST_ALL_ARRAYS'/>
     <var-decl name='abi_PST_PRINT_QUIET' type-id='9f894b6f' mangled-name='abi_PST_PRINT_QUIET' visibility='default' elf-symbol-id='abi_PST_PRINT_QUIET'/>
     <var-decl name='abi_PST_ALL_RANKS' type-id='542bf540' mangled-name='abi_PST_ALL_RANKS' visibility='default' elf-symbol-id='abi_PST_ALL_RANKS'/>
     <var-decl name='abi_PST_OTHER_RANKS' type-id='8bc60c69' mangled-name='abi_PST_OTHER_RANKS' visibility='default' elf-symbol-id='abi_PST_OTHER_RANKS'/>
     <var-decl name='abi_PST_KIND_SEND' type-id='b4c46d82' mangled-name='abi_PST_KIND_SEND' visibility='default' elf-symbol-id='abi_PST_KIND_SEND'/>
     <var-decl name='abi_PST_KIND_SET' type-id='5b3cf894' mangled-name='abi_PST_KIND_SET' visibility='default' elf-symbol-id='abi_PST_KIND_SET'/>
     <var-decl name='abi_PST_KIND_GET' type-id='762126c8' mangled-name='abi_PST_KIND_GET' visibility='default' elf-symbol-id='abi_PST_KIND_GET'/>
+    <var-decl name='abi_PST_OP_MIN' type-id='e706be11' mangled-name='abi_PST_OP_MIN' visibility='default' elf-symbol-id='abi_PST_OP_MIN'/>
+    <var-decl name='abi_PST_OP_MAX' type-id='f91a621f' mangled-name='abi_PST_OP_MAX' visibility='default' elf-symbol-id='abi_PST_OP_MAX'/>
+    <var-decl name='abi_PST_OP_SUM' type-id='eda13f82' mangled-name='abi_PST_OP_SUM' visibility='default' elf-symbol-id='abi_PST_OP_SUM'/>
+    <var-decl name='abi_PST_OP_OR' type-id='4fe9940e' mangled-name='abi_PST_OP_OR' visibility='default' elf-symbol-id='abi_PST_OP_OR'/>
+    <var-decl name='abi_PST_TYPE_DOUBLE' type-id='6c6cd803' mangled-name='abi_PST_TYPE_DOUBLE' visibility='default' elf-symbol-id='abi_PST_TYPE_DOUBLE'/>
+    <var-decl name='abi_PST_TYPE_FLOAT' type-id='60bf3e54' mangled-name='abi_PST_TYPE_FLOAT' visibility='default' elf-symbol-id='abi_PST_TYPE_FLOAT'/>
+    <var-decl name='abi_PST_TYPE_INT32' type-id='2dc754b2' mangled-name='abi_PST_TYPE_INT32' visibility='default' elf-symbol-id='abi_PST_TYPE_INT32'/>
+    <var-decl name='abi_PST_TYPE_INT64' type-id='bdbfe89d' mangled-name='abi_PST_TYPE_INT64' visibility='default' elf-symbol-id='abi_PST_TYPE_INT64'/>
+    <var-decl name='abi_PST_TYPE_UINT32' type-id='328a7933' mangled-name='abi_PST_TYPE_UINT32' visibility='default' elf-symbol-id='abi_PST_TYPE_UINT32'/>
+    <var-decl name='abi_PST_TYPE_UINT64' type-id='c29217a8' mangled-name='abi_PST_TYPE_UINT64' visibility='default' elf-symbol-id='abi_PST_TYPE_UINT64'/>
     <var-decl name='abi_PST_MAX_DEPTH' type-id='5208a493' mangled-name='abi_PST_MAX_DEPTH' visibility='default' elf-symbol-id='abi_PST_MAX_DEPTH'/>
     <var-decl name='abi_PST_VIA_MPI' type-id='92184d40' mangled-name='abi_PST_VIA_MPI' visibility='default' elf-symbol-id='abi_PST_VIA_MPI'/>
     <var-decl name='abi_PST_VIA_POSTMASTER' type-id='4e7b33fc' mangled-name='abi_PST_VIA_POSTMASTER' visibility='default' elf-symbol-id='abi_PST_VIA_POSTMASTER'/>
@@ -741,10 +863,6 @@
     <var-decl name='abi_PST_RING_PROGRESS' type-id='ba35e69f' mangled-name='abi_PST_RING_PROGRESS' visibility='default' elf-symbol-id='abi_PST_RING_PROGRESS'/>
     <var-decl name='abi_PST_RING_NO_HOPS' type-id='d4eb6120' mangled-name='abi_PST_RING_NO_HOPS' visibility='default' elf-symbol-id='abi_PST_RING_NO_HOPS'/>
     <var-decl name='abi_PST_REDUCE_SLOTS' type-id='e529d54d' mangled-name='abi_PST_REDUCE_SLOTS' visibility='default' elf-symbol-id='abi_PST_REDUCE_SLOTS'/>
-    <var-decl name='abi_PST_OP_MIN' type-id='e706be11' mangled-name='abi_PST_OP_MIN' visibility='default' elf-symbol-id='abi_PST_OP_MIN'/>
-    <var-decl name='abi_PST_OP_MAX' type-id='f91a621f' mangled-name='abi_PST_OP_MAX' visibility='default' elf-symbol-id='abi_PST_OP_MAX'/>
-    <var-decl name='abi_PST_OP_SUM' type-id='eda13f82' mangled-name='abi_PST_OP_SUM' visibility='default' elf-symbol-id='abi_PST_OP_SUM'/>
-    <var-decl name='abi_PST_OP_OR' type-id='4fe9940e' mangled-name='abi_PST_OP_OR' visibility='default' elf-symbol-id='abi_PST_OP_OR'/>
     <var-decl name='abi_PST_OK' type-id='86836c87' mangled-name='abi_PST_OK' visibility='default' elf-symbol-id='abi_PST_OK'/>
     <var-decl name='abi_PST_ERROR_ARGUMENT' type-id='5268e81d' mangled-name='abi_PST_ERROR_ARGUMENT' visibility='default' elf-symbol-id='abi_PST_ERROR_ARGUMENT'/>
     <var-decl name='abi_PST_ERROR_STATE' type-id='0c2d47e7' mangled-name='abi_PST_ERROR_STATE' visibility='default' elf-symbol-id='abi_PST_ERROR_STATE'/>
@@ -790,6 +908,11 @@
       <parameter type-id='80f4b756'/>
       <parameter type-id='80f4b756'/>
       <parameter type-id='7cb165a0'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='79d79ae9'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='8f0ee920'/>
       <return type-id='d8961c9e'/>
     </function-type>
     <function-type size-in-bits='64' id='9d7f8253'>
@@ -893,6 +1016,29 @@
       <parameter type-id='8f92235e'/>
       <return type-id='d8961c9e'/>
     </function-type>
+    <function-type size-in-bits='64' id='7e7b2bf7'>
+      <parameter type-id='4373a64a'/>
+      <parameter type-id='a6370261'/>
+      <parameter type-id='a6370261'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='7408d286'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='342152c7'>
+      <parameter type-id='4373a64a'/>
+      <parameter type-id='a6370261'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='7408d286'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f275cfcf'>
+      <parameter type-id='4373a64a'/>
+      <parameter type-id='05ef3427'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='7408d286'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
     <function-type size-in-bits='64' id='10185043'>
       <parameter type-id='4373a64a'/>
       <parameter type-id='a0eb0f08'/>
@@ -912,6 +1058,12 @@
       <parameter type-id='6d60f45d'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='8f92235e'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6a594fbf'>
+      <parameter type-id='4373a64a'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='e4aa4b17'/>
       <return type-id='d8961c9e'/>
     </function-type>
     <function-type size-in-bits='64' id='484d8fd8'>
@@ -951,6 +1103,80 @@
       <parameter type-id='95e97e5e'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='82c55cb8'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b95e2296'>
+      <parameter type-id='4373a64a'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='96152391'>
+      <parameter type-id='341192c7'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='22fc76e2'>
+      <parameter type-id='341192c7'/>
+      <parameter type-id='7292109c'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b5db3411'>
+      <parameter type-id='341192c7'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='505bed1a'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='842f8b18'>
+      <parameter type-id='341192c7'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='9da381c4'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='77f47708'>
+      <parameter type-id='341192c7'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='505bed1a'/>
+      <parameter type-id='505bed1a'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='22d1cfd9'>
+      <parameter type-id='341192c7'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='9da381c4'/>
+      <parameter type-id='baf3b255'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='e56f131b'>
+      <parameter type-id='341192c7'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='8f92235e'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6b5c6155'>
+      <parameter type-id='341192c7'/>
+      <parameter type-id='7acd98a2'/>
+      <parameter type-id='95e97e5e'/>
       <return type-id='d8961c9e'/>
     </function-type>
     <function-type size-in-bits='64' id='3431b5e2'>

@@ -34,7 +34,7 @@ impl Session {
         let mut context = null_mut();
         // SAFETY: the communicator is MPI's own, and both pointers are to locals.
         outcome(unsafe {
-            pst_context_create(mpi_sys::RSMPI_COMM_WORLD, settings.as_ptr(), &mut context)
+            pst_context_create(crate::mpi::world(), settings.as_ptr(), &mut context)
         })?;
         Ok(Self(context))
     }

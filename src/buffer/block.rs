@@ -23,7 +23,7 @@ pub(super) fn front(size: usize) -> usize {
     if size > 4 << 10 { FRONT } else { 0 }
 }
 
-pub(super) enum Origin {
+pub(super) enum Provenance {
     Private,
     Shared(Lease),
     /// Another process's block, whose base is the counter to return it on. The field keeps it mapped.
@@ -38,7 +38,7 @@ pub(super) struct Header {
     pub fronted: Cell<u8>,
     pub base: NonNull<u8>,
     pub size: usize,
-    pub origin: Origin,
+    pub origin: Provenance,
     /// Set while the block is in use.
     pub pool: Option<Arc<Pool>>,
     /// The pool's epoch when the block was last in use.
@@ -49,7 +49,7 @@ pub(super) struct Header {
 unsafe impl Send for Header {}
 
 impl Header {
-    pub fn new(base: NonNull<u8>, size: usize, origin: Origin) -> Self {
+    pub fn new(base: NonNull<u8>, size: usize, origin: Provenance) -> Self {
         let (references, loans, fronted) = Default::default();
         Self { references, loans, fronted, base, size, origin, pool: None, used: 0 }
     }
@@ -58,8 +58,11 @@ impl Header {
     #[inline(always)]
     pub fn is_home(&self) -> bool {
         self.loans.are_back(|index| {
-            let first =
-                if let Origin::Shared(lease) = &self.origin { lease.address() } else { self.base };
+            let first = if let Provenance::Shared(lease) = &self.origin {
+                lease.address()
+            } else {
+                self.base
+            };
             // SAFETY: only a shared block is lent. Its counters are only ever accessed atomically.
             unsafe { first.add(index * CACHE_LINE).cast().as_ref() }
         })
@@ -88,13 +91,13 @@ impl Block {
     #[inline]
     pub fn start(&self) -> *mut u8 {
         let header = self.header();
-        let prefix = if matches!(header.origin, Origin::Private) { 0 } else { SHARED_PREFIX };
+        let prefix = if matches!(header.origin, Provenance::Private) { 0 } else { SHARED_PREFIX };
         header.base.as_ptr().wrapping_add(prefix)
     }
 
     #[inline]
     pub fn has_front(&self) -> bool {
-        matches!(self.header().origin, Origin::Private) && front(self.header().size) > 0
+        matches!(self.header().origin, Provenance::Private) && front(self.header().size) > 0
     }
 
     #[inline]
@@ -112,9 +115,9 @@ impl Block {
     #[inline(always)]
     pub fn is_own_and_unique(&self) -> bool {
         match self.header().origin {
-            Origin::Private => self.header().references.get() == 1,
-            Origin::Shared(_) => self.is_unique(),
-            Origin::Borrowed(_) => false,
+            Provenance::Private => self.header().references.get() == 1,
+            Provenance::Shared(_) => self.is_unique(),
+            Provenance::Borrowed(_) => false,
         }
     }
 

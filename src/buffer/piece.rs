@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 
-use super::block::{self, Block, Origin};
+use super::block::{self, Block, Provenance};
 use super::region::Region;
 
 /// Read-only bytes at an address that is a multiple of 8 and never changes.
@@ -53,7 +53,7 @@ impl Piece {
         self.0
             .block
             .as_ref()
-            .is_some_and(|block| matches!(block.header().origin, Origin::Shared(_)))
+            .is_some_and(|block| matches!(block.header().origin, Provenance::Shared(_)))
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::arena::{Arena, Locator};
-use super::block::{Block, Header, Origin, SHARED_PREFIX, front};
+use super::block::{Block, Header, Provenance, SHARED_PREFIX, front};
 use super::loan::{BORROWERS, MOST_COUNTERS, Returns};
 use super::piece::{Draft, Piece};
 use super::region::Region;
@@ -200,7 +200,9 @@ impl Pool {
             header = self.find(&mut stock, true, size + SHARED_PREFIX, need);
             // Idle blocks of other sizes may fill the arena. Looking is too slow to do every time.
             if header.is_none() && !self.squeezed.swap(true, Relaxed) {
-                self.free_idle(&mut stock, 0, |header| matches!(header.origin, Origin::Shared(_)));
+                self.free_idle(&mut stock, 0, |header| {
+                    matches!(header.origin, Provenance::Shared(_))
+                });
                 header = self.find(&mut stock, true, size + SHARED_PREFIX, need);
             }
         }
@@ -225,16 +227,16 @@ impl Pool {
         let (lease, mapping) = arena.visit(locator)?;
         // SAFETY: the lender has named one of the counters that its lease starts with.
         header.base = unsafe { lease.add(counter * CACHE_LINE) };
-        header.origin = Origin::Borrowed(mapping);
+        header.origin = Provenance::Borrowed(mapping);
         Ok((Block::new(header, self), lease))
     }
 
     pub(super) fn give_back(&self, mut header: Box<Header>) {
         let mut stock = self.stock();
-        if let Origin::Borrowed(_) = header.origin {
+        if let Provenance::Borrowed(_) = header.origin {
             // SAFETY: the base is a counter, which the origin keeps mapped.
             unsafe { header.base.cast::<AtomicU32>().as_ref() }.give_back();
-            header.origin = Origin::Private;
+            header.origin = Provenance::Private;
             if stock.blank.len() < 4096 && stock.blank.try_reserve(1).is_ok() {
                 stock.blank.push(header);
             }
@@ -242,7 +244,7 @@ impl Pool {
         }
         header.used = stock.epoch;
         self.change_idle(|idle| idle + header.size);
-        let shared = matches!(header.origin, Origin::Shared(_));
+        let shared = matches!(header.origin, Provenance::Shared(_));
         let (shelf, _) = stock.shelf(shared, header.size);
         // The counter is not read here: a block just lent is never back yet.
         if shared { shelf.lent.push_back(header) } else { shelf.free.push(header) }
@@ -301,10 +303,10 @@ impl Pool {
                 lease.address().write_bytes(0, (last + 1) * CACHE_LINE);
                 lease.address().add(lead)
             };
-            *header = Header::new(base, size, Origin::Shared(lease));
+            *header = Header::new(base, size, Provenance::Shared(lease));
             header.loans.last_counter = last as u8;
         } else {
-            *header = Header::new(self.allocate(stock, size, need)?, size, Origin::Private);
+            *header = Header::new(self.allocate(stock, size, need)?, size, Provenance::Private);
         }
         stock.shelf(shared, size).0.blocks += 1;
         self.peak.fetch_max(self.held.fetch_add(size, Relaxed) + size, Relaxed);
@@ -354,7 +356,7 @@ impl Pool {
             self.held.fetch_sub(header.size, Relaxed);
             match (&header.origin, &mut *arena) {
                 // SAFETY: an idle block has no reference, and its loans are back.
-                (Origin::Shared(lease), Some(arena)) => unsafe { arena.free(lease) },
+                (Provenance::Shared(lease), Some(arena)) => unsafe { arena.free(lease) },
                 // SAFETY: a private block came from `allocate`, and an idle one has no reference.
                 _ => unsafe { free_private(header) },
             }
@@ -401,7 +403,7 @@ fn blank_header() -> Result<Box<Header>> {
     if crate::memory::is_half_spent() {
         return Err(Error::no_memory());
     }
-    Ok(Box::new(Header::new(NonNull::dangling(), 0, Origin::Private)))
+    Ok(Box::new(Header::new(NonNull::dangling(), 0, Provenance::Private)))
 }
 
 #[cold]

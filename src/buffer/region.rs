@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::arena::Locator;
-use super::block::{Block, Origin};
+use super::block::{Block, Provenance};
 use super::loan::MOST_COUNTERS;
 use super::pool::Pool;
 use crate::error::Result;
@@ -61,7 +61,7 @@ impl Region {
     /// Keeps the block from being used again until `borrowers` more have taken it up and dropped it.
     pub fn lend(&self, borrowers: u32) -> Option<Loan> {
         let header = self.block.as_ref()?.header();
-        let Origin::Shared(lease) = &header.origin else { return None };
+        let Provenance::Shared(lease) = &header.origin else { return None };
         let offset = self.start.addr().get() - lease.address().addr().get();
         let (Locator([first, second]), place) =
             (lease.locator(), offset + header.loans.add(borrowers));

@@ -15,7 +15,7 @@ use crate::sys::clock::TickClock;
 const TRIM_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
-pub(super) struct State {
+pub(super) struct Driver {
     pub requests: Cell<usize>,
     pub served: Cell<usize>,
     /// Whether a part holds sets or partitions back, to send them together. Any thread may say so.
@@ -73,7 +73,7 @@ impl Context {
     pub fn poll(&self) -> Result<usize> {
         self.check_open()?;
         self.check_outside_handlers()?;
-        let State { served, requests, .. } = &self.progress;
+        let Driver { served, requests, .. } = &self.progress;
         served.set(0);
         // Both loops are bounded, since peers and handlers can add work as fast as it is done.
         for _ in 0..256 {

@@ -30,3 +30,9 @@ pub(crate) mod shim {
         pub fn postillion_mpi_at_finalize(callback: AtFinalize) -> c_int;
     }
 }
+
+/// `MPI_COMM_WORLD`.
+pub fn world() -> MPI_Comm {
+    // SAFETY: MPI's constants never change.
+    unsafe { mpi_sys::RSMPI_COMM_WORLD }
+}

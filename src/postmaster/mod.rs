@@ -34,7 +34,6 @@ use crate::context::{Child, Context, Part, Serving};
 use crate::error::{Result, bail};
 use crate::ids::{HandlerId, Step};
 use crate::memory;
-use crate::reduce::Operation;
 use crate::transport::{Head, Port, View};
 use handlers::Table;
 use lanes::Lanes;

@@ -148,7 +148,7 @@ impl Anchored {
             // A guess from a few terms saves a pass over all.
             *self = Self::new(
                 self.processor,
-                exponent_for::<PRODUCTS>(x, y, x.len() / 8 | 1).min(HIGHEST),
+                exponent_for::<PRODUCTS>(x, y, (x.len() / 8) | 1).min(HIGHEST),
             );
         }
         while !x.is_empty() {

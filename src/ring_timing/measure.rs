@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use super::progress::Progress;
-use super::via::{Carrier, Medium, Route};
+use super::via::{Carrier, Medium, Passage};
 use super::{CALL, payload, statistics};
 use crate::context::{Allreduce, Context};
 use crate::error::{Error, Result, error};
@@ -22,8 +22,8 @@ const DOZE: Duration = Duration::from_micros(500);
 #[derive(Clone, Copy)]
 pub enum Role {
     /// Starts each circuit, and times it.
-    Lead(Route),
-    Follow(Route),
+    Lead(Passage),
+    Follow(Passage),
     Watch,
 }
 
@@ -45,7 +45,7 @@ pub struct Stopwatch<'a> {
 }
 
 /// One rank's part in timing one size.
-struct Run<'a> {
+struct Timing<'a> {
     carrier: Option<Box<dyn Carrier + 'a>>,
     leads: bool,
     samples: Vec<f64>,
@@ -96,7 +96,7 @@ impl<'a> Stopwatch<'a> {
         Ok(run.samples)
     }
 
-    fn prepare(&self, role: Role, bytes: usize, extent: Extent) -> Result<Run<'a>> {
+    fn prepare(&self, role: Role, bytes: usize, extent: Extent) -> Result<Timing<'a>> {
         let (context, leads) = (self.context, matches!(role, Role::Lead(_)));
         let route = match role {
             Role::Lead(route) | Role::Follow(route) => Some(route),
@@ -113,7 +113,7 @@ impl<'a> Stopwatch<'a> {
         };
         self.agree(buffer.as_ref().map(drop).map_err(Error::clone))?;
         let carrier = route.zip(buffer.ok()).map(|(route, buffer)| self.medium.open(route, buffer));
-        Ok(Run {
+        Ok(Timing {
             carrier: carrier.transpose().map_err(|error| context.fail(error))?,
             leads,
             samples,
@@ -122,7 +122,7 @@ impl<'a> Stopwatch<'a> {
 
     /// Runs one untimed circuit and `count` timed ones, and checks the payload. Returns the time
     /// of an average circuit, for the slowest rank that leads.
-    fn batch(&mut self, run: &mut Run<'_>, count: u64) -> Result<Duration> {
+    fn batch(&mut self, run: &mut Timing<'_>, count: u64) -> Result<Duration> {
         let context = self.context;
         self.batches += 1;
         let pace = match run.carrier.as_deref_mut() {

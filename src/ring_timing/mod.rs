@@ -24,7 +24,7 @@ use crate::mpi::{launcher, runtime};
 use crate::partitioned::Hub;
 use measure::{Extent, Role, Stopwatch};
 use progress::Progress;
-use via::Route;
+use via::Passage;
 
 /// 0, 500 and 1,000 floats.
 pub const DEFAULT_SIZES: [usize; 3] = [0, 2000, 4000];
@@ -125,9 +125,9 @@ fn survey(context: &Context) -> Result<(Vec<String>, String, bool)> {
 }
 
 /// The ranks before and after `rank`.
-fn neighbours(context: &Context, rank: Rank) -> Route {
+fn neighbours(context: &Context, rank: Rank) -> Passage {
     let size = context.size() as u32;
-    Route { from: Rank((rank.0 + size - 1) % size), to: Rank((rank.0 + 1) % size) }
+    Passage { from: Rank((rank.0 + size - 1) % size), to: Rank((rank.0 + 1) % size) }
 }
 
 fn time_circuits(stopwatch: &mut Stopwatch<'_>, plan: &Plan) -> Result<Vec<Circuit>> {
@@ -176,8 +176,8 @@ fn time_hops(stopwatch: &mut Stopwatch<'_>, crowded: bool) -> Result<Vec<Hop>> {
             let again = if pass > 0 { " again" } else { "" };
             stopwatch.progress.begin(format!("timing hop {} -> {}{again}", first.from, first.to));
             let role = timed.fold(Role::Watch, |role, hop| match own {
-                _ if own == hop.from => Role::Lead(Route { from: hop.to, to: hop.to }),
-                _ if own == hop.to => Role::Follow(Route { from: hop.from, to: hop.from }),
+                _ if own == hop.from => Role::Lead(Passage { from: hop.to, to: hop.to }),
+                _ if own == hop.to => Role::Follow(Passage { from: hop.from, to: hop.from }),
                 _ => role,
             });
             for (index, bytes) in HOP_SIZES.into_iter().enumerate() {

@@ -94,19 +94,16 @@ pub(super) fn show_switch(on: bool) -> String {
 }
 
 pub(super) fn path(pair: &Pair) -> Result<Option<String>> {
-    match switch(pair) {
-        _ if is_none(&pair.value) || pair.value.is_empty() => Ok(None),
-        Ok(false) => Ok(None),
-        Ok(true) => Err(pair.refuse("none, or the name of a file, such as run.json")),
-        Err(_) if pair.verbatim.contains(char::REPLACEMENT_CHARACTER) => {
-            Err(pair.refuse("a path in UTF-8"))
-        }
-        Err(_) => Ok(Some(pair.verbatim.clone())),
+    match &*pair.verbatim.trim().to_lowercase() {
+        word if is_none(word) || matches!(word, "" | "false" | "0") => Ok(None),
+        "on" | "true" | "yes" | "1" => Err(pair.refuse("none, or a file's name, such as run.json")),
+        word if word.contains(char::REPLACEMENT_CHARACTER) => Err(pair.refuse("a path in UTF-8")),
+        _ => Ok(Some(pair.verbatim.clone())),
     }
 }
 
 pub(super) fn show_path(path: Option<String>) -> String {
-    let quote = |path: &str| if path.contains('"') { '\'' } else { '"' };
+    let quote = |path: &str| ['"', '\''].into_iter().find(|&it| !path.contains(it)).unwrap_or('`');
     path.map_or("none".into(), |path| format!("{0}{path}{0}", quote(&path)))
 }
 

@@ -98,17 +98,17 @@ mod tests {
 
     #[test]
     fn ranks_are_crowded_only_where_they_cannot_each_have_a_core() {
-        assert_eq!(crowded(&[0b11, 0b01], 0), []);
-        assert_eq!(crowded(&[0b011, 0b110, 0b001], 0), []);
+        assert_eq!(crowded(&[0b11, 0b01], 0), [0; 0]);
+        assert_eq!(crowded(&[0b011, 0b110, 0b001], 0), [0; 0]);
         assert_eq!(crowded(&[0b11, 0b11, 0b10], 0), [0, 1, 2]);
         assert_eq!(crowded(&[0b111, 0b001, 0b001, 0b1000], 0), [1, 2]);
-        assert_eq!(crowded(&[0, 0], 0), []);
+        assert_eq!(crowded(&[0, 0], 0), [0; 0]);
     }
 
     #[test]
     fn a_quota_crowds_ranks_that_have_cores_enough() {
         assert_eq!(crowded(&[1, 2, 4], 2000), [0, 1, 2]);
-        assert_eq!(crowded(&[1, 2, 4], 3000), []);
+        assert_eq!(crowded(&[1, 2, 4], 3000), [0; 0]);
     }
 
     #[test]

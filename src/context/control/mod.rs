@@ -27,7 +27,7 @@ const CAUSES: u8 = 2;
 const BROKEN: u8 = 3;
 
 #[derive(Default)]
-pub(super) struct State {
+pub(super) struct Control {
     letters: RefCell<std::collections::VecDeque<Letter>>,
     probes: RefCell<probes::Probes>,
     departures: RefCell<notices::Departures>,

@@ -20,13 +20,13 @@ pub struct Loopback(Mutex<Exchange>);
 struct Exchange {
     last_number: u32,
     /// By the numbers of their requests.
-    operations: FxHashMap<u32, Operation>,
+    operations: FxHashMap<u32, Posted>,
     /// For each tag, the sends or else the receives that have no match yet, oldest first.
     unmatched: FxHashMap<c_int, VecDeque<Posting>>,
 }
 
 #[derive(Clone, Copy)]
-enum Operation {
+enum Posted {
     Unmatched { tag: c_int },
     Moved { size: usize },
     Truncated { size: usize, room: usize },
@@ -63,7 +63,7 @@ impl Exchange {
         let Some(&other) = queue.front().filter(|other| other.is_send != is_send) else {
             queue.try_reserve(1)?;
             queue.push_back(own);
-            self.operations.insert(number, Operation::Unmatched { tag });
+            self.operations.insert(number, Posted::Unmatched { tag });
             return Ok(Request::numbered(number));
         };
         self.unpost(tag, 0);
@@ -73,8 +73,8 @@ impl Exchange {
             // SAFETY: both postings' memory is the network's until now, and this much lies in both.
             unsafe { ptr::copy(send.data, receive.data, size.min(room)) };
         }
-        let moved = Operation::Moved { size };
-        let received = if size <= room { moved } else { Operation::Truncated { size, room } };
+        let moved = Posted::Moved { size };
+        let received = if size <= room { moved } else { Posted::Truncated { size, room } };
         self.operations.extend(send.number.map(|number| (number, moved)));
         self.operations.extend(receive.number.map(|number| (number, received)));
         Ok(Request::numbered(number))
@@ -93,7 +93,7 @@ impl Exchange {
     /// The tag and the place in its queue of a request that has no match yet.
     fn find_unmatched(&self, request: &Request) -> Option<(c_int, usize)> {
         let number = (!request.is_null()).then(|| request.number())?;
-        let &Operation::Unmatched { tag } = self.operations.get(&number)? else { return None };
+        let &Posted::Unmatched { tag } = self.operations.get(&number)? else { return None };
         let place = self.unmatched[&tag].iter().position(|each| each.number == Some(number))?;
         Some((tag, place))
     }
@@ -112,12 +112,12 @@ impl Exchange {
             return Ok(Some(Fate::Cancelled));
         }
         let fate = match self.operations[&request.number()] {
-            Operation::Unmatched { .. } => return Ok(None),
-            Operation::Moved { size } => Ok(Fate::Arrived(Envelope { source: Rank(0), size })),
-            Operation::Truncated { size, room } => {
+            Posted::Unmatched { .. } => return Ok(None),
+            Posted::Moved { size } => Ok(Fate::Arrived(Envelope { source: Rank(0), size })),
+            Posted::Truncated { size, room } => {
                 Err(error!(Internal, "a message of {size} bytes met a receive of {room}"))
             }
-            Operation::Cancelled => Ok(Fate::Cancelled),
+            Posted::Cancelled => Ok(Fate::Cancelled),
         };
         self.operations.remove(&mem::take(request).number());
         fate.map(Some)
@@ -202,7 +202,7 @@ impl Network for Loopback {
         let mut exchange = self.lock();
         if let Some((tag, place)) = exchange.find_unmatched(request) {
             exchange.unpost(tag, place);
-            exchange.operations.insert(request.number(), Operation::Cancelled);
+            exchange.operations.insert(request.number(), Posted::Cancelled);
         }
         Ok(())
     }

@@ -7,9 +7,9 @@ const BUSY: u8 = 1;
 const AGAIN: u8 = 2;
 
 #[derive(Default)]
-pub struct Gate(AtomicU8);
+pub struct Turnstile(AtomicU8);
 
-impl Gate {
+impl Turnstile {
     /// Does `job`, or has the thread that is inside do its own once more.
     pub fn insist(&self, job: impl FnMut()) {
         // Release: that thread must see whatever this one has left for the job.

@@ -8,12 +8,12 @@ use loom::cell::Cell;
 use loom::sync::Arc;
 use loom::thread::{self, JoinHandle};
 
-use super::{Backlog, Gate, Marks, Takes};
+use super::{Backlog, Marks, Takes, Turnstile};
 use crate::partitioned::staging::atomic::{AtomicU8, AtomicU64};
 use crate::partitioned::staging::{RoundReceipt, Signals, Verdict};
 
 /// Both ends of a channel whose partitions are one number each.
-struct Model {
+struct LoomCase {
     source: Vec<Cell<u64>>,
     marks: Marks,
     slots: [Vec<Cell<u64>>; 2],
@@ -22,11 +22,11 @@ struct Model {
     takes: Takes,
     target: Vec<Cell<u64>>,
     backlog: Backlog,
-    gate: Gate,
+    gate: Turnstile,
     sent: Cell<u64>,
 }
 
-impl Model {
+impl LoomCase {
     fn check(partitions: usize, body: fn(&Arc<Self>)) {
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound.get_or_insert(3);
@@ -41,7 +41,7 @@ impl Model {
                 takes: Takes::new(partitions).unwrap(),
                 target: cells(0),
                 backlog: Backlog::new(partitions).unwrap(),
-                gate: Gate::default(),
+                gate: Turnstile::default(),
                 sent: Cell::new(0),
             }));
         });
@@ -68,8 +68,8 @@ impl Model {
 }
 
 fn spawn<T: 'static>(
-    model: &Arc<Model>,
-    body: impl FnOnce(&Model) -> T + 'static,
+    model: &Arc<LoomCase>,
+    body: impl FnOnce(&LoomCase) -> T + 'static,
 ) -> JoinHandle<T> {
     let model = model.clone();
     thread::spawn(move || body(&model))
@@ -83,7 +83,7 @@ fn until(done: impl Fn() -> bool) {
 
 #[test]
 fn loom_a_slot_is_refilled_only_after_its_round_was_taken() {
-    Model::check(1, |model| {
+    LoomCase::check(1, |model| {
         let sender = spawn(model, |model| {
             for round in 1..=3 {
                 model.source[0].set(round);
@@ -105,7 +105,7 @@ fn loom_a_slot_is_refilled_only_after_its_round_was_taken() {
 
 #[test]
 fn loom_a_piece_is_copied_once_and_seen_by_every_thread_told_so() {
-    Model::check(2, |model| {
+    LoomCase::check(2, |model| {
         let sender = spawn(model, |model| assert!(model.ready(1, 1) && model.ready(1, 0)));
         let worker = spawn(model, |model| model.arrived(1, 1..2).then(|| model.target[1].get()));
         if model.arrived(1, 0..2) {
@@ -119,7 +119,7 @@ fn loom_a_piece_is_copied_once_and_seen_by_every_thread_told_so() {
 
 #[test]
 fn loom_of_two_threads_that_mark_one_partition_one_wins() {
-    Model::check(1, |model| {
+    LoomCase::check(1, |model| {
         let threads = [(); 2].map(|()| spawn(model, |model| model.ready(1, 0)));
         if model.marks.first_unfinished(1, 0) == 1 {
             model.source[0].set(2);
@@ -131,7 +131,7 @@ fn loom_of_two_threads_that_mark_one_partition_one_wins() {
 
 #[test]
 fn loom_a_range_that_is_refused_leaves_its_other_partitions_free() {
-    Model::check(2, |model| {
+    LoomCase::check(2, |model| {
         let rival = spawn(model, |model| model.ready(1, 1));
         let has_range = model.marks.claim(1, 0..2).is_ok();
         assert_ne!(rival.join().unwrap(), has_range);
@@ -141,7 +141,7 @@ fn loom_a_range_that_is_refused_leaves_its_other_partitions_free() {
 
 #[test]
 fn loom_a_thread_that_marks_late_for_an_old_round_takes_nothing_of_the_next() {
-    Model::check(1, |model| {
+    LoomCase::check(1, |model| {
         assert!(model.ready(1, 0));
         let late = spawn(model, |model| model.ready(1, 0));
         assert!(model.ready(2, 0));
@@ -151,7 +151,7 @@ fn loom_a_thread_that_marks_late_for_an_old_round_takes_nothing_of_the_next() {
 
 #[test]
 fn loom_a_thread_that_asks_about_an_old_round_touches_nothing_of_the_next() {
-    Model::check(1, |model| {
+    LoomCase::check(1, |model| {
         assert!(model.ready(1, 0));
         let late = spawn(model, |model| model.arrived(1, 0..1));
         until(|| model.arrived(1, 0..1));
@@ -165,7 +165,7 @@ fn loom_a_thread_that_asks_about_an_old_round_touches_nothing_of_the_next() {
 
 #[test]
 fn loom_nobody_writes_a_sealed_buffer() {
-    Model::check(1, |model| {
+    LoomCase::check(1, |model| {
         assert!(model.ready(1, 0));
         let worker = spawn(model, |model| model.arrived(1, 0..1));
         model.takes.seal(thread::yield_now);
@@ -176,7 +176,7 @@ fn loom_nobody_writes_a_sealed_buffer() {
 
 #[test]
 fn loom_a_final_verdict_comes_with_the_final_count() {
-    Model::check(1, |model| {
+    LoomCase::check(1, |model| {
         let last = RoundReceipt { taken: 1, verdict: Verdict::Destroyed };
         let receiver = spawn(model, move |model| model.signals(1).give_receipt(last));
         let seen = model.signals(1).receipt();
@@ -187,13 +187,13 @@ fn loom_a_final_verdict_comes_with_the_final_count() {
 
 #[test]
 fn loom_a_partition_left_to_the_thread_in_mpi_is_sent() {
-    fn send(model: &Model) {
+    fn send(model: &LoomCase) {
         let mut chain = model.backlog.take();
         let runs = std::iter::from_fn(|| model.backlog.read(&mut chain));
         let sum: u64 = runs.flatten().map(|index| model.slots[1][index].get()).sum();
         model.sent.set(model.sent.get() + sum);
     }
-    Model::check(2, |model| {
+    LoomCase::check(2, |model| {
         let workers = [0, 1].map(|index| {
             spawn(model, move |model| {
                 model.slots[1][index].set(1 << index);

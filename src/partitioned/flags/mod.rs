@@ -9,7 +9,7 @@ mod marks;
 mod takes;
 
 pub use backlog::{Backlog, RunChain};
-pub use gate::Gate;
+pub use gate::Turnstile;
 pub use marks::Marks;
 pub use takes::Takes;
 

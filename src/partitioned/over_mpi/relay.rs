@@ -20,7 +20,7 @@ use super::switchboard::{Reception, Switchboard};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::ids::Rank;
 use crate::mpi::{Network, runtime};
-use crate::partitioned::flags::Gate;
+use crate::partitioned::flags::Turnstile;
 use crate::partitioned::staging::Verdict;
 
 /// One in this many polls for a channel is a poll of everything. Its peer may be waiting for that.
@@ -50,7 +50,7 @@ pub struct Relay {
     is_short: AtomicBool,
     is_closed: AtomicBool,
     broken: OnceLock<Error>,
-    gate: Gate,
+    gate: Turnstile,
     switchboard: UnsafeCell<Switchboard>,
 }
 
@@ -74,7 +74,7 @@ impl Relay {
             is_short: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             broken: OnceLock::new(),
-            gate: Gate::default(),
+            gate: Turnstile::default(),
             switchboard: UnsafeCell::new(switchboard),
         }
     }
@@ -261,10 +261,10 @@ impl Relay {
         }
         if line.batch == 1 {
             let mut first_two = runs.clone();
-            if let (Some(run), None) = (first_two.next(), first_two.next()) {
-                if self.send_at_once(line, run) {
-                    return;
-                }
+            if let (Some(run), None) = (first_two.next(), first_two.next())
+                && self.send_at_once(line, run)
+            {
+                return;
             }
         }
         self.gather(line, runs);

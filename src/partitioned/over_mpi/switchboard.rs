@@ -34,6 +34,7 @@ pub trait Reception: Send + Sync {
     fn has_departed(&self, rank: Rank) -> bool;
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are open, and a box would cost a load")]
 enum SendEntry {
     Open(SendFlow),
     /// It has ended, and its receiver has yet to say that the tags are free.

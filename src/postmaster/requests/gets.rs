@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::reply::Answer;
+use super::reply::Response;
 use super::tickets::{Gets, Slot};
 use super::{CHAINED_GET, GET, REPLY, SMALL, TOUCHED, Ticket, URGE, Values};
 use crate::buffer::{self, Need, Piece};
@@ -154,7 +154,7 @@ impl<H: Host> Postmaster<H> {
     /// Has `read` take the answers of a get that is done, in rank order. The ticket is spent if the
     /// getter failed, or `read` did not.
     #[inline(always)]
-    fn end<T>(&self, ticket: Ticket, read: impl FnOnce(&[Answer]) -> Result<T>) -> Result<T> {
+    fn end<T>(&self, ticket: Ticket, read: impl FnOnce(&[Response]) -> Result<T>) -> Result<T> {
         let gets = &mut self.requests.borrow_mut().gets;
         let answers = &mut gets.slot(ticket)?.answers;
         if answers.len() > 1 {
@@ -300,7 +300,7 @@ impl<H: Host> Postmaster<H> {
         try_read: impl Fn(&[u8]) -> bool,
         read: impl FnOnce(Joined<'_>) -> Result<()>,
     ) -> Result<()> {
-        let read = |answers: &[Answer]| read(Joined(answers));
+        let read = |answers: &[Response]| read(Joined(answers));
         if self.context.scope() == Scope::Host
             && let Some(ticket) = self.try_send_get(rank, address, arguments)
         {
@@ -332,7 +332,7 @@ impl<H: Host> Postmaster<H> {
         &self,
         ticket: Ticket,
         waited: Result<()>,
-        read: impl FnOnce(&[Answer]) -> Result<T>,
+        read: impl FnOnce(&[Response]) -> Result<T>,
     ) -> Result<T> {
         let outcome = waited.and_then(|()| self.end(ticket, read));
         outcome.inspect_err(|_| self.requests.borrow_mut().gets.spend(ticket))
@@ -354,7 +354,7 @@ impl<H: Host> Postmaster<H> {
         from: Recipient,
         address: Address,
         arguments: &[u8],
-        read: impl FnOnce(&[Answer]) -> Result<T>,
+        read: impl FnOnce(&[Response]) -> Result<T>,
     ) -> Result<T> {
         let own = self.context.rank();
         if from.includes(own, own) {
@@ -370,7 +370,7 @@ impl<H: Host> Postmaster<H> {
 }
 
 /// A get's items, as one run of bytes.
-pub struct Joined<'a>(&'a [Answer]);
+pub struct Joined<'a>(&'a [Response]);
 
 impl Joined<'_> {
     #[inline(always)]
@@ -388,7 +388,7 @@ impl Joined<'_> {
 }
 
 #[cold]
-fn failure<T>(answers: &[Answer]) -> Result<T> {
+fn failure<T>(answers: &[Response]) -> Result<T> {
     let mut failures = Failures::default();
     for answer in answers.iter().filter(|answer| answer.failed) {
         failures.add(|| format_what_fits(format_args!("{}", Lossy(answer.bytes()))));

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 
-use super::{CHAINED_GET, FLUSH, GET, LAGGING_SET, Request, SETS};
+use super::{CHAINED_GET, FLUSH, GET, LAGGING_SET, Petition, SETS};
 use crate::buffer::Piece;
 use crate::context::{Chain, Context, Serving};
 use crate::error::{Result, error};
@@ -12,7 +12,7 @@ use crate::rank_map::RankMap;
 use crate::transport::View;
 
 pub struct Queued {
-    pub request: Request,
+    pub request: Petition,
     pub body: Piece,
     pub kind: u8,
     is_urged: bool,
@@ -33,7 +33,7 @@ impl Queued {
 
 /// One maker's requests.
 #[derive(Default)]
-struct Line {
+struct Pending {
     queue: VecDeque<Queued>,
     gets: usize,
     /// The chained gets among those, and at least as many links as any of them has.
@@ -42,7 +42,7 @@ struct Line {
     urged: usize,
 }
 
-impl Line {
+impl Pending {
     /// The place of the request that may start, where stamps up to `due` may.
     #[inline(always)]
     fn choose(&self, serving: Serving, due: u64) -> Option<usize> {
@@ -83,7 +83,7 @@ pub struct Cursor {
 }
 
 pub struct Inbox {
-    lines: RankMap<Line>,
+    lines: RankMap<Pending>,
     turn: usize,
     /// Whose line the cursor is in.
     joined_source: Rank,
@@ -121,7 +121,7 @@ impl Inbox {
             error!(Limit, "there is no memory to queue requests from rank {source}")
         })?;
         let queued =
-            Queued { request: Request::of(frame), body: frame.keep(), kind, is_urged: false };
+            Queued { request: Petition::of(frame), body: frame.keep(), kind, is_urged: false };
         line.gets += usize::from(matches!(kind, GET | CHAINED_GET));
         if kind == CHAINED_GET {
             line.chained += 1;
@@ -190,7 +190,7 @@ impl Inbox {
         let Cursor { started: started @ 1.., words_left } = cursor.take() else { return };
         let source = self.joined_source;
         self.sets_run += u64::from(started) - 1;
-        let Some(Line { queue, .. }) = self.lines.get_mut(source) else { return };
+        let Some(Pending { queue, .. }) = self.lines.get_mut(source) else { return };
         match queue.front_mut() {
             Some(Queued { body, request, .. }) if words_left > 0 => {
                 *body = body.slice(body.len() - 8 * words_left as usize..body.len());
@@ -207,7 +207,7 @@ impl Inbox {
     /// The ranks where a handler waits for a get that cannot start while stamps up to `due` may.
     pub fn makers_stuck(&self, due: u64) -> impl Iterator<Item = Rank> {
         let is_stuck = move |it: &Queued| it.is_urged && it.split_get(due).0.origin > due;
-        let has_one = move |line: &Line| line.urged > 0 && line.queue.iter().any(is_stuck);
+        let has_one = move |line: &Pending| line.urged > 0 && line.queue.iter().any(is_stuck);
         self.lines.iter().filter(move |(_, line)| has_one(line)).map(|(source, _)| source)
     }
 
@@ -221,7 +221,7 @@ impl Inbox {
 
     /// The makers of the sets that were made before `step` ended, and are still here.
     pub fn makers_of_sets_up_to(&self, step: Step) -> impl Iterator<Item = Rank> {
-        let has_one = move |line: &Line| {
+        let has_one = move |line: &Pending| {
             let mut earlier = line.queue.iter().take_while(|it| it.request.step(step) <= step);
             earlier.any(|it| !matches!(it.kind, GET | CHAINED_GET | FLUSH))
         };

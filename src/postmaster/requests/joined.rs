@@ -2,7 +2,7 @@
 //!
 //! They leave before a collective call begins or returns, so those in one frame share its stamp and step.
 
-use super::{Request, Requests, SETS, UNSENT};
+use super::{Petition, Requests, SETS, UNSENT};
 use crate::abi::InlineQueue;
 use crate::buffer::{self, Need, Writer};
 use crate::error::Result;
@@ -129,7 +129,7 @@ impl<H: Host> Postmaster<H> {
         // Their maker has been told that they are on their way.
         self.send_counted(requests, to, count, |requests| {
             let (stamp, step) = (self.context.collectives_returned(), self.step.get());
-            let head = Request::new(Address::new(0, count), stamp, step, credit);
+            let head = Petition::new(Address::new(0, count), stamp, step, credit);
             self.post(requests, to, SETS, head.0, Body::Piece(&sets))
         })
         .map_err(|error| self.context.fail(error))

@@ -69,9 +69,9 @@ const SMALL: usize = 2048;
 /// A request's head: the target; the handler and the stamp; the step and an id. For a get the id
 /// finds its place at the maker, and for a set it is the credit to return.
 #[derive(Clone, Copy)]
-struct Request([u64; 3]);
+struct Petition([u64; 3]);
 
-impl Request {
+impl Petition {
     #[inline(always)]
     fn new(address: Address, stamp: u64, step: Step, id: u32) -> Self {
         let handler = u64::from(address.handler.0);
@@ -299,8 +299,8 @@ impl<H: Host> Postmaster<H> {
         id: u32,
         body: &[u8],
     ) -> bool {
-        let Request(words) =
-            Request::new(address, self.context.collectives_returned(), self.step.get(), id);
+        let Petition(words) =
+            Petition::new(address, self.context.collectives_returned(), self.step.get(), id);
         requests
             .noted
             .get(rank as u32 as usize)
@@ -327,7 +327,7 @@ impl<H: Host> Postmaster<H> {
             self.send_joined(requests, to)?;
         }
         let request =
-            Request::new(address, self.context.collectives_returned(), self.step.get(), id);
+            Petition::new(address, self.context.collectives_returned(), self.step.get(), id);
         self.post(requests, to, kind, request.0, body)
     }
 
@@ -417,7 +417,8 @@ mod tests {
     fn stamps_and_steps_hold_across_their_wrap_around() {
         for here in [5, (1 << 32) - 1, 1 << 32, (3 << 32) + 1] {
             for there in here - 5..here + 5 {
-                let request = Request::new(Address::new(u32::MAX, u64::MAX), there, Step(there), 7);
+                let request =
+                    Petition::new(Address::new(u32::MAX, u64::MAX), there, Step(there), 7);
                 assert_eq!(request.is_due(here), there <= here);
                 assert_eq!(request.step(Step(here)), Step(there));
                 assert_eq!(

@@ -198,7 +198,7 @@ impl Untaken {
 }
 
 /// One rank's reply, at the get's maker.
-pub struct Answer {
+pub struct Response {
     pub source: Rank,
     /// The bytes are then the text of the failure.
     pub failed: bool,
@@ -207,7 +207,7 @@ pub struct Answer {
     body: Piece,
 }
 
-impl Answer {
+impl Response {
     #[inline(always)]
     pub fn read(context: &Context, frame: &View<'_>) -> Result<Self> {
         let [id, count, size] = frame.head.words;

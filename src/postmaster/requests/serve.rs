@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::inbox::{Cursor, Queued};
 use super::sets::CREDIT_UNIT;
 use super::{
-    CREDIT, FAILED, FLUSH, FLUSHED, GET, LAGGING_SET, REPLY, Reply, Request, Requests, SET, SETS,
+    CREDIT, FAILED, FLUSH, FLUSHED, GET, LAGGING_SET, Petition, REPLY, Reply, Requests, SET, SETS,
 };
 use crate::context::{Chain, Scope, Serving};
 use crate::error::Result;
@@ -133,7 +133,7 @@ impl<H: Host> Postmaster<H> {
     fn serve_burst(
         &self,
         kind: u8,
-        run: impl Fn(Rank, Request, &[u8]) -> Result<bool>,
+        run: impl Fn(Rank, Petition, &[u8]) -> Result<bool>,
     ) -> Result<usize> {
         let mut served = 0;
         self.context.receive_burst(
@@ -141,11 +141,11 @@ impl<H: Host> Postmaster<H> {
             kind,
             #[inline(always)]
             |frame| {
-                if !Request::of(frame).is_due(self.context.collectives_returned()) {
+                if !Petition::of(frame).is_due(self.context.collectives_returned()) {
                     return self.file_or_refuse(frame).map(|()| false);
                 }
                 served += 1;
-                run(frame.source, Request::of(frame), frame.body)
+                run(frame.source, Petition::of(frame), frame.body)
             },
         )?;
         Ok(served)
@@ -281,7 +281,7 @@ impl<H: Host> Postmaster<H> {
 
     /// Says whether another may start at once.
     #[inline(always)]
-    fn run_set(&self, source: Rank, set: Request, data: &[u8]) -> Result<bool> {
+    fn run_set(&self, source: Rank, set: Petition, data: &[u8]) -> Result<bool> {
         if set.id() != 0 {
             self.return_credit(source, set.id())?;
         }
@@ -358,7 +358,7 @@ impl<H: Host> Postmaster<H> {
 
     /// Says whether another may start at once.
     #[inline(always)]
-    fn run_get(&self, source: Rank, get: Request, chain: Chain, data: &[u8]) -> Result<bool> {
+    fn run_get(&self, source: Rank, get: Petition, chain: Chain, data: &[u8]) -> Result<bool> {
         match self.reply.try_borrow_mut() {
             Ok(mut reply) => self.run_getter(&mut reply, source, get, chain, data),
             Err(_) => self.run_nested_get(source, get, chain, data),
@@ -370,7 +370,7 @@ impl<H: Host> Postmaster<H> {
     fn run_nested_get(
         &self,
         source: Rank,
-        get: Request,
+        get: Petition,
         chain: Chain,
         data: &[u8],
     ) -> Result<bool> {
@@ -382,7 +382,7 @@ impl<H: Host> Postmaster<H> {
         &self,
         reply: &mut Reply,
         source: Rank,
-        get: Request,
+        get: Petition,
         chain: Chain,
         data: &[u8],
     ) -> Result<bool> {

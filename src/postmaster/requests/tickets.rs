@@ -1,7 +1,7 @@
 //! The gets in flight, at their maker.
 
 use super::Ticket;
-use super::reply::Answer;
+use super::reply::Response;
 use crate::context::Context;
 use crate::error::{Result, bail, error};
 use crate::postmaster::Recipient;
@@ -15,7 +15,7 @@ pub struct Slot {
     /// The links of the chain that it was made in.
     pub links: u32,
     pub missing: usize,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<Response>,
     /// What it counts against `max_buffer`, with its replies. 0 if it does not count.
     held: usize,
 }
@@ -154,7 +154,7 @@ impl Gets {
         frame: &View<'_>,
         read: impl FnOnce(&[u8]) -> bool,
     ) -> bool {
-        let taken = Answer::plain(frame, ticket as u32).is_some_and(read);
+        let taken = Response::plain(frame, ticket as u32).is_some_and(read);
         if taken {
             let slot = &mut self.slots[ticket as u32 as usize];
             (slot.ticket, slot.missing, self.answered) = (0, 0, self.answered + 1);
@@ -166,7 +166,7 @@ impl Gets {
     /// Takes a reply. If that fails, nothing has changed.
     #[inline(always)]
     pub fn accept(&mut self, context: &Context, frame: &View<'_>) -> Result<()> {
-        let (index, answer) = (frame.head.words[0] as u32, Answer::read(context, frame)?);
+        let (index, answer) = (frame.head.words[0] as u32, Response::read(context, frame)?);
         let slot = &mut self.slots[index as usize];
         slot.missing -= 1;
         self.answered += 1;

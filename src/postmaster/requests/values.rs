@@ -1,13 +1,13 @@
 //! The result of a vector get. It is a copy, so it may outlive its postmaster and change threads.
 
-use super::reply::Answer;
+use super::reply::Response;
 use crate::buffer;
 use crate::error::{Result, error};
 use crate::ids::Rank;
 use crate::memory;
 
 /// One rank's items.
-struct Block {
+struct RankValues {
     source: Rank,
     /// The index of its first item among all, and the number of its items.
     first: usize,
@@ -19,10 +19,10 @@ struct Block {
 
 /// The items that a vector get brought, in rank order.
 pub struct Values {
-    blocks: Vec<Block>,
+    blocks: Vec<RankValues>,
 }
 
-impl Block {
+impl RankValues {
     fn bytes(&self) -> &[u8] {
         &buffer::as_bytes(&self.words)[..self.size]
     }
@@ -38,10 +38,10 @@ impl Block {
 }
 
 impl Values {
-    pub(super) fn new(answers: &[Answer]) -> Result<Box<Self>> {
+    pub(super) fn new(answers: &[Response]) -> Result<Box<Self>> {
         let (mut blocks, mut first) = (Vec::new(), 0);
         for answer in answers.iter().filter(|answer| answer.count > 0) {
-            let (Answer { source, count, .. }, size) = (answer, answer.bytes().len());
+            let (Response { source, count, .. }, size) = (answer, answer.bytes().len());
             let mut words = Vec::new();
             let room = words.try_reserve_exact(size.div_ceil(8) + answer.ends().len());
             room.map_err(|_| {
@@ -55,7 +55,7 @@ impl Values {
             words.extend(answer.ends());
             memory::push(
                 &mut blocks,
-                Block { source: *source, first, count: *count, size, words },
+                RankValues { source: *source, first, count: *count, size, words },
             )?;
             first += count;
         }
@@ -66,7 +66,7 @@ impl Values {
         self.blocks.last().map_or(0, |block| block.first + block.count)
     }
 
-    fn block(&self, rank: Rank) -> Option<&Block> {
+    fn block(&self, rank: Rank) -> Option<&RankValues> {
         self.blocks
             .binary_search_by_key(&rank, |block| block.source)
             .ok()
@@ -79,7 +79,7 @@ impl Values {
 
     /// All of `rank`'s items, joined, if it gave any.
     pub fn joined(&self, rank: Rank) -> Option<&[u8]> {
-        self.block(rank).map(Block::bytes)
+        self.block(rank).map(RankValues::bytes)
     }
 
     pub fn item(&self, index: usize) -> Option<&[u8]> {

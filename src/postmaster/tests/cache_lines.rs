@@ -9,7 +9,8 @@ use std::sync::OnceLock;
 use super::{Member, job};
 use crate::buffer::witness::{ACCESSES, Touch};
 use crate::ids::Rank;
-use crate::postmaster::{Address, Operand, Operation, Recipient};
+use crate::postmaster::{Address, Operand, Recipient};
+use crate::reduce::Operation;
 use crate::sys::cpu::CACHE_LINE;
 use crate::transport::sim::Weather;
 

@@ -18,7 +18,7 @@ use crate::settings::Settings;
 use crate::sys::clock::Clock;
 use crate::transport::Router;
 use crate::transport::shm::Shm;
-use crate::transport::sim::{self, Endpoint, Weather};
+use crate::transport::sim::{self, Station, Weather};
 
 const ALGORITHMS: [&str; 4] = ["direct", "sparse", "neighbors", "by_node"];
 
@@ -44,7 +44,7 @@ fn payload(message: &Message) -> &[u8] {
 
 /// One simulated rank.
 struct Member {
-    endpoint: Endpoint,
+    endpoint: Station,
     context: Rc<Context>,
     postmaster: Rc<Postmaster<Closures>>,
     /// How many ranks have come to the host's own barriers.

@@ -11,7 +11,8 @@ use super::{ALGORITHMS, Member, job, payload};
 use crate::context::Scope;
 use crate::error::{ErrorKind, Result};
 use crate::ids::{LaneId, Rank};
-use crate::postmaster::{Address, Kind, Message, Operand, Operation, Recipient, Reply};
+use crate::postmaster::{Address, Kind, Message, Operand, Recipient, Reply};
+use crate::reduce::Operation;
 use crate::sys::clock::Clock;
 use crate::transport::sim::Weather;
 

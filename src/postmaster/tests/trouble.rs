@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::{ALGORITHMS, Member, job};
 use crate::error::{ErrorKind, Result};
 use crate::ids::Rank;
-use crate::postmaster::{Address, Message, Operand, Operation, Recipient};
+use crate::postmaster::{Address, Message, Operand, Recipient};
+use crate::reduce::Operation;
 use crate::sys::clock::Clock;
 use crate::transport::sim::Weather;
 

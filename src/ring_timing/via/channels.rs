@@ -1,6 +1,6 @@
 //! Carries the ring's message as a round of partitioned transfer.
 
-use super::{Carrier, Medium, Route};
+use super::{Carrier, Medium, Passage};
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
@@ -16,7 +16,7 @@ pub struct ByChannels<'a> {
 }
 
 impl Medium for ByChannels<'_> {
-    fn open(&self, route: Route, mut buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>> {
+    fn open(&self, route: Passage, mut buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>> {
         let mut echo =
             (route.to == self.own).then(|| payload::allocate(buffer.len())).transpose()?;
         let end = |bytes: &mut Vec<u8>, peer| Endpoint {

@@ -22,7 +22,7 @@ pub enum Via {
 
 /// Whom a rank gets the message from, and whom it passes it to. Both may be the rank itself.
 #[derive(Clone, Copy)]
-pub struct Route {
+pub struct Passage {
     pub from: Rank,
     pub to: Rank,
 }
@@ -30,7 +30,7 @@ pub struct Route {
 /// A way to carry messages, set up on every rank.
 pub trait Medium {
     /// Local. The ranks at both ends of a link open it in the same order, with buffers of one size.
-    fn open(&self, route: Route, buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>>;
+    fn open(&self, route: Passage, buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>>;
 
     /// Collective.
     fn stop(self: Box<Self>) -> Result<()>;

@@ -1,6 +1,6 @@
 //! `MPI_Send` and `MPI_Recv`, as a program without Postillion would call them.
 
-use super::{Carrier, Medium, Route};
+use super::{Carrier, Medium, Passage};
 use crate::context::{Context, Wait};
 use crate::error::Result;
 use crate::ids::Rank;
@@ -28,7 +28,7 @@ impl Waiter for Context {
 }
 
 impl Medium for Plain<'_> {
-    fn open(&self, route: Route, buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>> {
+    fn open(&self, route: Passage, buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>> {
         let context = self.context;
         let alone = route.to == context.rank();
         let echo = alone.then(|| payload::allocate(buffer.len())).transpose()?;
@@ -48,7 +48,7 @@ impl Medium for Plain<'_> {
 
 struct PlainLink<'a> {
     baton: Baton<'a>,
-    route: Route,
+    route: Passage,
     /// Where a rank that is alone receives, since its blocking send would wait for itself.
     echo: Option<Vec<u8>>,
 }

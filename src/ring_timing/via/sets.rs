@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::{Carrier, Medium, Route};
+use super::{Carrier, Medium, Passage};
 use crate::context::{Context, Wait};
 use crate::error::Result;
 use crate::postmaster::{Address, Host, Message, Postmaster, Recipient, Reply};
@@ -59,7 +59,7 @@ impl BySets {
 }
 
 impl Medium for BySets {
-    fn open(&self, route: Route, buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>> {
+    fn open(&self, route: Passage, buffer: Vec<u8>) -> Result<Box<dyn Carrier + '_>> {
         Ok(Box::new(SetLink { sets: self, route, buffer }))
     }
 
@@ -70,7 +70,7 @@ impl Medium for BySets {
 
 struct SetLink<'a> {
     sets: &'a BySets,
-    route: Route,
+    route: Passage,
     buffer: Vec<u8>,
 }
 
@@ -86,7 +86,7 @@ impl Carrier for SetLink<'_> {
     /// A set starts only while its target waits, and only after the collective that came before
     /// it, so the handler runs nowhere but here.
     fn receive(&mut self) -> Result<()> {
-        let (BySets { postmaster, landing }, Route { from, to }) = (self.sets, self.route);
+        let (BySets { postmaster, landing }, Passage { from, to }) = (self.sets, self.route);
         let context = postmaster.context();
         let far = context.topology().is_far(from) || context.topology().is_far(to);
         std::mem::swap(&mut self.buffer, &mut landing.buffer.borrow_mut());

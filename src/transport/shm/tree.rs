@@ -179,7 +179,8 @@ mod tests {
             let mut trees: Vec<Tree> = (0..seats).map(|seat| Tree::new(seat, seats, 9)).collect();
             let memory: Vec<AtomicU64> = (0..trees[0].size()).map(|_| 0.into()).collect();
             for share in [0, 1, 5, 60, 100] {
-                let (mut order, mut given, mut found) = (Vec::from_iter(0..seats), vec![], vec![]);
+                let (mut order, mut given, mut found) =
+                    (Vec::from_iter(0..seats), Vec::<u64>::new(), vec![]);
                 random.shuffle(&mut order);
                 for (turn, &seat) in order.iter().enumerate() {
                     let mut late = order[turn..].to_vec();

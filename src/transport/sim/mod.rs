@@ -71,13 +71,13 @@ impl World {
 
 /// One rank's access to the simulation.
 #[derive(Clone)]
-pub struct Endpoint {
+pub struct Station {
     pub rank: Rank,
     world: Rc<RefCell<World>>,
     yielder: *const Yielder<(), ()>,
 }
 
-impl Endpoint {
+impl Station {
     pub fn transport(&self, pool: &Arc<Pool>) -> Box<dyn Transport> {
         let network = Rc::new(self.fabric().network(self.rank, 0));
         let transport = MpiTransport::new(&network, pool).unwrap();
@@ -116,7 +116,7 @@ impl Endpoint {
     }
 }
 
-impl Clock for Endpoint {
+impl Clock for Station {
     fn now(&self) -> Duration {
         self.world.borrow().fabric.now()
     }
@@ -135,7 +135,7 @@ impl Clock for Endpoint {
 pub fn run<T: 'static>(
     size: usize,
     weather: Weather,
-    body: impl Fn(Endpoint) -> T + 'static,
+    body: impl Fn(Station) -> T + 'static,
 ) -> Vec<T> {
     let world = Rc::new(RefCell::new(World {
         weather,
@@ -151,7 +151,7 @@ pub fn run<T: 'static>(
         let stack = DefaultStack::new(if size > 64 { 256 << 10 } else { 8 << 20 }).unwrap();
         Coroutine::with_stack(stack, move |yielder: &Yielder<(), ()>, ()| {
             heap::switch(heap::Account::default());
-            body(Endpoint { rank, world, yielder })
+            body(Station { rank, world, yielder })
         })
     };
     let mut ranks: Vec<_> = Rank::all(size).map(start).collect();

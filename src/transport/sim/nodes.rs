@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Endpoint, World};
+use super::{Station, World};
 use crate::buffer::{Pool, witness};
 use crate::ids::Rank;
 use crate::sys::clock::Clock;
@@ -24,7 +24,7 @@ pub struct SharingNode {
 /// The node of each rank that shares memory.
 pub type Nodes = FxHashMap<Rank, Rc<SharingNode>>;
 
-impl Endpoint {
+impl Station {
     /// Shares up to `limit` bytes with the `members` of this rank's node. Each calls it first thing.
     pub fn share_memory(&self, members: &[Rank], limit: usize, pool: &Arc<Pool>) -> Shm {
         let mut world = self.world.borrow_mut();

@@ -37,7 +37,7 @@ pub struct Findings {
     pub messages: u64,
     pub bytes: u64,
     pub cross_node_share: f64,
-    pub heaviest_pairs: Vec<Pair>,
+    pub heaviest_pairs: Vec<RankPair>,
     pub failure: Option<Failure>,
     pub advice: Vec<String>,
 }
@@ -60,7 +60,7 @@ pub struct Outlier {
 }
 
 #[derive(Serialize)]
-pub struct Pair {
+pub struct RankPair {
     pub from: usize,
     pub to: usize,
     pub messages: u64,
@@ -110,9 +110,9 @@ impl Trace {
     }
 
     /// Between different ranks.
-    pub fn pairs(&self) -> impl Iterator<Item = Pair> {
+    pub fn pairs(&self) -> impl Iterator<Item = RankPair> {
         let all = self.totals.iter().flat_map(|totals| {
-            totals.received.iter().map(|[from, messages, bytes]| Pair {
+            totals.received.iter().map(|[from, messages, bytes]| RankPair {
                 from: from.0 as usize,
                 to: totals.rank,
                 messages: messages.0 as u64,
@@ -171,8 +171,8 @@ impl Findings {
     }
 }
 
-fn heaviest(trace: &Trace) -> Vec<Pair> {
-    let key = |pair: &Pair| (!pair.bytes, !pair.messages, pair.from, pair.to);
+fn heaviest(trace: &Trace) -> Vec<RankPair> {
+    let key = |pair: &RankPair| (!pair.bytes, !pair.messages, pair.from, pair.to);
     trace.pairs().fold(Vec::new(), |mut best, pair| {
         best.insert(best.partition_point(|it| key(it) < key(&pair)), pair);
         best.truncate(PAIRS_SHOWN);

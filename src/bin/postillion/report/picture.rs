@@ -19,7 +19,8 @@ const GREEN: RGBColor = RGBColor(0, 158, 115);
 const KEY: [(&str, RGBColor); 4] =
     [("computing", SKY_BLUE), ("waiting", ORANGE), ("moving data", DEEP_BLUE), ("handlers", GREEN)];
 
-type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
+type RankChart<'a, 'b> =
+    ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 
 /// The ranks in rows of equal size. Each row shows its busiest rank, which is the one that counts.
 struct Rows {
@@ -60,7 +61,7 @@ impl Rows {
         [caption, x_title, y_title]: [&str; 3],
         x: Range<f64>,
         x_label: &dyn Fn(&f64) -> String,
-    ) -> Outcome<Chart<'a, 'b>> {
+    ) -> Outcome<RankChart<'a, 'b>> {
         let mut chart = ChartBuilder::on(area)
             .caption(caption, (FONT, 19))
             .margin(14)
@@ -82,7 +83,7 @@ impl Rows {
         Ok(chart)
     }
 
-    fn mark_blamed(&self, chart: &mut Chart<'_, '_>) -> Outcome<()> {
+    fn mark_blamed(&self, chart: &mut RankChart<'_, '_>) -> Outcome<()> {
         let arrow = self.blamed.map(|rank| self.band(rank, 1.0).0).map(|middle| {
             EmptyElement::at((chart.x_range().end, -middle))
                 + Polygon::new([(3, 0), (19, -8), (19, 8)], VERMILION.filled())

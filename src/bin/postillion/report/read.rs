@@ -48,7 +48,7 @@ pub struct Inflow {
 }
 
 #[derive(Deserialize)]
-pub struct Trouble {
+pub struct Mishap {
     pub text: String,
     pub waiting: bool,
     pub at: Amount,
@@ -66,7 +66,7 @@ pub struct Totals {
     pub steps: Amount,
     pub start: Amount,
     pub end: Amount,
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<Mishap>,
     pub time: Times,
     pub within_node: Inflow,
     pub between_nodes: Inflow,
@@ -174,7 +174,7 @@ impl Trace {
         }
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Contents<'a> {
+        struct WholeFile<'a> {
             other_data: Size,
             #[serde(borrow)]
             trace_events: Vec<&'a RawValue>,
@@ -185,7 +185,7 @@ impl Trace {
         // A byte order mark overrides the encoding.
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         check_kind(&text)?;
-        let contents: Contents =
+        let contents: WholeFile =
             serde_json::from_str(&text).map_err(|error| format!("it is damaged: {error}"))?;
         let ranks = (contents.other_data.ranks.0 as usize).min(i32::MAX as usize);
         let mut trace = Self { ranks, totals: Vec::new(), steps: Vec::new(), slices: Vec::new() };
