@@ -343,13 +343,13 @@ pst_status pst_context_create_fortran(MPI_Fint comm,
 // `PST_ERROR_SETTING`: a setting is unknown, or its value is not allowed.
 pst_status pst_context_create_serial(const char *settings, struct pst_context **out);
 
-// Frees a context whose postmasters and channels have been destroyed. Collective.
+// Frees a context whose postmasters, channels and halos have been destroyed. Collective.
 pst_status pst_context_destroy(struct pst_context *context);
 
 // Frees a context without waiting for other ranks, as when one rank unwinds alone. It is also safe
 // after `MPI_Finalize`. Ranks that would wait for this one get `PST_ERROR_STATE`.
 //
-// Its postmasters and channels then refuse every call but their destroy, which frees them at once.
+// Its postmasters, channels and halos then refuse every call but destroy, which frees them at once.
 pst_status pst_context_abandon(struct pst_context *context);
 
 // This process's rank, or -1 for NULL.

@@ -96,7 +96,7 @@ pub unsafe extern "C" fn pst_context_create_serial(
     guard("pst_context_create_serial", || unsafe { create(Ok(HostComm::serial()), settings, out) })
 }
 
-/// Frees a context whose postmasters and channels have been destroyed. Collective.
+/// Frees a context whose postmasters, channels and halos have been destroyed. Collective.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_context_destroy(context: *mut ContextHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle, and give it up.
@@ -111,7 +111,7 @@ pub unsafe extern "C" fn pst_context_destroy(context: *mut ContextHandle) -> Sta
 /// Frees a context without waiting for other ranks, as when one rank unwinds alone. It is also safe
 /// after `MPI_Finalize`. Ranks that would wait for this one get `PST_ERROR_STATE`.
 ///
-/// Its postmasters and channels then refuse every call but their destroy, which frees them at once.
+/// Its postmasters, channels and halos then refuse every call but destroy, which frees them at once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_context_abandon(context: *mut ContextHandle) -> Status {
     // SAFETY: the header's conventions make the caller answer for the handle, and give it up.

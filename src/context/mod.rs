@@ -251,7 +251,7 @@ impl Context {
             let count = self.children.get();
             bail!(
                 State,
-                "{count} of this context's postmasters and channels still exist; destroy them first"
+                "{count} of this context's postmasters, channels and halos still exist; destroy them first"
             );
         }
         if self.is_broken() {
