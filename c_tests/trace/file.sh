@@ -31,7 +31,7 @@ only ./run.json
 # As where a launcher passes the variable to its own host alone.
 # shellcheck disable=SC2016 # Each rank expands it.
 PST_TRACE='' $LAUNCH 2 bash -c 'mkdir once 2>/dev/null && export PST_TRACE=run.json; exec "$0" steps 9' "$job"
-explain
+explain run.json
 holds '.ranks == 2 and .steps == 9 and .failure == null'
 
 traced 4 contexts
@@ -50,6 +50,6 @@ holds '.steps == 4 and .slowest_rank == 1 and .failure == null'
 holds '[.traceEvents[] | select(.name == "postillion_totals")] | length == 2' run.json
 
 PST_TIMEOUT=0.5 $LAUNCH 3 "$job" hang 3 >out 2>err || true
-explain
+explain run.json
 holds '.steps == 3 and .slowest_rank == 1 and .failure.missing_ranks == [1]'
 holds '.failure.message | test("has waited 0.5 s in pst_exchange")'

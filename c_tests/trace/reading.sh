@@ -7,7 +7,7 @@ stored=$SOURCE_DIR/c_tests/trace/version-1.json
 explain "$stored"
 holds '.ranks == 3 and .steps == 6 and .slowest_rank == 1 and .slowest_host == "host2"'
 holds '.exchange == "direct" and .failure == null and (.time | add | . > 0.999 and . < 1.001)'
-holds '.heaviest_pairs[0] | .from == 0 and .to == 1 and .bytes == 656'
+holds '.heaviest_pairs[0] | .from == 0 and .to == 1 and .bytes == 624'
 mv out expected
 
 same() { explain copy && { cmp -s out expected || fail "$1 gives another report"; }; }
