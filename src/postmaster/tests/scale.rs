@@ -77,7 +77,9 @@ fn average(algorithm: &str, workload: Workload, size: usize, steps: u32) -> Cost
         };
         let take_step = |step: u32| {
             // All begin at one moment, long after the set-up and the step before.
-            endpoint.sleep((10 + step) * Duration::from_millis(100) - endpoint.now());
+            // First messages come through one listener, and a simulated rank naps after each.
+            let moment = 100 * step.min(WARM_UP + 1) + step;
+            endpoint.sleep(moment * Duration::from_millis(100) - endpoint.now());
             let (start, before) = (endpoint.now(), endpoint.traffic());
             for &to in &recipients {
                 postmaster

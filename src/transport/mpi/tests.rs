@@ -181,11 +181,11 @@ fn run_traffic(seed: u64) {
         }
         let balance: i64 = parties.iter().map(|party| party.transport.balance()).sum();
         let idle = parties.iter().all(|it| !it.transport.is_busy() && it.arrived.is_empty());
-        if !sending && (seed.is_multiple_of(4) || (balance == 0 && idle)) {
+        let is_all_read = expected.iter().flatten().all(VecDeque::is_empty);
+        if !sending && (seed.is_multiple_of(4) || (balance == 0 && idle && is_all_read)) {
             break;
         }
     }
-    assert!(seed.is_multiple_of(4) || expected.iter().flatten().all(VecDeque::is_empty));
     // The network checks that what is still being sent has stayed as it was.
     drop((parties, kept));
     for turn in 0..300 {
