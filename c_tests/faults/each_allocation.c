@@ -7,7 +7,8 @@
 //
 // LABEL: native
 // RUN: ranks=2 args=41,0
-// RUN: ranks=2 args=5,1,refusals,steps,requests,tools
+// RUN: ranks=2 args=5,1,refusals,steps,requests,reductions,tools
+// RUN: ranks=2 args=19,1,creating
 // RUN: ranks=2 args=1,0 label=slow
 #define _GNU_SOURCE
 #include "heap.h"
@@ -17,9 +18,13 @@
 
 static const char *transport;
 static long limits;
+static int lasts;
 
 /* After a refusal there is memory again. A collective call that was refused is refused on all ranks. */
-#define TRY(call)                                                                                  \
+#define TRY(call) TRY_OR_END(call, 0)
+
+/* If the scene `may_end`, a second refusal ends it. */
+#define TRY_OR_END(call, may_end)                                                                  \
     do {                                                                                           \
         pst_status tried = (call);                                                                 \
         if (tried == PST_OK) break;                                                                \
@@ -27,7 +32,9 @@ static long limits;
         CHECK(*pst_last_error());                                                                  \
         limits++;                                                                                  \
         heap_relent();                                                                             \
-        CHECK_OK(call);                                                                            \
+        tried = (call);                                                                            \
+        if (tried == PST_ERROR_LIMIT && (may_end)) return;                                         \
+        if (tried != PST_OK) CHECK_FAIL("%s then gave %d: %s", #call, tried, pst_last_error());    \
     } while (0)
 
 static void creating(void) {
@@ -126,9 +133,11 @@ static void reductions(void) {
     static double ones[20000], sums[20000];
     for (int i = 0; i < 20000; i++) ones[i] = 1;
     for (size_t count = 1; count <= 20000; count *= 20000) {
-        TRY(pst_allreduce(context, ones, sums, count, PST_TYPE_DOUBLE, PST_OP_SUM));
+        /* A rank that cannot take a slice in ends the collectives. The others hear so in this call or the next. */
+        const int may_end = lasts && count > 1;
+        TRY_OR_END(pst_allreduce(context, ones, sums, count, PST_TYPE_DOUBLE, PST_OP_SUM), may_end);
         CHECK(sums[count - 1] == ranks);
-        TRY(pst_dot(context, ones, ones, count, sums));
+        TRY_OR_END(pst_dot(context, ones, ones, count, sums), may_end);
         CHECK(sums[0] == (double)count * ranks);
     }
 }
@@ -218,7 +227,7 @@ static int play(void (*scene)(void), long first, long last_refused) {
     return (int)host_reduce(heap.refused > 0, MPI_MAX);
 }
 
-static void fail_in_turn(const char *name, void (*scene)(void), long stride, int lasts) {
+static void fail_in_turn(const char *name, void (*scene)(void), long stride) {
     static char title[200];
     check_case = title;
     snprintf(title, sizeof title, "%s \"%s\"", name, transport);
@@ -244,8 +253,9 @@ int main(int argc, char **argv) {
     start_mpi(&argc, &argv);
     if (!heap_watch()) return MPI_Finalize(), CHECK_SKIPPED;
     CHECK(argc > 2 && ranks <= 3 && (nowhere = fopen("/dev/null", "w")));
+    lasts = atoi(argv[2]);
 #define SCENE(scene)                                                                               \
-    if (is_chosen(#scene, argc, argv)) fail_in_turn(#scene, scene, atol(argv[1]), atoi(argv[2]))
+    if (is_chosen(#scene, argc, argv)) fail_in_turn(#scene, scene, atol(argv[1]))
     for (int i = 0; i < 2; i++) {
         transport = transports[i];
         SCENE(creating);
@@ -259,7 +269,7 @@ int main(int argc, char **argv) {
         SCENE(rings);
     }
     /* The reserve hides most single failures, but never a lasting one. */
-    CHECK(host_reduce(limits, MPI_SUM) > 0 || !atoi(argv[2]));
+    CHECK(host_reduce(limits, MPI_SUM) > 0 || !lasts);
     MPI_Finalize();
     return 0;
 }

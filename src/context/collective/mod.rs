@@ -28,14 +28,17 @@ pub struct Collective {
     pub(super) waves: Cell<u32>,
     /// Frames that peers need to finish, and that have not left yet.
     owed: RefCell<Vec<(Rank, Receipt)>>,
+    /// Whether one of its waits has failed, which the other ranks cannot know.
+    is_cut_short: Cell<bool>,
 }
 
 impl Collective {
     #[inline(always)]
     pub fn new(purpose: Purpose) -> Self {
-        let (waves, owed) = Default::default();
+        let (waves, owed, is_cut_short) = Default::default();
         let tag = Tag { number: 0, purpose, is_indirect: false };
-        Self { tag, call: purpose.call, step: None, digest: purpose.digest(), waves, owed }
+        let digest = purpose.digest();
+        Self { tag, call: purpose.call, step: None, digest, waves, owed, is_cut_short }
     }
 
     /// Sends a frame that `to` needs in order to finish.
@@ -151,7 +154,8 @@ impl Collective {
         done: impl FnMut() -> Result<bool>,
         awaited: impl Fn() -> Vec<Rank>,
     ) -> Result<Option<Waited>> {
-        context.wait(&self.waiting(context), done, awaited)
+        let waited = context.wait(&self.waiting(context), done, awaited);
+        waited.inspect_err(|_| self.is_cut_short.set(true))
     }
 
     #[inline(always)]
@@ -210,7 +214,9 @@ impl Context {
         self.begin(&mut collective);
         let result = body(&collective);
         let settled = match &result {
-            Err(error) if error.kind() == ErrorKind::Timeout => Err(error.clone()),
+            Err(error) if collective.is_cut_short.get() || error.kind() == ErrorKind::Timeout => {
+                Err(error.clone())
+            }
             _ => self.check_can_finish(&collective).and_then(|()| collective.settle(self)),
         };
         if let Err(error) = &settled {
