@@ -115,6 +115,20 @@ impl<H: Host> Postmaster<H> {
         })
     }
 
+    /// As `set`, for one that other ranks already wait for. It may use up the headroom.
+    #[cold]
+    pub fn set_essential(&self, to: Rank, address: Address, payload: &[u8]) -> Result<()> {
+        self.context.check_open()?;
+        self.context.dispatch_joined()?;
+        let credit = self.credit_for(payload.len(), 1);
+        self.charged(credit as usize, || {
+            self.to_each(std::iter::once(to), |to| {
+                let requests = &mut *self.requests.borrow_mut();
+                self.send_unjoined(requests, to, address, credit, Body::Bytes(payload))
+            })
+        })
+    }
+
     /// Begins a set whose payload the caller fills in place. `set_commit` sends it.
     pub fn set_reserve(
         &self,
@@ -227,13 +241,24 @@ impl<H: Host> Postmaster<H> {
         credit: u32,
         body: Body<'_>,
     ) -> Result<()> {
-        let lags = self.context.chain_lags();
-        if requests.sets.joins(body.bytes()) && !lags {
+        if requests.sets.joins(body.bytes()) && !self.context.chain_lags() {
             requests.sets.make_room(to)?;
             self.touch(requests, to)?;
             return self.join_set(requests, to, address, credit, body.bytes());
         }
-        let kind = if lags { LAGGING_SET } else { SET };
+        self.send_unjoined(requests, to, address, credit, body)
+    }
+
+    #[inline(always)]
+    fn send_unjoined(
+        &self,
+        requests: &mut Requests,
+        to: Rank,
+        address: Address,
+        credit: u32,
+        body: Body<'_>,
+    ) -> Result<()> {
+        let kind = if self.context.chain_lags() { LAGGING_SET } else { SET };
         self.send_counted(requests, to, 1, |requests| {
             self.request(requests, to, kind, address, credit, body)
         })?;

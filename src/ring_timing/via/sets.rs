@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Carrier, Medium, Passage};
 use crate::context::{Context, Wait};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::postmaster::{Address, Host, Message, Postmaster, Recipient, Reply};
 use crate::ring_timing::CALL;
 
@@ -80,7 +80,14 @@ impl Carrier for SetLink<'_> {
     }
 
     fn send(&mut self) -> Result<()> {
-        self.sets.postmaster.set(Recipient::One(self.route.to), Address::default(), &self.buffer)
+        let (postmaster, to, address) = (&self.sets.postmaster, self.route.to, Address::default());
+        match postmaster.set(Recipient::One(to), address, &self.buffer) {
+            // The whole ring waits for it.
+            Err(error) if error.kind() == ErrorKind::Limit => {
+                postmaster.set_essential(to, address, &self.buffer)
+            }
+            sent => sent,
+        }
     }
 
     /// A set starts only while its target waits, and only after the collective that came before
