@@ -396,7 +396,8 @@ impl End {
     /// Fails while MPI's traffic or an offer is held up for lack of memory. The round goes on once there is some.
     #[inline(always)]
     pub(super) fn check_memory(&self) -> Result<()> {
-        let is_short = self.engine.relay.is_short() || self.engine.desk.was_short();
+        // Both are asked, so that one shortage is not told by this call and again by the next.
+        let is_short = self.engine.relay.is_short() | self.engine.desk.was_short();
         if is_short { Err(Error::no_memory()) } else { Ok(()) }
     }
 

@@ -73,7 +73,10 @@ impl Engine {
 
     #[inline(always)]
     pub fn needs_polling(&self) -> bool {
-        self.relay.has_work() || self.unpaired_rounds.load(Relaxed) > 0 || self.desk.has_deserted()
+        self.relay.has_work()
+            || self.relay.is_short()
+            || self.unpaired_rounds.load(Relaxed) > 0
+            || self.desk.has_deserted()
     }
 
     /// Moves every channel's data, and with it the host's own MPI traffic, if this thread may.
