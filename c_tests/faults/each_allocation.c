@@ -7,8 +7,9 @@
 //
 // LABEL: native
 // RUN: ranks=2 args=41,0
-// RUN: ranks=2 args=5,1,refusals,steps,requests,reductions,channels,halos,tools,rings
+// RUN: ranks=2 args=5,1,refusals,steps,requests,channels,halos,tools,rings
 // RUN: ranks=2 args=19,1,creating
+// RUN: ranks=2 args=1,1,reductions
 // RUN: ranks=2 args=1,0 label=slow
 #define _GNU_SOURCE
 #include "heap.h"
