@@ -80,7 +80,7 @@ impl Relay {
     }
 
     /// Has receivers tell of every start from this size of a round, whatever the clock says.
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub fn fix_price(&mut self, bytes: usize) {
         self.switchboard.get_mut().post.price = super::terms::MessagePrice::fixed(bytes);
     }

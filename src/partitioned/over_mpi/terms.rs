@@ -75,7 +75,7 @@ impl MessagePrice {
     const BYTES_PER_NANOSECOND: usize = 32;
 
     /// One that does not depend on the clock.
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub const fn fixed(bytes: usize) -> Self {
         Self { bytes, sampled: Self::SAMPLES, ..Self::UNKNOWN }
     }
