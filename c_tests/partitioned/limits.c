@@ -103,12 +103,23 @@ static void a_receiver_without_memory_says_so(void) {
     if (rank == 0) CHECK_OK(pst_pready(channel, 3));
     if (rank == 1) CHECK_STATUS(pst_wait(channel), PST_ERROR_LIMIT, "memory");
     if (rank == 1) CHECK(!setrlimit(RLIMIT_AS, &before));
-    CHECK_OK(rank ? pst_channel_destroy(channel) : PST_OK);
+    /* Shared memory that could not be mapped is tried again. A copy that MPI needed ends the channel. */
+    int goes_on = rank == 1 && pst_channel_destroy(channel) == PST_ERROR_STATE;
+    MPI_Bcast(&goes_on, 1, MPI_INT, 1, MPI_COMM_WORLD);
+    if (goes_on) {
+        buffer[0] = (char)(rank == 0);
+        if (rank == 0) CHECK_OK(pst_pready_range(channel, 0, 2));
+        if (rank == 0) CHECK_OK(pst_pready_range(channel, 4, 255));
+        CHECK_OK(pst_wait(channel));
+        CHECK_EQUAL(buffer[0], 1);
+        CHECK_OK(pst_channel_destroy(channel));
+    }
     /* The next channel finds the lost one's offer, if that was what could not be read. */
     side next = open_pair(2, 2);
     one_round(&next);
     close_side(&next);
-    if (rank == 0) CHECK(pst_wait(channel) != PST_OK && pst_channel_destroy(channel) == PST_OK);
+    if (rank == 0 && !goes_on)
+        CHECK(pst_wait(channel) != PST_OK && pst_channel_destroy(channel) == PST_OK);
     MPI_Type_free(&halves);
     free(buffer);
 }

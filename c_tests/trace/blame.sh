@@ -19,8 +19,12 @@ traced 3 moving 60
 holds '.slowest_rank == null and .moves and .late_share > 0.8'
 LATE=0 traced 2 handler 30
 holds '.slowest_rank == 0 and .time.handlers > 0.2'
+for scenario in sets spin; do
+  LATE=1 traced 2 "$scenario" 30
+  holds '.slowest_rank == 1 and .time.waiting_for_late_rank > 0.2'
+done
 LATE=1 traced 2 solver 30
-holds '.slowest_rank == 1 and .steps >= 30 and .exchange != "" and .slowest_share > 0.8'
+holds '.slowest_rank == 1 and .steps >= 30 and .exchange == null and .slowest_share > 0.8'
 
 # One slow step among many more than the timeline holds.
 LATE=1 traced 2 spike 30000

@@ -19,6 +19,7 @@ static int number(const char *variable) { return getenv(variable) ? atoi(getenv(
 static int take(void *user, const pst_message *message) {
     (void)user;
     if (is("handler") && rank == number("LATE") && message->size == 8) usleep(DELAY_US);
+    if (is("sets") && rank == number("LATE") && message->kind == PST_KIND_SET) usleep(DELAY_US);
     return 0;
 }
 
@@ -38,7 +39,7 @@ static void refuse_bad_paths(void) {
 }
 
 static void compute(int step, int steps) {
-    const int late = is("moving") ? step % size : is("handler") ? -1 : number("LATE");
+    const int late = is("moving") ? step % size : is("handler") || is("sets") ? -1 : number("LATE");
     if (is("spike")) {
         if (rank == late && step == steps / 3) usleep(400000);
     } else {
@@ -88,6 +89,13 @@ static void run(MPI_Comm comm, int steps) {
         CHECK_OK(pst_send(postmaster, ring[0], 0, 0, payload, 100));
         CHECK_OK(pst_send(postmaster, ring[1], 0, 0, payload, 8));
         if (is("resumed") && rank == 1 && step % 2) usleep(400000);
+        if (is("sets")) CHECK_OK(pst_set(postmaster, ring[0], 0, 0, payload, 1));
+        if (is("spin")) {
+            CHECK_OK(pst_exchange_begin(postmaster));
+            for (int done = 0; !done;) CHECK_OK(pst_exchange_test(postmaster, &done));
+            CHECK_OK(pst_exchange_end(postmaster));
+            continue;
+        }
         pst_status status;
         do status = pst_exchange(postmaster);
         while (is("resumed") && status == PST_ERROR_TIMEOUT);
@@ -127,6 +135,7 @@ int main(int argc, char **argv) {
     if (is("contexts")) {
         MPI_Comm half;
         MPI_Comm_split(MPI_COMM_WORLD, rank / 2, 0, &half);
+        setenv("PST_IO_RANK", "1", 1);
         run(half, steps + 1);
         MPI_Comm_free(&half);
     }

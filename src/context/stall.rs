@@ -90,6 +90,7 @@ impl Context {
         awaited: &dyn Fn() -> Vec<Rank>,
     ) -> Result<()> {
         self.drive_others();
+        self.tracer.missed();
         let (now, subject) = (self.clock.now(), (wait.call, subject));
         // A longer pause between two tests is the host's own work, and no waiting.
         let pause = Patience::new(&self.settings).probe_after();

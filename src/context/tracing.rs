@@ -46,11 +46,12 @@ impl Context {
             let setting: &String =
                 &letters.iter().filter_map(|&it| char::from_u32(it as u32)).collect();
 
-            let first = vec![launcher::job_rank().into(), clock::host_time()];
+            let earlier = if self.rank == Rank(0) { TraceFile::count_use(setting) } else { 0 };
+            let first = vec![launcher::job_rank().into(), earlier, clock::host_time()];
             let first = self.broadcast_words(all, Rank(0), first)?;
-            let (founder, epoch) = (first[0], first[1]);
+            let (founder, earlier, epoch) = (first[0], first[1], first[2]);
             let claimed = match self.is_io_rank() {
-                true => TraceFile::claim(setting, founder as u32),
+                true => TraceFile::claim(setting, founder, earlier),
                 false => Ok(PathBuf::new()),
             };
             all.agree(self, claimed.clone().map(drop), "", "")?;

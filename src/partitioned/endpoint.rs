@@ -15,7 +15,10 @@ pub struct Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "tag {}", self.tag)
+        match self.tag.checked_sub(1 << 31) {
+            Some(_) => formatter.write_str("a halo's channel"),
+            None => write!(formatter, "tag {}", self.tag),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The trace's one file: written whole by the job, or added to by each rank of a job that fails.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -19,34 +20,35 @@ pub struct TraceFile {
 }
 
 impl TraceFile {
+    /// How many contexts this process has been the first rank of, with this file, before this one.
+    pub fn count_use(setting: &str) -> u64 {
+        static USES: Mutex<BTreeMap<PathBuf, u64>> = Mutex::new(BTreeMap::new());
+        let path = file::resolve(setting.as_ref()).unwrap_or_else(|_| setting.into());
+        let mut uses = USES.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = uses.entry(path).or_default();
+        std::mem::replace(count, *count + 1)
+    }
+
     /// The full path for a new context, after a trial that leaves a file there as it is.
     ///
-    /// `founder` is the context's first rank, by its number in the whole job. Contexts that know
-    /// nothing of each other have different founders, so their files get different names.
-    pub fn claim(setting: &str, founder: u32) -> Result<PathBuf> {
-        static CLAIMED: Mutex<Vec<(PathBuf, u32)>> = Mutex::new(Vec::new());
-        let mut claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);
+    /// `founder` is the context's first rank, by its number in the whole job, and `earlier` its
+    /// `count_use`. No two contexts have both the same, so their files get different names.
+    pub fn claim(setting: &str, founder: u64, earlier: u64) -> Result<PathBuf> {
         let refuse = |path: &Path, cause| {
             error!(Setting, "trace names {path:?}, which cannot be written: {cause}")
         };
-        let named = file::resolve(setting.as_ref()).map_err(|it| refuse(setting.as_ref(), it))?;
-        let known = claimed.iter().position(|(path, _)| *path == named);
-        let earlier = known.map_or(0, |place| claimed[place].1);
-        let mut path = named.clone();
+        let mut path =
+            file::resolve(setting.as_ref()).map_err(|it| refuse(setting.as_ref(), it))?;
         if (founder, earlier) != (0, 0) {
-            let mut name = named.file_stem().unwrap_or_default().to_owned();
+            let mut name = path.file_stem().unwrap_or_default().to_owned();
             name.push(format!(".{founder}-{earlier}"));
-            if let Some(ending) = named.extension() {
+            if let Some(ending) = path.extension() {
                 name.extend([".".as_ref(), ending]);
             }
             path.set_file_name(name);
         }
         (Replacement::new(&path).and_then(|mut trial| trial.write(b"{}")))
             .map_err(|cause| refuse(&path, cause))?;
-        match known {
-            Some(place) => claimed[place].1 += 1,
-            None => claimed.push((named, 1)),
-        }
         Ok(path)
     }
 

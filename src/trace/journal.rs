@@ -10,6 +10,9 @@ use crate::memory;
 const JOB_STEPS: usize = 1 << 16;
 const RANK_STEPS: (usize, usize) = (32, 2048);
 
+/// So many test calls in a row, each this soon after the last, are a loop that only waits.
+const SPIN: (u32, u64) = (32, 10_000);
+
 /// What a rank is doing. It does one thing at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
@@ -63,6 +66,8 @@ pub struct Entered {
     activity: Activity,
     outer: Activity,
     outer_since: u64,
+    /// Whether it ends a step in a program that makes no exchange.
+    pub ends_step: bool,
 }
 
 /// The moments of a step in their order, from the end of the one before.
@@ -74,7 +79,7 @@ pub struct StepTimes {
     pub waiting: u64,
     pub delivering: u64,
     pub end: u64,
-    /// Computing, and the handlers of the step before: what this rank did to be as late as it was.
+    /// Computing, serving, and the handlers of the step before: what can make this rank late.
     pub busy: u64,
     /// Without the requests served meanwhile.
     pub waited: u64,
@@ -119,9 +124,12 @@ pub struct Journal {
     pub totals: [u64; Activity::ALL.len()],
     /// The step in progress. Moments that it has not reached are 0.
     pub step: StepTimes,
-    /// Until there is an exchange, fences and reductions end steps.
+    /// Until there is an exchange, fences, reductions and halos end steps.
     has_exchanged: bool,
     delivered: u64,
+    /// When a test call last found its thing unfinished, and how many had in quick succession.
+    last_miss: u64,
+    quick_misses: u32,
     pub steps: Sampler<StepTimes>,
     pub calls: Vec<Sampler<Interval>>,
     pub rounds: Sampler<Interval>,
@@ -143,6 +151,8 @@ impl Journal {
             step: StepTimes { start: now, ..StepTimes::default() },
             has_exchanged: false,
             delivered: 0,
+            last_miss: 0,
+            quick_misses: 0,
             steps: Sampler::new(room)?,
             calls: calls.collect::<Result<_>>()?,
             rounds: Sampler::new(room / 4)?,
@@ -156,7 +166,7 @@ impl Journal {
         let time = now - std::mem::replace(&mut self.charged, now);
         self.totals[self.current as usize] += time;
         match self.current {
-            Activity::Compute => self.step.busy += time,
+            Activity::Compute | Activity::Serve => self.step.busy += time,
             Activity::Deliver => self.delivered += time,
             Activity::Wait => self.step.waited += time,
             _ => {}
@@ -164,13 +174,24 @@ impl Journal {
         now
     }
 
+    /// Counts a host's loop around a test call as waiting. One long gap in it is the scheduler's.
+    pub fn missed(&mut self, now: u64) {
+        let is_same_loop = self.charged <= self.last_miss && self.current == Activity::Compute;
+        let is_spinning = is_same_loop && self.quick_misses >= SPIN.0;
+        let is_quick = is_same_loop && now.saturating_sub(self.last_miss) < SPIN.1;
+        self.quick_misses = if is_quick { self.quick_misses.saturating_add(1) } else { 0 };
+        let current = self.current;
+        self.current = if is_spinning { Activity::Wait } else { current };
+        (self.last_miss, self.current) = (self.charge(now), current);
+    }
+
     pub fn stop(&mut self, now: u64) {
         self.stopped = Some(self.charge(now));
     }
 
     pub fn enter(&mut self, activity: Activity, now: u64) -> Entered {
-        use Activity::{Compute, Deliver, Fence, Reduction, Send, Serve, Wait};
-        if self.current == Serve && matches!(activity, Send | Fence | Reduction) {
+        use Activity::{Compute, Deliver, Fence, Halo, Reduction, Send, Serve, Wait};
+        if self.current == Serve && matches!(activity, Send | Fence | Reduction | Halo) {
             // A set's handler that calls collectives is running the simulation.
             self.current = Compute;
         }
@@ -188,10 +209,12 @@ impl Journal {
             _ => {}
         }
         let outer_since = std::mem::replace(&mut self.since, now);
-        Entered { activity, outer: std::mem::replace(&mut self.current, activity), outer_since }
+        let outer = std::mem::replace(&mut self.current, activity);
+        Entered { activity, outer, outer_since, ends_step: matches!(activity, Fence | Reduction) }
     }
 
-    pub fn leave(&mut self, Entered { activity, outer, outer_since }: Entered, now: u64) {
+    pub fn leave(&mut self, entered: Entered, now: u64) {
+        let Entered { activity, outer, outer_since, ends_step } = entered;
         let now = self.charge(now);
         let start = std::mem::replace(&mut self.since, outer_since);
         self.current = outer;
@@ -201,9 +224,9 @@ impl Journal {
         match activity {
             Activity::Send => self.step.sent = now,
             Activity::Deliver => self.end_step(now),
-            Activity::Fence | Activity::Reduction if !self.has_exchanged => {
+            _ if ends_step && !self.has_exchanged => {
                 (self.step.arrival, self.step.delivering) = (start, now);
-                self.step.waited = now - start;
+                self.step.waited += now - start;
                 self.end_step(now);
             }
             _ => {}

@@ -38,6 +38,15 @@ pub struct Tracer(OnceLock<Arc<Mutex<Recording>>>);
 #[must_use]
 pub struct Span<'a>(Option<(&'a Mutex<Recording>, Entered)>);
 
+impl Span<'_> {
+    /// In a program that makes no exchange, a step ends with this span.
+    #[inline(always)]
+    pub fn ending_step(mut self) -> Self {
+        self.0.iter_mut().for_each(|(_, entered)| entered.ends_step = true);
+        self
+    }
+}
+
 impl Drop for Span<'_> {
     #[inline(always)]
     fn drop(&mut self) {
@@ -78,6 +87,11 @@ impl Tracer {
     pub fn enter(&self, activity: Activity) -> Span<'_> {
         let enter = move |it: &mut Recording| it.journal.enter(activity, clock::host_time());
         Span(self.0.get().map(|recording| (&**recording, locked(recording, enter))))
+    }
+
+    /// Notes that a test call has found its thing unfinished.
+    pub fn missed(&self) {
+        self.with(|it| it.journal.missed(clock::host_time()));
     }
 
     /// Counts what has come from `source`, once the host can have it.

@@ -51,7 +51,7 @@ fn spend(journal: &mut Journal, activity: Activity, from: u64, to: u64) {
 }
 
 #[test]
-fn a_rank_is_busy_only_while_it_computes_or_delivers() {
+fn a_rank_is_busy_only_while_it_computes_or_runs_handlers() {
     let mut journal = Journal::new(2, 100).unwrap();
     for start in [100, 200] {
         spend(&mut journal, Activity::Halo, start + 10, start + 30);
@@ -62,7 +62,7 @@ fn a_rank_is_busy_only_while_it_computes_or_delivers() {
         spend(&mut journal, Activity::Deliver, start + 93, start + 100);
     }
     let steps = journal.steps.kept().map(|(.., it)| (it.arrival, it.busy, it.waited));
-    assert_eq!(steps.collect::<Vec<_>>(), [(140, 20, 47), (240, 27, 47)]);
+    assert_eq!(steps.collect::<Vec<_>>(), [(140, 25, 47), (240, 32, 47)]);
     assert_eq!(journal.totals, [40, 2, 94, 14, 0, 0, 40, 0, 10, 0, 0]);
 }
 
@@ -75,4 +75,14 @@ fn a_simulation_that_runs_inside_a_set_counts_as_computing() {
     journal.leave(set, 180);
     assert_eq!(journal.steps.kept().map(|(.., it)| it.busy).collect::<Vec<_>>(), [30, 20]);
     assert_eq!(journal.totals[Activity::Serve as usize], 0);
+}
+
+#[test]
+fn a_tight_loop_of_tests_is_waiting_and_tests_between_work_are_not() {
+    let waited = |gap: u64| {
+        let mut journal = Journal::new(2, 100).unwrap();
+        (1..=1000).for_each(|test| journal.missed(100 + test * gap));
+        journal.totals[Activity::Wait as usize] / gap
+    };
+    assert_eq!((waited(200), waited(50_000)), (967, 0));
 }

@@ -165,8 +165,8 @@ impl Halo {
     /// Waits for every neighbour, and only then writes to the arrays.
     pub fn end(&self) -> Result<()> {
         self.check_begun()?;
-        self.context.check_outside_handlers()?;
-        let _span = self.context.tracer().enter(Activity::Halo);
+        self.context.check_may_meet()?;
+        let _span = self.context.tracer().enter(Activity::Halo).ending_step();
         self.context.dispatch_joined()?;
         if !self.is_over(false)? {
             self.phase.set(HaloPhase::Ending);

@@ -93,8 +93,11 @@ fn waited_for_late(trace: &Trace) -> Vec<f64> {
     let busiest = trace.totals.iter().map(|it| it.time.busy()).fold(0.0, f64::max);
     let estimate = |((totals, kept), sampled): ((&Totals, Waits), Waits)| {
         let time = &totals.time;
-        let in_steps =
-            if time.deliver.0 > 0.0 { time.wait.0 } else { time.fence.0 + time.reduction.0 };
+        let in_steps = if time.deliver.0 > 0.0 {
+            time.wait.0
+        } else {
+            time.waiting() - time.request.0 - time.channel.0
+        };
         let share = if sampled.all > 0.0 { sampled.late / sampled.all } else { 0.0 };
         let late = kept.late + share * (in_steps - kept.all).max(0.0);
         // Other waits have no arrivals to go by. What the busiest rank did more must be among them.

@@ -141,7 +141,10 @@ impl Findings {
             nodes: totals.iter().map(|it| it.node.0 as u64).collect::<BTreeSet<_>>().len(),
             steps: totals.iter().map(|it| it.steps.0 as u64).max().unwrap_or(0),
             seconds: trace.run_time() / 1e6,
-            exchange: totals.iter().map(|it| it.exchange.clone()).find(|name| !name.is_empty()),
+            exchange: totals
+                .iter()
+                .find(|it| it.time.deliver.0 > 0.0)
+                .map(|it| it.exchange.clone()),
             crowded: totals.iter().any(|it| it.crowded),
             time,
             slowest_rank,

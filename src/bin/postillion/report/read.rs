@@ -298,7 +298,7 @@ impl Trace {
 impl Times {
     /// What makes a rank late.
     pub fn busy(&self) -> f64 {
-        self.compute.0 + self.deliver.0
+        self.compute.0 + self.deliver.0 + self.serve.0
     }
 
     pub fn waiting(&self) -> f64 {
