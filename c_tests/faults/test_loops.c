@@ -59,6 +59,7 @@ CASE_WITH(ranks_that_test_different_exchanges_are_both_told, 2, "stall_report=0.
 
 static void check_told_of_abandoning(int gets) {
     if (rank == 0) begin(gets);
+    host_barrier();
     if (rank == 0) CHECK_STATUS(test_until_news(gets), PST_ERROR_STATE, "rank 1 has abandoned");
     abandon_context();
     host_barrier();
