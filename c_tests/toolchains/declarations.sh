@@ -4,7 +4,7 @@
 # shellcheck source=c_tests/toolchains/common.bash
 source "$SOURCE_DIR/c_tests/toolchains/common.bash"
 
-cp -r "$SOURCE_DIR"/{Cargo.toml,Cargo.lock,build.rs,bindings,src} .
+cp -r "$SOURCE_DIR"/{Cargo.toml,Cargo.lock,build.rs,benches,bindings,src} .
 
 # after EDIT: checks mpi-sys with the declarations as that sed command leaves them.
 after() {
