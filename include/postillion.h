@@ -196,6 +196,13 @@ typedef struct pst_message {
 // call collectives, unless one is in progress.
 typedef int (*pst_handler_fn)(void *user, const struct pst_message *message);
 
+// The type of `pst_inline_loop`.
+typedef int (*pst_inline_loop_fn)(pst_handler_fn function,
+                                  void *user,
+                                  struct pst_message *message,
+                                  size_t stride,
+                                  const size_t *last);
+
 // Answers a get with `pst_reply_append`. It may send, set and get.
 typedef int (*pst_getter_fn)(void *user, const struct pst_message *message, pst_reply *reply);
 
@@ -692,6 +699,13 @@ pst_status pst_on_message(struct pst_postmaster *postmaster,
                           uint32_t handler,
                           pst_handler_fn function,
                           void *user);
+
+// For the header's own use: `pst_on_message`, or without a `handler` `pst_on_default_message`.
+pst_status pst_inline_register(struct pst_postmaster *postmaster,
+                               const uint32_t *handler,
+                               pst_handler_fn function,
+                               void *user,
+                               pst_inline_loop_fn near);
 
 // Registers `function` for the gets to `handler`. NULL removes it. Getters have ids of their own.
 pst_status pst_on_get(struct pst_postmaster *postmaster,

@@ -29,12 +29,12 @@ impl<T: Default> RankMap<T> {
 
     #[inline(always)]
     pub fn get(&self, rank: Rank) -> Option<&T> {
-        Some(&self.entries[(self.places[rank.index()] as usize).checked_sub(1)?].1)
+        Some(&self.entries.get((self.places[rank.index()] as usize).wrapping_sub(1))?.1)
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, rank: Rank) -> Option<&mut T> {
-        Some(&mut self.entries[(self.places[rank.index()] as usize).checked_sub(1)?].1)
+        Some(&mut self.entries.get_mut((self.places[rank.index()] as usize).wrapping_sub(1))?.1)
     }
 
     /// As `entry`, unless there is no memory to add one.

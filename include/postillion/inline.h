@@ -159,6 +159,40 @@ static inline pst_status pst_inline_set(pst_postmaster *postmaster, int rank, ui
     return pst_set(postmaster, rank, handler, target, data, size);
 }
 
+// The loop over a run of like messages is compiled into the program, since a processor predicts a
+// call within one binary better than one from a library. src/postmaster/delivery.rs has its twin.
+static inline int pst_inline_loop(pst_handler_fn function, void *user, pst_message *message,
+                                  size_t stride, const uintptr_t *last) {
+    const uint64_t *at = PST_INLINE_CAST(const uint64_t *, message->data) - 1;
+    const uint32_t model = PST_INLINE_CAST(uint32_t, *at);
+    int code = 0;
+#define PST_INLINE_NEXT                                                                            \
+    at += stride;                                                                                  \
+    if (PST_INLINE_ADDRESS(at) > *last || PST_INLINE_CAST(uint32_t, *at) != model) return 0;       \
+    message->target = *at >> 32;                                                                   \
+    message->data = at + 1;                                                                        \
+    if ((code = function(user, message)) != 0) return code;
+    for (;;) {
+#if defined(__GNUC__)
+        __builtin_prefetch(PST_INLINE_PUN(const void *, PST_INLINE_ADDRESS(at) + 1024));
+#endif
+        PST_INLINE_NEXT PST_INLINE_NEXT
+    }
+#undef PST_INLINE_NEXT
+}
+
+static inline pst_status pst_inline_on_message(pst_postmaster *postmaster, uint32_t handler,
+                                               pst_handler_fn function, void *user) {
+    return pst_inline_register(postmaster, &handler, function, user, pst_inline_loop);
+}
+
+static inline pst_status pst_inline_on_default(pst_postmaster *postmaster, pst_handler_fn function,
+                                               void *user) {
+    return pst_inline_register(postmaster, PST_INLINE_NULL, function, user, pst_inline_loop);
+}
+
+#define pst_on_message(...) pst_inline_on_message(__VA_ARGS__)
+#define pst_on_default_message(...) pst_inline_on_default(__VA_ARGS__)
 #define pst_set(...) pst_inline_set(__VA_ARGS__)
 #define pst_send(...) pst_inline_send(__VA_ARGS__)
 #define pst_reserve(...) pst_inline_reserve(__VA_ARGS__)

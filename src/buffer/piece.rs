@@ -85,12 +85,14 @@ impl Piece {
 
     /// The whole words `front` and then this piece, which is not copied. It fails if there is no room
     /// before the piece, or other bytes have taken it.
+    #[inline(always)]
     pub fn with_front(&self, front: &[u8]) -> Option<Self> {
         assert!((8..=Self::FRONT).contains(&front.len()) && front.len().is_multiple_of(8));
         let block = self.0.block.clone().filter(|_| self.has_front())?;
         let (start, taken) =
             (self.0.start.as_ptr().wrapping_sub(front.len()), &block.header().fronted);
-        if taken.get() == 0 {
+        let is_free = taken.get() == 0;
+        if is_free {
             // SAFETY: the range lies in the block's front, which no piece covers while none is taken.
             unsafe { start.copy_from_nonoverlapping(front.as_ptr(), front.len()) };
             taken.set(front.len() as u8);
@@ -98,13 +100,18 @@ impl Piece {
         let fits = usize::from(taken.get()) == front.len();
         // SAFETY: the front is aligned, and is not written again until the block is unused.
         let whole = unsafe { Self::new(block, start, front.len() + self.0.len) };
-        (fits && whole[..front.len()] == *front).then_some(whole)
+        (is_free || (fits && whole[..front.len()] == *front)).then_some(whole)
     }
 
     /// Panics unless the range lies within the piece and starts at a multiple of 8.
     #[inline(always)]
     pub fn slice(&self, range: Range<usize>) -> Self {
         Self(self.0.slice(range))
+    }
+
+    #[inline(always)]
+    pub fn into_slice(self, range: Range<usize>) -> Self {
+        Self(self.0.into_slice(range))
     }
 
     /// The piece's whole words.

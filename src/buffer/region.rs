@@ -70,10 +70,19 @@ impl Region {
 
     #[inline(always)]
     pub(super) fn slice(&self, range: Range<usize>) -> Self {
+        Self { start: self.start_of(&range), len: range.len(), block: self.block.clone() }
+    }
+
+    #[inline(always)]
+    pub(super) fn into_slice(self, range: Range<usize>) -> Self {
+        Self { start: self.start_of(&range), len: range.len(), block: self.block }
+    }
+
+    #[inline(always)]
+    fn start_of(&self, range: &Range<usize>) -> NonNull<u8> {
         assert!(range.start.is_multiple_of(8) && range.start <= range.end && range.end <= self.len);
         // SAFETY: the offset lies within the region.
-        let start = unsafe { self.start.add(range.start) };
-        Self { start, len: range.len(), block: self.block.clone() }
+        unsafe { self.start.add(range.start) }
     }
 
     #[inline(always)]

@@ -167,6 +167,12 @@ impl Writer {
         self.next = self.start;
     }
 
+    /// Whether it has a block of which nothing has been sealed.
+    #[inline(always)]
+    pub fn is_at_start(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| block.start() == self.start)
+    }
+
     /// Starts over in the same block, with nothing allowed, if nobody else can read it.
     #[inline]
     pub fn rewind(&mut self) -> bool {

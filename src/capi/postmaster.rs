@@ -11,6 +11,7 @@ use crate::error::{Lossy, bail, format_what_fits};
 use crate::ids::HandlerId;
 use crate::mpi;
 use crate::postmaster::{Counters, Host, Kind, Message, Postmaster, Reply};
+use crate::sys::process::in_one_binary;
 
 /// Stands for every rank in send, reserve, set, the vector gets, flush and writers. Wherever a rank is
 /// named, `MPI_PROC_NULL` stands for none: what is sent to it vanishes, and a get from it has no items.
@@ -41,18 +42,42 @@ pub type GetterFn = Option<
     unsafe extern "C" fn(user: *mut c_void, message: *const Message, reply: *mut Reply) -> c_int,
 >;
 
-/// The host behind the C API: a handler is a function and its user's pointer.
+/// The type of `pst_inline_loop`.
+pub type LoopFn = Option<
+    unsafe extern "C" fn(
+        function: HandlerFn,
+        user: *mut c_void,
+        message: *mut Message,
+        stride: usize,
+        last: *const usize,
+    ) -> c_int,
+>;
+
+/// The host behind the C API: a handler is a function, its user's pointer, and perhaps a loop near it.
 pub enum CHost {}
 
 impl Host for CHost {
-    type Handler = (unsafe extern "C" fn(*mut c_void, *const Message) -> c_int, *mut c_void);
+    type Handler =
+        (unsafe extern "C" fn(*mut c_void, *const Message) -> c_int, *mut c_void, LoopFn);
     type Getter =
         (unsafe extern "C" fn(*mut c_void, *const Message, *mut Reply) -> c_int, *mut c_void);
 
     #[inline(always)]
-    fn handle((function, user): Self::Handler, message: &Message) -> i32 {
+    fn handle((function, user, _): Self::Handler, message: &Message) -> i32 {
         // SAFETY: the host registered the function for this call, with this pointer.
         unsafe { function(user, message) }
+    }
+
+    #[inline(always)]
+    unsafe fn handle_alike(
+        (function, user, near): Self::Handler,
+        message: &mut Message,
+        stride: usize,
+        last: &Cell<usize>,
+    ) -> Option<i32> {
+        // SAFETY: the loop is the header's, and is loaded as long as the function is. The caller
+        // answers for the messages.
+        near.map(|near| unsafe { near(Some(function), user, message, stride, last.as_ptr()) })
     }
 
     #[inline(always)]
@@ -141,9 +166,32 @@ pub unsafe extern "C" fn pst_on_message(
     function: HandlerFn,
     user: *mut c_void,
 ) -> Status {
-    let entry = function.map(|function| (function, user));
     // SAFETY: the header's conventions make the caller answer for the handle.
-    unsafe { with("pst_on_message", postmaster, |it| it.on_message(HandlerId(handler), entry)) }
+    unsafe { pst_inline_register(postmaster, &handler, function, user, None) }
+}
+
+/// For the header's own use: `pst_on_message`, or without a `handler` `pst_on_default_message`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pst_inline_register(
+    postmaster: *mut PostmasterHandle,
+    handler: *const u32,
+    function: HandlerFn,
+    user: *mut c_void,
+    near: LoopFn,
+) -> Status {
+    let entry = function.map(|function| {
+        // A loop in another binary gains nothing, and might be unloaded first.
+        (function, user, near.filter(|&near| in_one_binary(near as usize, function as usize)))
+    });
+    // SAFETY: the header's conventions make the caller answer for both pointers.
+    unsafe {
+        match handler.as_ref() {
+            Some(&id) => {
+                with("pst_on_message", postmaster, |it| it.on_message(HandlerId(id), entry))
+            }
+            None => with("pst_on_default_message", postmaster, |it| it.on_default_message(entry)),
+        }
+    }
 }
 
 /// Registers `function` for the gets to `handler`. NULL removes it. Getters have ids of their own.
@@ -166,9 +214,8 @@ pub unsafe extern "C" fn pst_on_default_message(
     function: HandlerFn,
     user: *mut c_void,
 ) -> Status {
-    let entry = function.map(|function| (function, user));
     // SAFETY: the header's conventions make the caller answer for the handle.
-    unsafe { with("pst_on_default_message", postmaster, |it| it.on_default_message(entry)) }
+    unsafe { pst_inline_register(postmaster, std::ptr::null(), function, user, None) }
 }
 
 /// Registers `function` for the gets that have no getter of their own. NULL removes it.

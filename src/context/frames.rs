@@ -4,7 +4,7 @@ use super::{Context, Serving, control};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
 use crate::sys::cpu::prefetch;
-use crate::transport::{Next, Port, View};
+use crate::transport::{Hearing, Next, Port, View};
 
 /// A round takes at most this many bursts of this many frames, so that a flood cannot keep a wait
 /// from seeing that it is over.
@@ -42,7 +42,7 @@ impl Context {
         let rare = self.progress.rounds.get().is_multiple_of(RARELY);
         let mut moved = false;
         if far || rare || self.router.borrow().is_busy() {
-            moved = self.poll_network(expected.is_some() && !self.topology.shared)?;
+            moved = self.poll_network(expected.is_some() && !self.topology.shared)? != 0;
         }
         let next = self.peek();
         match next {
@@ -53,14 +53,18 @@ impl Context {
         Ok(true)
     }
 
+    /// Says whether anything happened, as a word, so that the result travels in registers.
     #[inline(never)]
-    fn poll_network(&self, patient: bool) -> Result<bool> {
+    fn poll_network(&self, patient: bool) -> Result<usize> {
         if self.progress.rounds.get().is_multiple_of(TRIM_ROUNDS) {
             self.trim_when_due();
         }
         self.check_open()?;
         let polled = self.router.borrow_mut().poll_as(patient);
-        polled.map_err(|error| self.note_failure(error))
+        match polled {
+            Ok(moved) => Ok(moved.into()),
+            Err(error) => Err(self.note_failure(error)),
+        }
     }
 
     #[inline(always)]
@@ -97,6 +101,11 @@ impl Context {
         kind: u8,
         mut accept: impl FnMut(&View<'_>) -> Result<bool>,
     ) -> Result<()> {
+        let last = self.router.borrow_mut().receive_last();
+        if let Some(frame) = last {
+            self.progress.last_source.set(frame.source);
+            return accept(&frame.view()).map(drop);
+        }
         let memory = self.router.borrow_mut().small_frames();
         for taken in 0..BURST {
             let Some(frame) = self.router.borrow_mut().receive_small(port, kind, &memory) else {
@@ -112,6 +121,29 @@ impl Context {
             }
         }
         Ok(())
+    }
+
+    /// Whether a wait may begin with `hear`.
+    #[inline(always)]
+    pub fn may_listen_to_one(&self) -> bool {
+        // Simulated ranks are always crowded.
+        (self.may_spin() || cfg!(test)) && self.router.borrow().is_clear()
+    }
+
+    /// See [`Router::hear`]. If `hearing` gets no frame, the wait must go on in the usual way.
+    ///
+    /// [`Router::hear`]: crate::transport::Router::hear
+    #[inline(always)]
+    pub fn hear(&self, from: Rank, hearing: &mut Hearing) -> Result<()> {
+        let heard = self.router.borrow_mut().hear(from, hearing);
+        heard.map_err(|error| self.note_failure(error))
+    }
+
+    /// One round of a wait.
+    #[inline(never)]
+    pub fn take_one_round(&self) -> Result<()> {
+        self.take_frames(true, Serving::All)?;
+        self.serve(Serving::All).map(drop)
     }
 
     /// The rank whose frames `receive_burst` will give.

@@ -193,7 +193,7 @@ impl Context {
     /// See [`Router::try_send`]. It also fails once the context is closed.
     #[inline(always)]
     pub fn try_send(&self, to: Rank, head: &Head, body: &[u8]) -> bool {
-        self.router.borrow_mut().try_send(to, head, body)
+        self.router.borrow_mut().try_send(to, head, body).is_some()
     }
 
     #[inline(always)]

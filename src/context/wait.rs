@@ -83,7 +83,7 @@ impl Context {
     }
 
     #[inline(always)]
-    fn may_spin(&self) -> bool {
+    pub(super) fn may_spin(&self) -> bool {
         !self.topology.crowded && self.progress.courtesy.get() == 0
     }
 

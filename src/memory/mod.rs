@@ -67,3 +67,12 @@ pub fn collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     list.try_reserve_exact(items.size_hint().0)?;
     items.try_for_each(|item| push(&mut list, item)).map(|()| list)
 }
+
+/// Adds `value` to a list that has room. Unlike `Vec::push` it is always inline, so the value goes from
+/// registers to its place.
+#[inline(always)]
+pub fn push_reserved<T>(list: &mut Vec<T>, value: T) {
+    list.spare_capacity_mut()[0].write(value);
+    // SAFETY: that place has just been filled.
+    unsafe { list.set_len(list.len() + 1) };
+}

@@ -13,7 +13,7 @@ pub use comm::{Comm, HostComm, Idle};
 pub use mpi_sys::{MPI_Comm, MPI_Datatype, RSMPI_Fint as MPI_Fint};
 pub use network::Network;
 pub use proc_null::rank_or_null;
-pub use request::{Envelope, Fate, Finished, Request};
+pub use request::{Envelope, Fate, Finished, Repeated, Request};
 pub use runtime::check;
 
 /// The functions of `shim.c`.

@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use mpi_sys as sys;
 
 use super::comm::Comm;
-use super::request::{Envelope, Fate, Finished, Request, blank_status};
+use super::request::{Envelope, Fate, Finished, Repeated, Request, blank_status};
 use super::runtime::check;
 use crate::error::{Result, error};
 use crate::ids::Rank;
@@ -42,6 +42,24 @@ pub trait Network: Send + Sync {
         data: *mut u8,
         room: usize,
     ) -> Result<Request>;
+
+    /// As `receive`, for one that is often just like the last, which `repeated` remembers.
+    ///
+    /// # Safety
+    /// As for `receive`. `repeated` serves one rank and tag, and one request at a time. It lives until that
+    /// is null, and for ever if `detach` says so.
+    #[inline(always)]
+    unsafe fn receive_again(
+        &self,
+        _repeated: &mut Repeated,
+        from: Rank,
+        tag: c_int,
+        data: *mut u8,
+        room: usize,
+    ) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        unsafe { self.receive(Some(from), tag, data, room) }
+    }
 
     /// Says whether a send or receive is over. A null one is.
     fn test(&self, request: &mut Request) -> Result<bool>;
@@ -107,11 +125,45 @@ macro_rules! unless_serial {
     };
 }
 
+impl Comm {
+    /// # Safety
+    /// As for `receive_again`.
+    #[inline(never)]
+    unsafe fn receive_anew(
+        &self,
+        repeated: &mut Repeated,
+        from: Rank,
+        tag: c_int,
+        data: *mut u8,
+        room: usize,
+    ) -> Result<Request> {
+        // SAFETY: the caller's promise. A persistent request touches its memory only once it is started.
+        unsafe {
+            if self.loopback().is_none() && repeated.is_due(data, room) {
+                let (room, from) = (count(room)?, from.0 as c_int);
+                repeated.keep(Request::start("MPI_Recv_init", |request| {
+                    sys::MPI_Recv_init(
+                        data.cast(),
+                        room,
+                        sys::RSMPI_BYTE,
+                        from,
+                        tag,
+                        self.raw(),
+                        request,
+                    )
+                })?);
+            }
+            self.receive(Some(from), tag, data, room)
+        }
+    }
+}
+
 impl Network for Comm {
     fn ranks(&self) -> usize {
         self.size()
     }
 
+    #[inline(always)]
     unsafe fn send(
         &self,
         to: Rank,
@@ -134,6 +186,7 @@ impl Network for Comm {
         }
     }
 
+    #[inline(always)]
     unsafe fn receive(
         &self,
         from: Option<Rank>,
@@ -154,11 +207,31 @@ impl Network for Comm {
         }
     }
 
+    #[inline(always)]
+    unsafe fn receive_again(
+        &self,
+        repeated: &mut Repeated,
+        from: Rank,
+        tag: c_int,
+        data: *mut u8,
+        room: usize,
+    ) -> Result<Request> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match repeated.start(data, room) {
+                Some(started) => started,
+                None => self.receive_anew(repeated, from, tag, data, room),
+            }
+        }
+    }
+
+    #[inline(always)]
     fn test(&self, request: &mut Request) -> Result<bool> {
         unless_serial!(self.test(request));
         request.test("MPI_Test", None)
     }
 
+    #[inline(always)]
     fn test_receive(&self, request: &mut Request) -> Result<Option<Envelope>> {
         unless_serial!(self.test_receive(request));
         let mut status = blank_status();

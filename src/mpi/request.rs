@@ -17,6 +17,56 @@ pub struct Request(MPI_Request);
 // SAFETY: the handle is only a name; the host's thread level governs who may call MPI with it.
 unsafe impl Send for Request {}
 
+/// The memory of the last receive from one rank. Once that has been the same for a while, this has a
+/// persistent request for it, which MPI starts sooner than a new one.
+#[derive(Default)]
+pub struct Repeated {
+    memory: (usize, usize),
+    repeats: u32,
+    persistent: Request,
+}
+
+impl Repeated {
+    const WORTH_IT: u32 = 8;
+
+    /// Starts the persistent request, if there is one for this memory. The result is a second name for it.
+    ///
+    /// # Safety
+    /// As for `Network::receive_again`.
+    #[inline(always)]
+    pub(super) unsafe fn start(&mut self, data: *mut u8, room: usize) -> Option<Result<Request>> {
+        if self.memory != (data.addr(), room) || self.repeats <= Self::WORTH_IT {
+            return None;
+        }
+        // SAFETY: the request is persistent, and by the caller's promise not active.
+        let code = unsafe { sys::MPI_Start(&mut self.persistent.0) };
+        Some(check(code, "MPI_Start").map(|()| Request(self.persistent.0)))
+    }
+
+    /// Notes a receive that `start` has declined, and says whether `keep` should follow.
+    pub(super) fn is_due(&mut self, data: *mut u8, room: usize) -> bool {
+        if self.memory != (data.addr(), room) {
+            *self =
+                Self { memory: (data.addr(), room), repeats: 0, persistent: Request::default() };
+        }
+        self.repeats = Self::WORTH_IT.min(self.repeats + 1);
+        self.repeats == Self::WORTH_IT
+    }
+
+    pub(super) fn keep(&mut self, persistent: Request) {
+        (self.persistent, self.repeats) = (persistent, Self::WORTH_IT + 1);
+    }
+}
+
+impl Drop for Repeated {
+    fn drop(&mut self) {
+        if !self.persistent.is_null() && !is_finalized() {
+            // SAFETY: MPI is running, and the request is no longer active.
+            unsafe { sys::MPI_Request_free(&mut self.persistent.0) };
+        }
+    }
+}
+
 /// The source and size of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Envelope {
@@ -119,6 +169,10 @@ impl Request {
             let status = status.map_or(sys::RSMPI_STATUS_IGNORE, ptr::from_mut);
             sys::MPI_Test(&mut self.0, &mut done, status)
         };
+        if done != 0 {
+            // MPI leaves the handle of a persistent request as it is.
+            *self = Self::default();
+        }
         check(code, call).map(|()| done != 0)
     }
 
@@ -130,6 +184,9 @@ impl Request {
         check(code, "MPI_Testany")?;
         // If all are null, the place is MPI_UNDEFINED.
         let found = done != 0 && (0..count).contains(&place);
+        if found {
+            requests[place as usize] = Self::default();
+        }
         found.then(|| Ok((place as usize, Envelope::of(&status)?))).transpose()
     }
 
@@ -144,6 +201,7 @@ impl Request {
         check(code, "MPI_Testsome")?;
         let done = if (0..=count).contains(&done) { done as usize } else { 0 };
         for (&place, status) in places[..done].iter().zip(statuses) {
+            requests[place as usize] = Self::default();
             receives.push((place as usize, Envelope::of(status)?));
         }
         Ok(())

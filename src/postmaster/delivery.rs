@@ -31,22 +31,41 @@ impl<H: Host> Postmaster<H> {
             return reduced;
         }
         // Handlers may cause frames to be taken in, so the parcels trade places with an empty list.
-        let mut parcels = self.delivering.borrow_mut();
+        let (mut parcels, is_plain) = (self.delivering.borrow_mut(), intake.take_plainness());
         std::mem::swap(&mut *parcels, &mut intake.parcels);
         drop(steps);
-        let delivered = self.deliver_parcels(&mut parcels, step);
-        reduced.and(delivered)
+        let mut failures = Failures::default();
+        let delivered = if is_plain {
+            self.context.run_as(
+                Scope::Message,
+                #[inline(always)]
+                || {
+                    for Parcel { label, piece } in &*parcels {
+                        let (source, lane) = (label.source(), label.lane().0);
+                        self.run_handlers(source, lane, piece.words(), step, &mut failures)?;
+                    }
+                    Ok(())
+                },
+            )
+        } else {
+            self.deliver_any(&mut parcels, step, &mut failures)
+        };
+        while parcels.pop().is_some() {}
+        reduced.and(delivered).and(failures.check())
     }
 
     #[inline(never)]
-    fn deliver_parcels(&self, parcels: &mut Vec<Parcel>, step: Step) -> Result<()> {
-        if !parcels.is_sorted_by_key(|parcel| parcel.label.key()) {
-            parcels.sort_unstable_by_key(|parcel| parcel.label.key());
-        }
-        let (mut outcome, mut failures) = (Ok(()), Failures::default());
+    fn deliver_any(
+        &self,
+        parcels: &mut [Parcel],
+        step: Step,
+        failures: &mut Failures,
+    ) -> Result<()> {
+        parcels.sort_unstable_by_key(|parcel| parcel.label.key());
         let has_messages = |parcel: &&Parcel| {
             matches!(parcel.label.content(), Content::Messages | Content::PackOfMessages)
         };
+        let mut outcome = Ok(());
         if !parcels.iter().all(|parcel| has_messages(&parcel)) {
             outcome = self.deliver_items(parcels.iter().filter(|parcel| !has_messages(parcel)));
         }
@@ -55,17 +74,16 @@ impl<H: Host> Postmaster<H> {
                 let (source, words) = (label.source(), piece.words());
                 let handled = match label.content() {
                     Content::Messages => {
-                        self.run_handlers(source, label.lane().0, words, step, &mut failures)
+                        self.run_handlers(source, label.lane().0, words, step, failures)
                     }
-                    _ => self.run_pack(source, words, step, &mut failures),
+                    _ => self.run_pack(source, words, step, failures),
                 };
                 if handled.is_err() {
                     outcome = handled;
                 }
             }
         });
-        parcels.clear();
-        outcome.and_then(|()| failures.check())
+        outcome
     }
 
     #[inline(never)]
@@ -110,26 +128,25 @@ impl<H: Host> Postmaster<H> {
 
         while let Some((address, payload, mut rest)) = record::split_first(words) {
             prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
-            (message.data, message.size) = (payload.as_ptr().cast(), payload.len());
+            let (model, stride) = (words[0], words.len() - rest.len());
+            // Made from `words`, so that a loop may go on from it.
+            let first = words.as_ptr().wrapping_add(stride - payload.len().div_ceil(8));
+            (message.data, message.size) = (first.cast(), payload.len());
             (message.handler, message.target) = (address.handler.0, address.target);
-            let mut code =
-                self.handlers.get(address.handler).map(|handler| H::handle(handler, &message));
-            let mut handled = 1;
-            if let Some(entry) = self.handlers.entry(address.handler)
-                && code == Some(0)
-                && record::has_short_form(words[0])
-                && rest
-                    .first()
-                    .is_some_and(|&next| record::target_if_alike(next, words[0]).is_some())
-            {
-                let stride = words.len() - rest.len();
-                let left = match stride {
-                    2 => Self::run_alike::<2>(entry, &mut message, words[0], 2, rest, &mut code),
-                    _ => {
-                        Self::run_alike::<0>(entry, &mut message, words[0], stride, rest, &mut code)
-                    }
-                };
-                let done = rest.len() - left;
+            let (handler, mut handled) = (self.handlers.get(address.handler), 1);
+            let is_run = rest.first().is_some_and(|&next| record::is_alike(next, model));
+            if is_run {
+                self.last_alike.set(words[words.len() - stride..].as_ptr().addr());
+            }
+            let mut code = handler.map(|handler| H::handle(handler, &message));
+            if is_run && let (Some(handler), Some(0)) = (handler, code) {
+                let last = &self.last_alike;
+                // SAFETY: the message is a short one in `words`, where one at `last` would fit too.
+                code = Some(unsafe {
+                    H::handle_alike(handler, &mut message, stride, last)
+                        .unwrap_or_else(|| run_alike::<H>(handler, &mut message, stride, last))
+                });
+                let done = (message.data.addr() - first.addr()) / 8;
                 (handled, rest) =
                     (1 + if stride == 2 { done / 2 } else { done / stride }, &rest[done..]);
             }
@@ -145,31 +162,34 @@ impl<H: Host> Postmaster<H> {
         }
         Ok(())
     }
+}
 
-    /// Runs the messages at the start of `words` that are like `model` and `stride` words long, until
-    /// one fails, and says how many words are left. Most messages come in such runs.
-    /// `STRIDE` is the stride, or 0 if that is not known at compile time.
-    #[inline(never)]
-    fn run_alike<const STRIDE: usize>(
-        handler: &Cell<Option<H::Handler>>,
-        message: &mut Message,
-        model: u64,
-        stride: usize,
-        mut words: &[u64],
-        failure: &mut Option<i32>,
-    ) -> usize {
-        while let Some(([header, payload @ ..], rest)) =
-            words.split_at_checked(if STRIDE > 0 { STRIDE } else { stride })
-            && let Some(target) = record::target_if_alike(*header, model)
+/// Runs the messages that follow `message` and are like it, until one fails, and gives that one's code
+/// or 0. `message` is then the last that was run. Most messages come in such runs.
+///
+/// # Safety
+/// The message has the short form and takes `stride` words. Memory can be read from there to the end of
+/// one that starts at the address in `last`, which may change, but only to 0.
+#[inline(never)]
+unsafe fn run_alike<H: Host>(
+    handler: H::Handler,
+    message: &mut Message,
+    stride: usize,
+    last: &Cell<usize>,
+) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut at = message.data.cast::<u64>().sub(1);
+        let (model, mut code) = (*at, 0);
+        at = at.add(stride);
+        while code == 0
+            && at.addr() <= last.get()
+            && let Some(target) = record::target_if_alike(*at, model)
         {
-            prefetch(rest.as_ptr().wrapping_add(FETCH_AHEAD));
-            (message.target, message.data, words) = (target, payload.as_ptr().cast(), rest);
-            let code = handler.get().map(|handler| H::handle(handler, message));
-            if code != Some(0) {
-                *failure = code;
-                break;
-            }
+            prefetch(at.wrapping_add(FETCH_AHEAD));
+            (message.target, message.data, at) = (target, at.add(1).cast(), at.add(stride));
+            code = H::handle(handler, message);
         }
-        words.len()
+        code
     }
 }

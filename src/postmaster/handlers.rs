@@ -18,6 +18,16 @@ pub trait Host: 'static {
     /// Runs a handler. 0 is success.
     fn handle(handler: Self::Handler, message: &Message) -> i32;
 
+    /// Does what `delivery::run_alike` does, if the host has a quicker way, and is as unsafe.
+    unsafe fn handle_alike(
+        _handler: Self::Handler,
+        _message: &mut Message,
+        _stride: usize,
+        _last: &Cell<usize>,
+    ) -> Option<i32> {
+        None
+    }
+
     fn get(getter: Self::Getter, message: &Message, reply: &mut Reply) -> i32;
 
     /// What the handler that has just returned `code` had to say.
@@ -134,14 +144,20 @@ impl Failures {
 
     #[inline(always)]
     pub fn check(self) -> Result<()> {
-        if self.count == 0 { Ok(()) } else { Err(self.into_error()) }
+        if self.count > 0 {
+            return Err(self.into_error());
+        }
+        // It owns no memory, and dropping it would be a call.
+        std::mem::forget(self);
+        Ok(())
     }
 
     #[cold]
     pub fn into_error(self) -> Error {
+        let first = self.first;
         match self.count {
-            0 | 1 => error!(Handler, "{}", self.first),
-            count => error!(Handler, "{}; {} more failed too", self.first, count - 1),
+            0 | 1 => error!(Handler, "{first}"),
+            count => error!(Handler, "{first}; {} more failed too", count - 1),
         }
     }
 }

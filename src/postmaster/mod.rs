@@ -52,6 +52,8 @@ pub struct Postmaster<H: Host> {
     steps: RefCell<step::Steps>,
     /// The parcels whose handlers are running.
     delivering: RefCell<Vec<parcel::Parcel>>,
+    /// The address of the last message that a loop over like ones may take. A change of handlers makes it 0.
+    last_alike: Cell<usize>,
     streams: RefCell<stream::Streams>,
     requests: RefCell<requests::Requests>,
     cursor: Cell<requests::Cursor>,
@@ -91,6 +93,7 @@ impl<H: Host> Postmaster<H> {
             step: Cell::default(),
             steps: RefCell::new(step::Steps::new(context, port)?),
             delivering: RefCell::default(),
+            last_alike: Cell::default(),
             streams: RefCell::default(),
             requests: RefCell::new(requests::Requests::new(context)?),
             counts: RefCell::new(counters::Counts::new(context.size())),
@@ -176,6 +179,7 @@ impl<H: Host> Postmaster<H> {
 
     /// Registers the handler for sends and sets to `id`, or with `None` removes it.
     pub fn on_message(&self, id: HandlerId, handler: Option<H::Handler>) -> Result<()> {
+        self.last_alike.set(0);
         self.context.check_open().and_then(|()| self.handlers.set(id, handler))
     }
 
@@ -185,6 +189,7 @@ impl<H: Host> Postmaster<H> {
 
     /// Registers the handler for ids that have none of their own.
     pub fn on_default_message(&self, handler: Option<H::Handler>) -> Result<()> {
+        self.last_alike.set(0);
         self.context.check_open().map(|()| self.handlers.set_default(handler))
     }
 

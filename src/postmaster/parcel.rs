@@ -14,7 +14,6 @@ pub enum Content {
     /// The small runs of several lanes or outlets, as `pack.rs` describes.
     PackOfMessages,
     PackOfItems,
-    Reduction,
 }
 
 /// These stand in a label for an item size that no stream can have.
@@ -26,8 +25,6 @@ const PACK_OF_ITEMS: u32 = u32::MAX - 1;
 pub struct Label(pub [u64; 3]);
 
 impl Label {
-    /// For reduction operands, which are merged on arrival and never sorted.
-    pub const REDUCTION: Self = Self([0, 0, u32::MAX as u64]);
     #[inline(always)]
     pub fn new(source: Rank, to: Recipient, lane: LaneId, content: Content) -> Self {
         let (stream, item_size) = match content {
@@ -35,10 +32,20 @@ impl Label {
             Content::Items { stream, item_size } => (stream, item_size),
             Content::PackOfMessages => (0, PACK_OF_MESSAGES),
             Content::PackOfItems => (0, PACK_OF_ITEMS),
-            Content::Reduction => (0, u32::MAX),
         };
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         Self([pair(0, source.0), pair(to.code(), stream), pair(item_size, lane.0)])
+    }
+
+    /// The label of messages that `words` of reduction operands follow. Those take a stream's place.
+    #[inline(always)]
+    pub fn with_operands(&self, words: usize) -> Self {
+        Self([self.0[0], self.0[1] | (words as u64) << 32, self.0[2]])
+    }
+
+    #[inline(always)]
+    pub fn operands(&self) -> usize {
+        if self.content() == Content::Messages { (self.0[1] >> 32) as usize } else { 0 }
     }
 
     /// Gives the parcel its place among those that its source sends in this step.
@@ -79,7 +86,6 @@ impl Label {
             0 => Content::Messages,
             PACK_OF_MESSAGES => Content::PackOfMessages,
             PACK_OF_ITEMS => Content::PackOfItems,
-            u32::MAX => Content::Reduction,
             item_size => Content::Items { stream: (self.0[1] >> 32) as u32, item_size },
         }
     }

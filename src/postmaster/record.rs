@@ -88,6 +88,12 @@ pub fn target_if_alike(header: u64, model: u64) -> Option<u64> {
     (header as u32 == model as u32).then_some(header >> 32)
 }
 
+/// Whether `model` starts a short message, and `header` one with the same size and handler.
+#[inline(always)]
+pub fn is_alike(header: u64, model: u64) -> bool {
+    has_short_form(model) && target_if_alike(header, model).is_some()
+}
+
 pub fn has_short_form(header: u64) -> bool {
     header & WIDE == 0
 }

@@ -60,14 +60,20 @@ impl Activity {
     }
 }
 
-/// What `leave` needs to know of its `enter`.
-#[derive(Clone, Copy)]
+/// What `leave` needs to know of its `enter`. It is two words, so that it stays in registers.
+#[derive(Clone, Copy, Default)]
 pub struct Entered {
-    activity: Activity,
-    outer: Activity,
+    /// A byte each: the activity, the one before, and whether it ends a step in a program that makes no
+    /// exchange.
+    codes: u64,
     outer_since: u64,
-    /// Whether it ends a step in a program that makes no exchange.
-    pub ends_step: bool,
+}
+
+impl Entered {
+    #[inline(always)]
+    pub fn ending_step(self) -> Self {
+        Self { codes: self.codes | 1 << 16, ..self }
+    }
 }
 
 /// The moments of a step in their order, from the end of the one before.
@@ -210,11 +216,14 @@ impl Journal {
         }
         let outer_since = std::mem::replace(&mut self.since, now);
         let outer = std::mem::replace(&mut self.current, activity);
-        Entered { activity, outer, outer_since, ends_step: matches!(activity, Fence | Reduction) }
+        let entered = Entered { codes: activity as u64 | (outer as u64) << 8, outer_since };
+        if matches!(activity, Fence | Reduction) { entered.ending_step() } else { entered }
     }
 
     pub fn leave(&mut self, entered: Entered, now: u64) {
-        let Entered { activity, outer, outer_since, ends_step } = entered;
+        let ([own, outer, ends_step, ..], outer_since) =
+            (entered.codes.to_le_bytes(), entered.outer_since);
+        let [activity, outer] = [own, outer].map(|code| Activity::ALL[usize::from(code)].0);
         let now = self.charge(now);
         let start = std::mem::replace(&mut self.since, outer_since);
         self.current = outer;
@@ -224,7 +233,7 @@ impl Journal {
         match activity {
             Activity::Send => self.step.sent = now,
             Activity::Deliver => self.end_step(now),
-            _ if ends_step && !self.has_exchanged => {
+            _ if ends_step != 0 && !self.has_exchanged => {
                 (self.step.arrival, self.step.delivering) = (start, now);
                 self.step.waited += now - start;
                 self.end_step(now);

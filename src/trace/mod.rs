@@ -36,13 +36,19 @@ pub struct Tracer(OnceLock<Arc<Mutex<Recording>>>);
 
 /// An activity in progress. Dropping it goes back to the one before.
 #[must_use]
-pub struct Span<'a>(Option<(&'a Mutex<Recording>, Entered)>);
+pub struct Span<'a>(Option<&'a Mutex<Recording>>, Entered);
 
-impl Span<'_> {
+impl<'a> Span<'a> {
+    #[inline(always)]
+    fn new(tracer: &'a Tracer, enter: impl FnOnce(&mut Recording) -> Entered) -> Self {
+        let recording = tracer.0.get().map(|recording| &**recording);
+        Self(recording, recording.map(|it| locked(it, enter)).unwrap_or_default())
+    }
+
     /// In a program that makes no exchange, a step ends with this span.
     #[inline(always)]
     pub fn ending_step(mut self) -> Self {
-        self.0.iter_mut().for_each(|(_, entered)| entered.ends_step = true);
+        self.1 = self.1.ending_step();
         self
     }
 }
@@ -50,7 +56,7 @@ impl Span<'_> {
 impl Drop for Span<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some((recording, entered)) = self.0 {
+        if let Self(Some(recording), entered) = *self {
             locked(recording, move |it| it.journal.leave(entered, clock::host_time()));
         }
     }
@@ -85,8 +91,7 @@ impl Tracer {
     /// Only for the thread that drives the context.
     #[inline(always)]
     pub fn enter(&self, activity: Activity) -> Span<'_> {
-        let enter = move |it: &mut Recording| it.journal.enter(activity, clock::host_time());
-        Span(self.0.get().map(|recording| (&**recording, locked(recording, enter))))
+        Span::new(self, move |it| it.journal.enter(activity, clock::host_time()))
     }
 
     /// Notes that a test call has found its thing unfinished.
@@ -103,14 +108,11 @@ impl Tracer {
     /// `enter` for serving a set or a get from `source`, which it counts.
     #[inline(always)]
     pub fn serve(&self, source: Rank, is_set: bool, bytes: usize) -> Span<'_> {
-        Span(self.0.get().map(|recording| {
-            let entered = locked(recording, move |it| {
-                it.journal.received(source, 1, bytes);
-                it.journal.pieces(source, usize::from(is_set), bytes);
-                it.journal.enter(Activity::Serve, clock::host_time())
-            });
-            (&**recording, entered)
-        }))
+        Span::new(self, move |it| {
+            it.journal.received(source, 1, bytes);
+            it.journal.pieces(source, usize::from(is_set), bytes);
+            it.journal.enter(Activity::Serve, clock::host_time())
+        })
     }
 
     /// The moment that a channel's round starts, for `round_sent` or `round_received`.

@@ -15,7 +15,7 @@
 //! inline sends. Its length is whole words, which no other small batch's is.
 
 use super::Head;
-use crate::buffer::{self, padded};
+use crate::buffer;
 use crate::error::{Error, Result, error};
 
 /// The most that a head takes in front of its body, and the note about a body that travels apart.
@@ -88,6 +88,7 @@ pub fn write_head(to: &mut [u8], head: &Head, size: usize, before: &[u64; 3]) ->
 }
 
 /// As `write_head`, at `start` in `batch`, for a body that is aligned. Says where that starts.
+#[inline(always)]
 pub fn write_aligned_head(
     batch: &mut [u8],
     start: usize,
@@ -162,7 +163,7 @@ impl FrameCursor {
 
     #[inline(always)]
     pub fn is_last(&self, frames: &[u8]) -> bool {
-        padded(self.end) + 8 > frames.len()
+        self.end + 8 > frames.len() & !7
     }
 
     /// Moves on to the next frame. `None` is damage.
@@ -192,7 +193,7 @@ pub fn damaged() -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::buffer::{Need, Pool, Scratch};
+    use crate::buffer::{Need, Pool, Scratch, padded};
     use crate::transport::Port;
 
     fn decode(batch: &[u8], words: [u64; 3]) -> Option<Vec<(Head, Vec<u8>)>> {

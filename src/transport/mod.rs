@@ -40,6 +40,13 @@ impl Head {
         self.kind & Self::FORWARDED != 0
     }
 
+    /// As `==`, with no wide load. See `rebuilt`.
+    #[inline(always)]
+    fn is(&self, other: &Self) -> bool {
+        let ([a, b, c], [x, y, z]) = (&self.words, &other.words);
+        *c == *z && self.kind == other.kind && *a == *x && self.port == other.port && *b == *y
+    }
+
     /// The port and kind, in 24 bits.
     #[inline(always)]
     fn label(&self) -> u64 {
@@ -110,8 +117,14 @@ pub struct Frame {
 }
 
 impl Frame {
+    #[inline(always)]
     pub fn view(&self) -> View<'_> {
-        View { source: self.source, head: self.head, body: &self.body, memory: self.body.region() }
+        View {
+            source: self.source,
+            head: self.head.rebuilt(),
+            body: &self.body,
+            memory: self.body.region(),
+        }
     }
 }
 
@@ -146,13 +159,53 @@ impl View<'_> {
     /// The body, for as long as it is needed. Nothing is copied.
     #[inline(always)]
     pub fn keep(&self) -> Piece {
+        self.keep_first(self.body.len())
+    }
+
+    #[inline(always)]
+    pub fn keep_first(&self, size: usize) -> Piece {
         // SAFETY: the only bytes of this memory that safe code is shown are bodies that are complete.
-        unsafe { Piece::within(self.memory, self.body) }
+        unsafe { Piece::within(self.memory, &self.body[..size]) }
     }
 
     #[inline(always)]
     pub fn to_frame(self) -> Frame {
         Frame { source: self.source, head: self.head.rebuilt(), body: self.keep() }
+    }
+}
+
+/// A wait for one frame from one rank, and what it has found.
+pub struct Hearing {
+    /// The frame's port and kind, and the bits of its last word that are set in `mask`. Then its whole head.
+    pub head: Head,
+    mask: u64,
+    pub body: Option<Piece>,
+    /// See [`Transport::is_busy`].
+    is_busy: bool,
+}
+
+impl Hearing {
+    #[inline(always)]
+    pub fn new(port: Port, kind: u8, last_word: u64, mask: u64) -> Self {
+        Self {
+            head: Head { port, kind, words: [0, 0, last_word] },
+            mask,
+            body: None,
+            is_busy: true,
+        }
+    }
+
+    #[inline(always)]
+    fn wants(&self, head: &Head) -> bool {
+        (head.port, head.kind, head.words[2] & self.mask)
+            == (self.head.port, self.head.kind, self.head.words[2])
+    }
+
+    #[inline(always)]
+    fn hear(&mut self, head: &Head, body: Piece) {
+        self.head.words = head.rebuilt().words;
+        // There is none to drop.
+        std::mem::forget(self.body.replace(body));
     }
 }
 
@@ -170,8 +223,13 @@ pub trait Transport {
     /// Queues a frame. On failure nothing is queued.
     fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt>;
 
-    /// Sends a frame at once, with those queued for `to`, if it is small and nothing is in the way.
+    /// Sends a frame at once, if it is small and nothing is in the way.
     fn try_send(&mut self, _to: Rank, _head: &Head, _body: &[u8]) -> Option<Receipt> {
+        None
+    }
+
+    /// As `try_send`, for a large body, which is kept until it has left.
+    fn try_send_in_place(&mut self, _to: Rank, _head: &Head, _body: &Piece) -> Option<Receipt> {
         None
     }
 
@@ -184,12 +242,18 @@ pub trait Transport {
     }
 
     /// Moves sends and receives along, adds to the frames that have `arrived`, and says whether
-    /// anything happened.
-    fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool>;
+    /// anything happened. A caller that has nothing else to look at `is_patient`.
+    fn poll(&mut self, arrived: &mut Arrivals, is_patient: bool) -> Result<bool>;
 
-    /// As `poll`, for a caller that has nothing else to look at.
-    fn poll_patiently(&mut self, arrived: &mut Arrivals) -> Result<bool> {
-        self.poll(arrived)
+    /// Gives `from`'s next message a moment to come, and looks for no other. It goes to `hearing`, or to
+    /// the frames that have `arrived`.
+    fn hear(&mut self, _from: Rank, _hearing: &mut Hearing, _arrived: &mut Arrivals) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives the sends a moment to finish.
+    fn poll_sends(&mut self) -> Result<()> {
+        Ok(())
     }
 
     /// Leaves no receive with the network, as `MPI_Finalize` demands, until the next call. Nothing is lost.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shm::{QueueSweep, Shm};
-use super::{Arrivals, Body, Frame, Head, Port, Receipt, Transport, View};
+use super::{Arrivals, Body, Frame, Head, Hearing, Port, Receipt, Transport, View, batch};
 use crate::buffer::{Pool, Region, Scratch};
 use crate::error::{Result, error};
 use crate::ids::Rank;
@@ -67,7 +67,7 @@ impl Router {
             return Ok(receipt);
         }
         let head = &head.rebuilt();
-        match is_last.then(|| self.try_send_far(to, head, body.bytes())).flatten() {
+        match is_last.then(|| self.try_send_far(to, head, body)).flatten() {
             Some(receipt) => Ok(receipt),
             None => self.send_otherwise(to, head, body.rebuilt()),
         }
@@ -75,15 +75,22 @@ impl Router {
 
     /// Sends a frame if it is small and nothing is in the way. It needs no flush, and allocates nothing.
     #[inline(always)]
-    pub fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> bool {
-        self.near.try_copy(to, head, body).is_some()
-            || self.try_send_far(to, &head.rebuilt(), body).is_some()
+    pub fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
+        match self.near.try_copy(to, head, body) {
+            None => self.try_send_far(to, &head.rebuilt(), Body::Bytes(body)),
+            sent => sent,
+        }
     }
 
     #[inline(always)]
-    fn try_send_far(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
+    fn try_send_far(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Option<Receipt> {
         let far = self.far.as_mut().filter(|_| !self.closed && !self.near.reaches(to))?;
-        let receipt = far.try_send(to, head, body)?;
+        let receipt = match body {
+            Body::Piece(piece) if piece.len() > batch::LARGEST_BARE => {
+                far.try_send_in_place(to, head, piece)
+            }
+            _ => far.try_send(to, head, body.bytes()),
+        }?;
         self.busy |= receipt != Receipt::SENT;
         Some(receipt)
     }
@@ -131,17 +138,17 @@ impl Router {
         self.poll_as(false)
     }
 
-    /// As `poll`, or if `patient` as [`Transport::poll_patiently`].
+    /// As `poll`. See [`Transport::poll`] for `patient`.
     #[inline(always)]
     pub fn poll_as(&mut self, patient: bool) -> Result<bool> {
         self.flush()?;
         self.arrived.check()?;
         self.near.check()?;
         let Some(far) = &mut self.far else { return Ok(false) };
-        let arrived = &mut self.arrived;
-        let moved = if patient { far.poll_patiently(arrived) } else { far.poll(arrived) };
+        let moved = far.poll(&mut self.arrived, patient);
+        let moved = moved.inspect_err(|_| self.busy = true)?;
         self.busy = far.is_busy();
-        moved
+        Ok(moved)
     }
 
     /// See [`Transport::withdraw`].
@@ -178,6 +185,45 @@ impl Router {
             Some(source) => self.near.receive_up_to(source, || self.arrived.take()),
             None => self.near.receive(),
         }
+    }
+
+    /// The frame that `peek` has just found to be small, if it is the last of a batch.
+    #[inline(always)]
+    pub fn receive_last(&mut self) -> Option<Frame> {
+        self.arrived.take_last(|_| true)
+    }
+
+    /// Whether no frame has arrived that another must not overtake, and none waits for a flush.
+    #[inline(always)]
+    pub fn is_clear(&self) -> bool {
+        self.refused.is_none() && self.arrived.is_empty() && !self.unflushed
+    }
+
+    /// Gives `hearing` the next frame from the far rank `from`, if that comes soon, is a batch by itself,
+    /// and is wanted. The router must be clear, and is then so again.
+    #[inline(always)]
+    pub fn hear(&mut self, from: Rank, hearing: &mut Hearing) -> Result<()> {
+        let Some(far) = &mut self.far else { return Ok(()) };
+        let heard = far.hear(from, hearing, &mut self.arrived);
+        self.busy = hearing.is_busy;
+        if self.arrived.has_one() {
+            self.hear_arrived(hearing);
+        }
+        heard
+    }
+
+    #[inline(never)]
+    fn hear_arrived(&mut self, hearing: &mut Hearing) {
+        if let Some(Frame { head, body, .. }) = self.arrived.take_last(|head| hearing.wants(head)) {
+            hearing.hear(&head, body);
+        }
+    }
+
+    /// See [`Transport::poll_sends`].
+    #[inline(always)]
+    pub fn poll_sends(&mut self) -> Result<()> {
+        let Some(far) = self.far.as_mut().filter(|_| self.busy) else { return Ok(()) };
+        far.poll_sends().map(|()| self.busy = far.is_busy())
     }
 
     /// The memory that holds the frames which `peek` has just found to be small.

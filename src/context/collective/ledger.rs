@@ -45,8 +45,11 @@ pub struct Tag {
 pub struct Ledger {
     begun: Cell<u64>,
     returned: Cell<u64>,
-    in_progress: RefCell<Vec<Tag>>,
+    /// The latest to have begun, while it is in progress, and the others that are.
+    latest: Cell<Option<Tag>>,
+    earlier: RefCell<Vec<Tag>>,
     /// The first collective that can never finish, and why.
+    is_broken: Cell<bool>,
     broken: RefCell<Option<(u64, Error)>>,
 }
 
@@ -57,7 +60,12 @@ impl Ledger {
     }
 
     pub fn find(&self, number: u64) -> Option<Tag> {
-        self.in_progress.borrow().iter().find(|tag| tag.number == number).copied()
+        self.earlier
+            .borrow()
+            .iter()
+            .copied()
+            .chain(self.latest.get())
+            .find(|tag| tag.number == number)
     }
 
     pub fn is_over(&self, number: u64) -> bool {
@@ -66,14 +74,27 @@ impl Ledger {
 
     /// The first collective that this rank has not finished.
     pub fn first_unfinished(&self) -> u64 {
-        self.in_progress.borrow().first().map_or(self.begun.get(), |tag| tag.number)
+        let first = self.earlier.borrow().first().copied().or(self.latest.get());
+        first.map_or(self.begun.get(), |tag| tag.number)
     }
 
     pub fn break_from(&self, number: u64, error: Error) {
         let mut broken = self.broken.borrow_mut();
         if broken.as_ref().is_none_or(|(first, _)| number < *first) {
             *broken = Some((number, error));
+            self.is_broken.set(true);
         }
+    }
+
+    #[inline(never)]
+    fn set_latest_aside(&self) {
+        self.earlier.borrow_mut().extend(self.latest.take());
+    }
+
+    #[inline(never)]
+    fn forget(&self, number: u64) {
+        self.set_latest_aside();
+        self.earlier.borrow_mut().retain(|tag| tag.number != number);
     }
 
     pub fn is_broken(&self) -> bool {
@@ -82,6 +103,11 @@ impl Ledger {
 
     #[inline(always)]
     pub fn check(&self, number: u64) -> Result<()> {
+        if self.is_broken.get() { self.check_broken(number) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check_broken(&self, number: u64) -> Result<()> {
         match &*self.broken.borrow() {
             Some((first, error)) if number >= *first => Err(error.clone()),
             _ => Ok(()),
@@ -103,13 +129,16 @@ impl Context {
     #[inline(always)]
     pub fn begin(&self, collective: &mut Collective) {
         let ledger = &self.collectives;
+        if ledger.any_in_progress() {
+            ledger.set_latest_aside();
+        }
         let number = ledger.begun.replace(ledger.begun.get() + 1);
         collective.tag.number = number;
-        ledger.in_progress.borrow_mut().push(Tag {
+        ledger.latest.set(Some(Tag {
             number,
             purpose: collective.tag.purpose,
             is_indirect: false,
-        });
+        }));
     }
 
     /// Notes that the call that ends collective `number` is about to return.
@@ -118,11 +147,11 @@ impl Context {
         // Joined sets keep the stamp that they were made under. A failure to send them ends the context.
         let _ = self.dispatch_joined();
         let ledger = &self.collectives;
-        let mut in_progress = ledger.in_progress.borrow_mut();
-        if in_progress.pop_if(|tag| tag.number == number).is_none() {
-            in_progress.retain(|tag| tag.number != number);
+        if ledger.latest.get().is_some_and(|tag| tag.number == number) {
+            ledger.latest.set(None);
+        } else {
+            ledger.forget(number);
         }
-        drop(in_progress);
         ledger.returned.update(|count| count + 1);
         if ledger.returned.get().is_multiple_of(TRIM_EVERY) {
             self.trim();

@@ -72,6 +72,16 @@ impl Collective {
         Ok(())
     }
 
+    /// Sends a last frame at once, if it is small and nothing is in the way.
+    #[inline(always)]
+    pub fn try_send_frame(&self, context: &Context, to: Rank, head: &Head, body: &[u8]) -> bool {
+        let sent = context.router.borrow_mut().try_send(to, head, body);
+        if let Some(receipt) = sent.filter(|&receipt| receipt != Receipt::SENT) {
+            self.owe(to, receipt);
+        }
+        sent.is_some()
+    }
+
     #[inline(never)]
     pub(super) fn owe(&self, to: Rank, receipt: Receipt) {
         let mut owed = self.owed.borrow_mut();
@@ -83,6 +93,22 @@ impl Collective {
     #[inline(always)]
     pub fn is_settled(&self, context: &Context) -> bool {
         self.owed.borrow().is_empty() || self.settle_some(context)
+    }
+
+    /// Gives what it owes a moment to leave.
+    #[inline(always)]
+    pub fn settle_soon(&self, context: &Context) -> Result<()> {
+        if self.owed.borrow().is_empty() {
+            return Ok(());
+        }
+        let mut router = context.router.borrow_mut();
+        let polled = router.poll_sends();
+        // A detour's receipt must be shown to the router.
+        if polled.is_ok() && !router.is_busy() && !context.topology.shared {
+            self.owed.borrow_mut().clear();
+        }
+        drop(router);
+        polled.map_err(|error| context.note_failure(error))
     }
 
     #[inline(never)]

@@ -23,6 +23,9 @@ const FULL_NODE: usize = 4;
 pub struct Chosen {
     pub name: &'static CStr,
     pub(in crate::postmaster) algorithm: Box<dyn Algorithm>,
+    /// Its peers, and those of them that are reached through the network.
+    pub peers: Vec<Rank>,
+    pub far_peers: Vec<Rank>,
     /// How it was chosen, as `verbose=5` prints it.
     pub account: String,
 }
@@ -90,7 +93,10 @@ pub fn choose(context: &Context, peers: Option<Vec<Rank>>) -> Result<Chosen> {
         }
         Name::ByNode => (c"by_node", Box::new(ByNode::new(context)?)),
     };
-    Ok(Chosen { name, algorithm, account })
+    let peers = memory::collect(algorithm.peers().iter().copied())?;
+    let is_far = |&rank: &Rank| context.topology().is_far(rank);
+    let far_peers = memory::collect(peers.iter().copied().filter(is_far))?;
+    Ok(Chosen { name, algorithm, peers, far_peers, account })
 }
 
 impl Chosen {

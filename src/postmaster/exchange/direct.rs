@@ -43,6 +43,18 @@ impl Algorithm for Direct {
         Ok(round.node.is_none())
     }
 
+    fn start_plainly(&mut self, round: &mut Round) -> Option<bool> {
+        round.node.is_none().then(|| {
+            round.ends = self.peers.len();
+            round.touched.clear();
+            true
+        })
+    }
+
+    fn peers(&self) -> &[Rank] {
+        &self.peers
+    }
+
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         Ok(round.with_node(|node, round| node.advance(context, round)).unwrap_or(true))
     }

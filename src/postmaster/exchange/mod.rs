@@ -24,6 +24,17 @@ pub(super) trait Algorithm {
     /// last frames.
     fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool>;
 
+    /// As `start`, if all that it would send is one last frame to each of `peers`, with the operands.
+    /// The caller sends those.
+    fn start_plainly(&mut self, _round: &mut Round) -> Option<bool> {
+        None
+    }
+
+    /// The ranks that every step hears from: by a last frame, or on a full node by the barrier.
+    fn peers(&self) -> &[Rank] {
+        &[]
+    }
+
     /// Goes as far as it can, and says the same. It is not called again once it has said yes.
     fn advance(&mut self, _context: &Context, _round: &mut Round) -> Result<bool> {
         Ok(true)

@@ -41,6 +41,17 @@ impl Algorithm for Neighbors {
         Ok(false)
     }
 
+    fn start_plainly(&mut self, round: &mut Round) -> Option<bool> {
+        (round.operands.is_empty() && round.touched.is_empty()).then(|| {
+            (round.ends, self.reducing, self.checked) = (self.peers.len(), false, 0);
+            false
+        })
+    }
+
+    fn peers(&self) -> &[Rank] {
+        &self.peers
+    }
+
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
         let ended = &round.intake().ended;
         let differs = |(_, flags): &&(Rank, u16)| (flags & REDUCING != 0) != self.reducing;

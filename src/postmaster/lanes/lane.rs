@@ -193,9 +193,9 @@ impl Lane {
     }
 
     #[inline(always)]
-    pub(super) fn recycle_messages(&self) -> Sent {
+    pub(super) fn recycle_messages(&self, will_wait: bool) -> Sent {
         match self.messages().as_mut() {
-            Some(messages) => messages.recycle(),
+            Some(messages) => messages.recycle(will_wait),
             None => Sent::default(),
         }
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::joiner::{JOINED, Joiner};
 use super::queue::{Queue, QueueRoute};
 use super::{Rules, Sent};
-use crate::buffer::{self, Piece};
+use crate::buffer::{self, Piece, Writer};
 use crate::error::{Error, Result, bail, error};
 use crate::ids::{LaneId, Rank};
 use crate::postmaster::parcel::{Content, Label, Parcel};
@@ -32,6 +32,8 @@ pub struct MessageQueues {
     listed: Vec<Recipient>,
     open: Vec<Recipient>,
     multicasts: Queue,
+    /// Within a call that waits for its sends: the blocks that the network has yet to read.
+    away: Vec<(Rank, Writer)>,
     rules: Arc<Rules>,
 }
 
@@ -130,6 +132,7 @@ impl MessageQueues {
             listed: Vec::new(),
             open: Vec::new(),
             multicasts,
+            away: Vec::new(),
             rules: Arc::clone(rules),
         })
     }
@@ -285,6 +288,15 @@ impl MessageQueues {
         Ok(())
     }
 
+    /// The queues for single ranks, if their runs are all that the step has.
+    #[inline(always)]
+    pub fn plain_queues(&mut self) -> Option<&mut [Queue]> {
+        let is_plain =
+            self.books.sealed.is_empty() && !self.queues.all.open && !self.queues.others.open;
+        // SAFETY: as in `Queues::of`.
+        is_plain.then_some(unsafe { self.queues.ranks.as_mut() })
+    }
+
     /// As `seal_into`, with the small parcels joined to other lanes'.
     #[inline(never)]
     pub fn join_into(&mut self, joiner: &mut Joiner, outbox: &mut Vec<Parcel>) -> Result<()> {
@@ -308,15 +320,59 @@ impl MessageQueues {
     }
 
     /// Readies the lane for the next step, once its parcels have been handed on, and says what it sent.
+    /// If the caller `will_wait` for its sends, `take_back` must follow before another thread has the lane.
     #[inline(always)]
-    pub fn recycle(&mut self) -> Sent {
+    pub fn recycle(&mut self, will_wait: bool) -> Sent {
         let mut released = false;
-        for &to in &self.listed {
-            let queue = self.queues.of(to);
-            self.books.tally(queue, to);
-            queue.listed = queue.recycle(&self.rules, self.books.route(to), queue.open);
-            released |= !queue.listed;
+        for place in 0..self.listed.len() {
+            let to = self.listed[place];
+            if let Recipient::One(_) = to
+                && let queue = self.queues.of(to)
+                && queue.is_ready_again()
+            {
+                self.books.tally(queue, to);
+            } else {
+                released |= !self.recycle_queue(to, will_wait);
+            }
         }
+        if released
+            | self.multicasts.writer.has_block()
+            | self.queues.nobody.writer.has_block()
+            | (self.books.charged > 0)
+            | (self.books.sealed.capacity() > 4096)
+        {
+            self.tidy_up(released);
+        }
+        std::mem::take(&mut self.books.sent)
+    }
+
+    /// Says whether the queue stays listed.
+    #[inline(never)]
+    fn recycle_queue(&mut self, to: Recipient, will_wait: bool) -> bool {
+        let queue = self.queues.of(to);
+        self.books.tally(queue, to);
+        if let Recipient::One(rank) = to
+            && will_wait
+            && self.away.try_reserve(1).is_ok()
+            && let Some(writer) = queue.send_away(&self.rules, to)
+        {
+            self.away.push((rank, writer));
+        } else {
+            queue.listed = queue.recycle(&self.rules, self.books.route(to), queue.open);
+        }
+        queue.listed
+    }
+
+    /// Gives the queues their blocks again, so that a large step needs only one, which stays in the cache.
+    #[inline(always)]
+    pub fn take_back(&mut self) {
+        while let Some((rank, writer)) = self.away.pop() {
+            self.queues.of(Recipient::One(rank)).take_back(&self.rules, writer);
+        }
+    }
+
+    #[inline(never)]
+    fn tidy_up(&mut self, released: bool) {
         if released {
             self.forget_released();
         }
@@ -325,11 +381,9 @@ impl MessageQueues {
         }
         self.queues.nobody.tidy_scrap();
         self.rules.refund(std::mem::take(&mut self.books.charged));
-        let sealed = &mut self.books.sealed;
-        if sealed.capacity() > 4096 {
-            sealed.shrink_to(2048);
+        if self.books.sealed.capacity() > 4096 {
+            self.books.sealed.shrink_to(2048);
         }
-        std::mem::take(&mut self.books.sent)
     }
 
     /// Drops what is queued, and lets go of every block.
@@ -343,7 +397,6 @@ impl MessageQueues {
         (self.books.sealed, self.books.sent) = Default::default();
     }
 
-    #[inline(never)]
     fn forget_released(&mut self) {
         self.listed.retain(|&to| self.queues.of(to).listed);
         self.open.retain(|&to| {

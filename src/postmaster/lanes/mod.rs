@@ -16,6 +16,7 @@ mod rules;
 
 pub use lane::Lane;
 pub use outlet::Outlet;
+pub use queue::Queue;
 pub use rules::Rules;
 
 use std::cell::{Cell, RefCell};
@@ -170,10 +171,21 @@ impl Lanes {
         if let Some(messages) = self.first.messages().as_mut() {
             messages.seal_into(outbox)?;
         }
-        if self.is_joining.get() || self.first.has_woken() || self.has_others.load(Relaxed) {
-            self.join_into(outbox)?;
-        }
-        Ok(())
+        if self.has_any_to_join() { self.join_into(outbox) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn has_any_to_join(&self) -> bool {
+        self.is_joining.get() || self.first.has_woken() || self.has_others.load(Relaxed)
+    }
+
+    /// In place of `seal_into`: has `send` empty lane 0's queues for single ranks, if the whole step is
+    /// in those. Says whether it did.
+    #[inline(always)]
+    pub(super) fn send_plainly(&self, send: impl FnOnce(&mut [Queue]) -> bool) -> bool {
+        let mut messages = self.first.messages();
+        let queues = messages.as_mut().map_or(Some(&mut [][..]), |it| it.plain_queues());
+        !self.has_any_to_join() && queues.is_some_and(send)
     }
 
     #[inline(never)]
@@ -194,16 +206,24 @@ impl Lanes {
         joiner.seal_into(outbox)
     }
 
-    /// Readies the lanes for the next step, and says what they sent.
+    /// Readies the lanes for the next step, and says what they sent. If the caller `will_wait` for its
+    /// sends, `take_back` must follow the wait, however that ends.
     #[inline(always)]
-    pub(super) fn recycle(&self) -> Sent {
-        let mut sent = self.first.recycle_messages();
+    pub(super) fn recycle(&self, will_wait: bool) -> Sent {
+        let mut sent = self.first.recycle_messages(will_wait);
         if self.is_joining.get() {
             let joiner = &mut *self.joiner.borrow_mut();
             sent.add(joiner.recycle());
             self.is_joining.set(joiner.has_blocks() || !self.roster.borrow().is_empty());
         }
         sent
+    }
+
+    #[inline(always)]
+    pub(super) fn take_back(&self) {
+        if let Some(messages) = self.first.messages().as_mut() {
+            messages.take_back();
+        }
     }
 
     /// Drops what is queued, and lets go of every block. No other thread may be using a lane.

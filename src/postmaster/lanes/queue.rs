@@ -3,7 +3,7 @@
 use super::Rules;
 use super::joiner::JOINED;
 use crate::abi::InlineQueue;
-use crate::buffer::{Need, Piece, Place, Writer};
+use crate::buffer::{self, Need, Piece, Place, Writer};
 use crate::error::Result;
 use crate::postmaster::Recipient;
 
@@ -12,7 +12,7 @@ const LARGEST_GUESS: usize = 16 << 20;
 /// When memory is short, smaller blocks than this would cost more to send than they could hold.
 const SMALLEST_RETRY: usize = 256 << 10;
 /// What a shared block spends on itself. Asking for this much less keeps blocks at powers of two.
-const SLACK: usize = crate::buffer::SHARED_PREFIX;
+const SLACK: usize = buffer::SHARED_PREFIX;
 /// The steps that use little of a block before it is halved, and those that use none before it goes.
 const SHRINK_AFTER: u8 = 4;
 const RELEASE_AFTER: u8 = 16;
@@ -173,6 +173,53 @@ impl Queue {
         let size = self.writer.run().len();
         self.sealed += size;
         (size > 0).then(|| self.writer.seal())
+    }
+
+    /// Adds bytes that are no message to the run, if there is room.
+    #[inline(never)]
+    pub fn append(&mut self, bytes: &[u8]) -> bool {
+        self.writer.claim(bytes.len()).map(|room| buffer::copy(room, bytes)).is_some()
+    }
+
+    /// In place of `seal`, for a run that has been copied.
+    #[inline(always)]
+    pub fn forget_run(&mut self) {
+        self.sealed += self.writer.run().len();
+        self.writer.undo();
+    }
+
+    /// The fast way to `recycle`, after a usual step whose only run was copied.
+    #[inline(always)]
+    pub fn is_ready_again(&mut self) -> bool {
+        let (used, guess) = (self.sealed, self.guess as usize);
+        let is_ready =
+            used <= guess && used > guess / 8 && self.charged == 0 && self.writer.is_at_start();
+        if is_ready {
+            (self.sealed, self.small_steps) = (0, 0);
+        }
+        is_ready
+    }
+
+    /// In place of `recycle`, after a usual step whose block the network still reads: gives that block.
+    pub fn send_away(&mut self, rules: &Rules, to: Recipient) -> Option<Writer> {
+        let (used, guess) = (self.sealed, self.guess as usize);
+        let suits = (guess..=2 * guess).contains(&self.writer.capacity());
+        let is_far = to != Recipient::One(rules.own) && rules.place(to) == Place::Private;
+        if !(used <= guess && used > guess / 8 && suits && is_far) || self.writer.rewind() {
+            return None;
+        }
+        rules.refund(std::mem::take(&mut self.charged));
+        (self.sealed, self.small_steps) = (0, 0);
+        Some(std::mem::take(&mut self.writer))
+    }
+
+    /// Takes back what `send_away` gave, if that has been read, and no handler has sent meanwhile.
+    #[inline(never)]
+    pub fn take_back(&mut self, rules: &Rules, mut writer: Writer) {
+        if !self.writer.has_block() && writer.rewind() {
+            writer.allow(if self.open && !rules.is_capped() { LARGEST_GUESS } else { 0 });
+            self.writer = writer;
+        }
     }
 
     /// Readies the queue for the next step, once this one's pieces have been handed on. Afterwards it

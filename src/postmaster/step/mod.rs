@@ -18,6 +18,9 @@ use crate::sys::stderr;
 use crate::trace::Activity;
 use crate::transport::Port;
 
+/// The most last frames that are searched for each peer's.
+const FEW_EARLY: usize = 32;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     Idle,
@@ -63,9 +66,10 @@ impl Steps {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.phase == Phase::Idle
+        matches!(self.phase, Phase::Idle)
     }
 
+    #[inline(never)]
     pub fn check_idle(&self) -> Result<()> {
         match self.phase {
             Phase::Idle => Ok(()),
@@ -105,6 +109,7 @@ impl Steps {
 
 impl<H: Host> Postmaster<H> {
     /// Ends the step, and delivers it. Collective.
+    #[inline(always)]
     pub fn exchange(&self) -> Result<()> {
         let phase = self.steps.borrow().phase;
         if phase == Phase::Awaited {
@@ -137,7 +142,7 @@ impl<H: Host> Postmaster<H> {
         let context = &*self.context;
         let steps = &mut *self.steps.borrow_mut();
         context.check_may_begin()?;
-        if steps.phase != Phase::Idle {
+        if !steps.is_idle() {
             return steps.check_idle();
         }
         let requests = &mut *self.requests.borrow_mut();
@@ -148,30 +153,54 @@ impl<H: Host> Postmaster<H> {
         let (step, round) = (self.step.get(), &mut steps.round);
         round.odd = step.0 % 2 == 1;
         self.wake();
-        let gathered = self.lanes.seal_into(&mut round.outbox);
         requests.hand_over_touched(&mut round.touched);
-        if let Phase::Quiescing(finished) = phase {
-            steps.take_census(finished, requests.made());
-        } else {
+        let (mut started, mut is_plain) = (Ok(()), false);
+        if !matches!(phase, Phase::Quiescing(_)) {
             steps.contributed.encode(&mut round.operands);
             steps.contributed.clear();
+            is_plain = self.lanes.send_plainly(
+                #[inline(always)]
+                |queues| {
+                    let Some(settled) = steps.chosen.algorithm.start_plainly(round) else {
+                        return false;
+                    };
+                    steps.running = !settled;
+                    started = round.post_from(context, &steps.chosen.peers, queues);
+                    true
+                },
+            );
         }
-        let started = match gathered {
-            Ok(()) => steps.chosen.algorithm.start(context, &mut steps.round),
-            Err(_) => Err(error!(Limit, "there is no memory to exchange this step")),
+        let started = match is_plain {
+            true => started.and_then(|()| context.flush()),
+            false => self.start_with_outbox(steps, phase, requests.made()),
         };
-        let started =
-            started.and_then(|settled| context.flush().map(|()| steps.running = !settled));
 
         // The rest is done while the frames are on their way.
         context.begin(&mut steps.round.collective);
         self.step.set(Step(step.0 + 1));
         (steps.phase, steps.round.collective.step, steps.requests_before) =
             (phase, Some(step), requests.made());
-        steps.round.outbox.clear();
-        self.counts.borrow_mut().add_sent(self.lanes.recycle());
+        let will_wait =
+            phase != Phase::Begun && started.is_ok() && context.topology().has_far_ranks();
+        self.counts.borrow_mut().add_sent(self.lanes.recycle(will_wait));
         // Half an exchange cannot be taken back.
         started.map_err(|error| context.fail(error))
+    }
+
+    #[inline(never)]
+    fn start_with_outbox(&self, steps: &mut Steps, phase: Phase, requests: u64) -> Result<()> {
+        let gathered = self.lanes.seal_into(&mut steps.round.outbox);
+        if let Phase::Quiescing(finished) = phase {
+            steps.take_census(finished, requests);
+        }
+        let started = match gathered {
+            Ok(()) => steps.chosen.algorithm.start(&self.context, &mut steps.round),
+            Err(_) => Err(error!(Limit, "there is no memory to exchange this step")),
+        };
+        let flushed =
+            started.and_then(|settled| self.context.flush().map(|()| steps.running = !settled));
+        steps.round.outbox.clear();
+        flushed
     }
 
     /// Waits and delivers. The outer error leaves the exchange unfinished.
@@ -182,27 +211,15 @@ impl<H: Host> Postmaster<H> {
             #[inline(always)]
             || {
                 let waiting = context.tracer().enter(Activity::Wait);
-                let (far, on_barrier) = {
-                    let Round { node, is_self_paced, .. } = &self.steps.borrow().round;
-                    // No frame announces that a barrier is passed.
-                    (
-                        context.topology().has_far_ranks() && !is_self_paced,
-                        node.is_some() || *is_self_paced,
-                    )
+                let is_far = context.topology().has_far_ranks();
+                let waited = match if is_far { self.hear_far_peers() } else { Ok(false) } {
+                    Ok(false) => self.await_parcels(call),
+                    heard => heard.map(drop),
                 };
-                let arrived = context.spin(
-                    far,
-                    Serving::All,
-                    (self.port, PARCEL),
-                    on_barrier,
-                    #[inline(always)]
-                    || self.take_parcels(),
-                    #[inline(always)]
-                    || self.steps.borrow_mut().advance(context),
-                );
-                if !arrived? {
-                    self.await_step(call, far)?;
+                if is_far {
+                    self.lanes.take_back();
                 }
+                waited?;
                 self.start_requests_up_to(step)?;
                 drop(waiting);
                 let _span = context.tracer().enter(Activity::Deliver);
@@ -215,6 +232,52 @@ impl<H: Host> Postmaster<H> {
                 Ok(outcome)
             },
         )
+    }
+
+    /// Takes the far peers' last frames one after the other, while each comes soon and alone. That spares
+    /// the search for what has come, and they are then in order. Says whether the wait is over.
+    #[inline(always)]
+    fn hear_far_peers(&self) -> Result<bool> {
+        let context = &*self.context;
+        // It hears nobody else meanwhile.
+        if (1..context.size() - 1).contains(&self.steps.borrow().chosen.far_peers.len()) {
+            context.take_one_round()?;
+        }
+        let steps = &mut *self.steps.borrow_mut();
+        let (early, round) = (steps.round.intake().ended.len(), &mut steps.round);
+        if steps.chosen.far_peers.is_empty() || early > FEW_EARLY || !context.may_listen_to_one() {
+            return Ok(false);
+        }
+        for &peer in &steps.chosen.far_peers {
+            let was_early =
+                early > 0 && round.intake().ended[..early].iter().any(|it| it.0 == peer);
+            if !was_early && !round.hear(context, peer)? {
+                return Ok(false);
+            }
+        }
+        round.collective.settle_soon(context)?;
+        steps.advance(context)
+    }
+
+    #[inline(always)]
+    fn await_parcels(&self, call: &'static str) -> Result<()> {
+        let context = &*self.context;
+        let (far, on_barrier) = {
+            let Round { node, is_self_paced, .. } = &self.steps.borrow().round;
+            // No frame announces that a barrier is passed.
+            (context.topology().has_far_ranks() && !is_self_paced, node.is_some() || *is_self_paced)
+        };
+        let arrived = context.spin(
+            far,
+            Serving::All,
+            (self.port, PARCEL),
+            on_barrier,
+            #[inline(always)]
+            || self.take_parcels(),
+            #[inline(always)]
+            || self.steps.borrow_mut().advance(context),
+        );
+        if arrived? { Ok(()) } else { self.await_step(call, far) }
     }
 
     #[inline(never)]

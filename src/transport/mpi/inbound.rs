@@ -8,12 +8,13 @@ use std::sync::Arc;
 use super::room::{LISTENER, Room};
 use super::{FRAGMENT, LISTENER_TAG, STANDING_TAG};
 use crate::buffer::{Draft, Need, Piece, Place, Pool, Scratch};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::ids::Rank;
-use crate::mpi::{Envelope, Fate, Finished, Network, Request};
+use crate::memory;
+use crate::mpi::{Envelope, Fate, Finished, Network, Repeated, Request};
 use crate::rank_map::RankMap;
 use crate::transport::batch::{self, Base};
-use crate::transport::{Arrivals, Frame, Head};
+use crate::transport::{Arrivals, Frame, Head, Hearing};
 
 /// A batch up to this size is copied out of a room that is far too large for it.
 const COPIED: usize = 4 << 10;
@@ -45,14 +46,15 @@ struct InLink {
     /// What batches land in, and what they did before, if that was still being read.
     block: Piece,
     spare: Piece,
+    repeated: Repeated,
     /// Whether the next message is a batch, and `block` suits the room.
     is_settled: bool,
     /// Batches that the listener has taken, and that come after those awaited here.
     early: VecDeque<Piece>,
 }
 
-pub struct Inbound {
-    network: Rc<dyn Network>,
+pub struct Inbound<N: Network> {
+    network: Rc<N>,
     pool: Arc<Pool>,
     scratch: Scratch,
     listener: Draft,
@@ -80,9 +82,9 @@ fn no_memory(size: usize, source: Rank) -> Error {
     )
 }
 
-impl Inbound {
+impl<N: Network> Inbound<N> {
     /// The first poll posts the listener.
-    pub fn new(network: Rc<dyn Network>, pool: &Arc<Pool>) -> Result<Self> {
+    pub fn new(network: Rc<N>, pool: &Arc<Pool>) -> Result<Self> {
         let size = network.ranks();
         Ok(Self {
             network,
@@ -127,15 +129,20 @@ impl Inbound {
         for turn in (0..self.unposted.len()).rev() {
             let source = self.unposted[turn];
             let Some(receiver) = self.receivers.get_mut(source) else { continue };
-            let Some((start, room)) = receiver.prepare(source, &self.pool, &*self.network)? else {
-                continue;
-            };
-            // SAFETY: as for the listener.
-            self.requests[1 + receiver.place] =
-                unsafe { self.network.receive(Some(source), STANDING_TAG, start, room) }?;
-            self.unposted.swap_remove(turn);
+            let request = &mut self.requests[1 + receiver.place];
+            *request = receiver.post(source, &self.pool, &*self.network)?;
+            if !request.is_null() {
+                self.unposted.swap_remove(turn);
+            }
         }
         Ok(())
+    }
+
+    /// As `post`, but a lack of memory is for `poll` to report.
+    #[inline(always)]
+    pub fn post_if_possible(&mut self) -> Result<()> {
+        self.post()
+            .or_else(|error| if error.kind() == ErrorKind::Limit { Ok(()) } else { Err(error) })
     }
 
     /// Adds what has come to `arrived`, tells `heard_from` the sources, and says whether there were
@@ -179,6 +186,69 @@ impl Inbound {
         posted.map(|()| self.quiet == 0)
     }
 
+    /// As `poll`, for the standing receive of `source` alone.
+    #[inline(always)]
+    pub fn hear(
+        &mut self,
+        source: Rank,
+        hearing: &mut Hearing,
+        arrived: &mut Arrivals,
+        tries: u32,
+    ) -> Result<bool> {
+        let Some(mut receiver) = self.receivers.get_mut(source) else { return Ok(false) };
+        let place = 1 + receiver.place;
+        // While ranks are heard in turn, no receive is posted again before its batch has been read.
+        if self.requests[place].is_null() {
+            if self.unposted.len() == 1 && receiver.is_settled && receiver.block.get_mut().is_some()
+            {
+                self.requests[place] = receiver.post(source, &self.pool, &*self.network)?;
+                self.unposted.clear();
+            } else {
+                self.post_all()?;
+                receiver = self.receivers.at(place - 1).1;
+            }
+        }
+        let request = &mut self.requests[place];
+        if request.is_null() {
+            return Ok(false);
+        }
+        arrived.reserve(1)?;
+        for _ in 0..tries {
+            let Some(size) = self.network.test_receive(request)?.map(|it| it.size) else {
+                continue;
+            };
+            let head = receiver.base.get();
+            if receiver.is_settled
+                && batch::is_bare(size)
+                && !receiver.is_little(size)
+                && hearing.wants(head)
+            {
+                hearing.hear(head, receiver.block.slice(0..size));
+                receiver.base.repeat();
+                self.messages += 1;
+                memory::push_reserved(&mut self.unposted, source);
+                return Ok(true);
+            }
+            return self.take_otherwise(place, Envelope { source, size }, arrived).map(|()| true);
+        }
+        Ok(false)
+    }
+
+    #[inline(never)]
+    fn post_all(&mut self) -> Result<()> {
+        self.post_if_possible()
+    }
+
+    #[inline(never)]
+    fn take_otherwise(
+        &mut self,
+        place: usize,
+        envelope: Envelope,
+        arrived: &mut Arrivals,
+    ) -> Result<()> {
+        self.take(place, envelope, arrived)
+    }
+
     #[inline(never)]
     fn test_all(
         &mut self,
@@ -215,6 +285,9 @@ impl Inbound {
                 }
                 _ => {}
             }
+        }
+        for place in (0..self.receivers.len()).filter(|place| self.requests[1 + place].is_null()) {
+            self.receivers.at(place).1.repeated = Repeated::default();
         }
         Ok(())
     }
@@ -312,26 +385,26 @@ impl InLink {
         self.room != Room::NONE || self.apart.is_some()
     }
 
-    /// The memory for the next message, or `None` if it is to be found only once that has come.
+    /// Posts the receive for the next message. It is null if the memory is to be found only once that has come.
     #[inline(always)]
+    fn post(&mut self, source: Rank, pool: &Arc<Pool>, network: &impl Network) -> Result<Request> {
+        let (start, room) = match self.block.get_mut() {
+            Some(block) if self.is_settled => (block.as_mut_ptr(), block.len()),
+            _ => match self.prepare(source, pool, network)? {
+                Some(memory) => memory,
+                None => return Ok(Request::default()),
+            },
+        };
+        // SAFETY: the memory is read only while the request is null, and `Inbound::drop` may leak the link.
+        unsafe { network.receive_again(&mut self.repeated, source, STANDING_TAG, start, room) }
+    }
+
+    #[inline(never)]
     fn prepare(
         &mut self,
         source: Rank,
         pool: &Arc<Pool>,
-        network: &dyn Network,
-    ) -> Result<Option<(*mut u8, usize)>> {
-        match self.block.get_mut() {
-            Some(block) if self.is_settled => Ok(Some((block.as_mut_ptr(), block.len()))),
-            _ => self.prepare_otherwise(source, pool, network),
-        }
-    }
-
-    #[inline(never)]
-    fn prepare_otherwise(
-        &mut self,
-        source: Rank,
-        pool: &Arc<Pool>,
-        network: &dyn Network,
+        network: &impl Network,
     ) -> Result<Option<(*mut u8, usize)>> {
         if let Some(Apart { head, size, received, draft }) = &mut self.apart {
             if draft.size() == 0 {
@@ -365,11 +438,16 @@ impl InLink {
         Ok(self.block.get_mut().map(|block| (block.as_mut_ptr(), block.len())))
     }
 
+    #[inline(always)]
+    fn is_little(&self, size: usize) -> bool {
+        self.block.len() > SMALL_ROOM && size < self.block.len() / 4
+    }
+
     /// The batch of `size` bytes that has landed. One that would hold on to far more memory than it
     /// needs is copied, unless it is large and the only such.
     #[inline(always)]
     fn keep(&mut self, size: usize, scratch: &mut Scratch) -> Piece {
-        if self.block.len() > SMALL_ROOM && size < self.block.len() / 4 {
+        if self.is_little(size) {
             return self.keep_little(size, scratch);
         }
         self.block.slice(0..size)
@@ -402,7 +480,7 @@ impl InLink {
     }
 }
 
-impl Drop for Inbound {
+impl<N: Network> Drop for Inbound<N> {
     fn drop(&mut self) {
         for (place, request) in self.requests.iter_mut().enumerate() {
             match (self.network.withdraw(request), place) {

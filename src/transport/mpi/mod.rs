@@ -22,9 +22,9 @@ use std::ffi::c_int;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Arrivals, Body, Head, Receipt, Transport};
-use crate::buffer::Pool;
-use crate::error::{ErrorKind, Result};
+use super::{Arrivals, Body, Head, Hearing, Receipt, Transport};
+use crate::buffer::{Piece, Pool};
+use crate::error::Result;
 use crate::ids::Rank;
 use crate::mpi::Network;
 use inbound::Inbound;
@@ -37,25 +37,18 @@ const FRAGMENT: usize = if cfg!(test) { 96 << 10 } else { 1 << 30 };
 
 /// How often a patient poll asks MPI. A test takes far less time than the way to it and back.
 const TRIES: u32 = 8;
-const SEND_TRIES: u32 = 32;
+/// How often it asks when it looks for one thing alone.
+const LONE_TRIES: u32 = 32;
 
-pub struct MpiTransport {
-    outbound: Outbound,
-    inbound: Inbound,
+pub struct MpiTransport<N: Network> {
+    outbound: Outbound<N>,
+    inbound: Inbound<N>,
 }
 
-impl MpiTransport {
-    pub fn new(network: &Rc<impl Network + 'static>, pool: &Arc<Pool>) -> Result<Self> {
+impl<N: Network> MpiTransport<N> {
+    pub fn new(network: &Rc<N>, pool: &Arc<Pool>) -> Result<Self> {
         let outbound = Outbound::new(network.clone(), pool);
         Ok(Self { outbound, inbound: Inbound::new(network.clone(), pool)? })
-    }
-
-    #[inline(never)]
-    fn poll_up_to(&mut self, tries: u32, arrived: &mut Arrivals) -> Result<bool> {
-        if self.outbound.is_busy() {
-            return self.poll_both(tries, arrived);
-        }
-        self.poll_inbound(tries, arrived)
     }
 
     #[inline(always)]
@@ -72,7 +65,7 @@ impl MpiTransport {
         // A step that has all its batches waits only for its sends. Receives that were posted now
         // would delay its end, and need a second block each.
         if tries > 1 && arrived.is_empty() && self.inbound.are_all_being_read() {
-            for _ in 0..SEND_TRIES {
+            for _ in 0..LONE_TRIES {
                 if self.outbound.poll()? {
                     return Ok(true);
                 }
@@ -87,18 +80,9 @@ impl MpiTransport {
         }
         Ok(false)
     }
-
-    /// Posts receives while the sends are on their way. A lack of memory is for `poll` to report.
-    #[inline(always)]
-    fn post_receives(&mut self) -> Result<()> {
-        self.inbound.post().or_else(|error| match error.kind() {
-            ErrorKind::Limit => Ok(()),
-            _ => Err(error),
-        })
-    }
 }
 
-impl Transport for MpiTransport {
+impl<N: Network> Transport for MpiTransport<N> {
     fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
         self.outbound.send(to, head, body)
     }
@@ -107,22 +91,44 @@ impl Transport for MpiTransport {
         self.outbound.try_send(to, head, body)
     }
 
+    fn try_send_in_place(&mut self, to: Rank, head: &Head, body: &Piece) -> Option<Receipt> {
+        self.outbound.try_send_in_place(to, head, body)
+    }
+
     fn flush(&mut self) -> Result<()> {
         self.outbound.flush()?;
-        self.post_receives()
+        self.inbound.post_if_possible()
     }
 
     fn flush_all(&mut self) -> Result<()> {
         self.outbound.flush_all()?;
-        self.post_receives()
+        self.inbound.post_if_possible()
     }
 
-    fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool> {
-        self.poll_up_to(1, arrived)
+    fn poll(&mut self, arrived: &mut Arrivals, is_patient: bool) -> Result<bool> {
+        let tries = if is_patient { TRIES } else { 1 };
+        if self.outbound.is_busy() {
+            return self.poll_both(tries, arrived);
+        }
+        self.poll_inbound(tries, arrived)
     }
 
-    fn poll_patiently(&mut self, arrived: &mut Arrivals) -> Result<bool> {
-        self.poll_up_to(TRIES, arrived)
+    fn hear(&mut self, from: Rank, hearing: &mut Hearing, arrived: &mut Arrivals) -> Result<()> {
+        if self.inbound.hear(from, hearing, arrived, LONE_TRIES)? {
+            self.outbound.note_answer(from);
+            hearing.is_busy = self.is_busy();
+        }
+        Ok(())
+    }
+
+    fn poll_sends(&mut self) -> Result<()> {
+        for _ in 0..LONE_TRIES {
+            self.outbound.poll()?;
+            if !self.outbound.is_busy() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn withdraw(&mut self, arrived: &mut Arrivals) -> Result<()> {

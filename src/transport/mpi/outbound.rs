@@ -1,13 +1,15 @@
 //! Starts the messages to each rank, a window of them at a time, and sees them finish.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::STANDING_TAG;
 use super::packer::{OutMessage, Packer, Supplies};
-use crate::buffer::Pool;
+use crate::buffer::{Piece, Pool};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
+use crate::memory;
 use crate::mpi::{Network, Request};
 use crate::rank_map::RankMap;
 use crate::transport::{Body, Head, Receipt};
@@ -23,6 +25,9 @@ const COPY_BUDGET: usize = 1 << 20;
 #[derive(Default)]
 struct OutLink {
     packer: Packer,
+    /// The only message in flight, unless this is null, with its place in the packer's block and its first
+    /// frame. It is queued before anything is added.
+    alone: (Request, Range<usize>, u64),
     /// How many of the queued messages are in flight.
     started: usize,
     /// Messages since the rank last sent one itself. MPI finishes small sends at once, and keeps them
@@ -33,8 +38,8 @@ struct OutLink {
     busy: bool,
 }
 
-pub struct Outbound {
-    network: Rc<dyn Network>,
+pub struct Outbound<N: Network> {
+    network: Rc<N>,
     supplies: Supplies,
     /// The ranks that were sent something lately.
     senders: RankMap<OutLink>,
@@ -47,8 +52,8 @@ pub struct Outbound {
     failure: Option<Error>,
 }
 
-impl Outbound {
-    pub fn new(network: Rc<dyn Network>, pool: &Arc<Pool>) -> Self {
+impl<N: Network> Outbound<N> {
+    pub fn new(network: Rc<N>, pool: &Arc<Pool>) -> Self {
         let size = network.ranks();
         let supplies = Supplies { pool: Arc::clone(pool), budget: COPY_BUDGET, frames: 0 };
         let (senders, unflushed, busy) = (RankMap::new(size), Vec::new(), Vec::new());
@@ -61,6 +66,7 @@ impl Outbound {
             Some(sender) => sender,
             None => self.add_sender(to).map(|()| self.senders.entry(to))?,
         };
+        sender.queue_alone();
         if !std::mem::replace(&mut sender.unflushed, true) {
             self.unflushed.push(to);
         }
@@ -75,19 +81,36 @@ impl Outbound {
     #[inline(always)]
     pub fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
         let sender = self.senders.get_mut(to).filter(|sender| !sender.busy)?;
-        if !sender.packer.try_add(&mut self.supplies, head, body) {
-            return None;
-        }
-        if self.unflushed.pop_if(|last| *last == to).is_some() {
-            sender.unflushed = false;
-        }
-        match sender.launch(&*self.network, &mut self.supplies, to, &mut self.finished) {
-            Ok(true) => return Some(Receipt::SENT),
+        let (message, frame) = (sender.packer.try_alone(head, body)?, self.supplies.frames + 1);
+        match sender.send_alone(&*self.network, to, message, frame) {
+            Ok(true) => {
+                self.finished += 1;
+                return Some(Receipt::SENT);
+            }
             Ok(false) => {}
             Err(error) => self.failure = Some(error),
         }
-        sender.list(to, &mut self.busy);
-        Some(Receipt(self.supplies.frames))
+        (self.supplies.frames, sender.busy) = (frame, true);
+        memory::push_reserved(&mut self.busy, to);
+        Some(Receipt(frame))
+    }
+
+    /// As `try_send`, for a large body.
+    #[inline(always)]
+    pub fn try_send_in_place(&mut self, to: Rank, head: &Head, body: &Piece) -> Option<Receipt> {
+        let sender = self.senders.get_mut(to).filter(|sender| !sender.busy)?;
+        let (bytes, frame) = (sender.packer.try_in_place(head, body)?, self.supplies.frames + 1);
+        let synchronous = count_unanswered(&mut sender.unanswered);
+        // SAFETY: the queue keeps the piece until the request is null, and `drop` leaks it.
+        let sent = unsafe {
+            self.network.send(to, STANDING_TAG, bytes.as_ptr(), bytes.len(), synchronous)
+        };
+        sender.started = usize::from(sent.is_ok());
+        let request = sent.map_err(|error| self.failure = Some(error)).unwrap_or_default();
+        sender.packer.queue.push_back(OutMessage { bytes, tag: STANDING_TAG, request, frame });
+        (self.supplies.frames, sender.busy) = (frame, true);
+        memory::push_reserved(&mut self.busy, to);
+        Some(Receipt(frame))
     }
 
     #[cold]
@@ -134,7 +157,7 @@ impl Outbound {
             let to = self.busy[self.turn];
             let sender = self.senders.entry(to);
             self.finished += sender.reap(&*self.network)?;
-            if sender.packer.oldest().is_none() {
+            if sender.oldest().is_none() {
                 sender.busy = false;
                 self.busy.swap_remove(self.turn);
             } else {
@@ -156,7 +179,7 @@ impl Outbound {
 
     #[inline(always)]
     pub fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {
-        let oldest = self.senders.get(to).and_then(|sender| sender.packer.oldest());
+        let oldest = self.senders.get(to).and_then(OutLink::oldest);
         oldest.is_none_or(|oldest| oldest > receipt.0)
     }
 
@@ -167,8 +190,9 @@ impl Outbound {
 
     /// The messages so far. An open batch counts as one, though it may become several.
     pub fn messages(&self) -> u64 {
-        let packers = self.senders.iter().map(|(_, sender)| &sender.packer);
-        let unfinished = packers.map(|packer| packer.queue.len() + usize::from(packer.is_open()));
+        let unfinished = self.senders.iter().map(|(_, OutLink { packer, alone, .. })| {
+            packer.queue.len() + usize::from(packer.is_open()) + usize::from(!alone.0.is_null())
+        });
         self.finished + unfinished.sum::<usize>() as u64
     }
 
@@ -176,6 +200,7 @@ impl Outbound {
         // Backwards, since a sender that is removed gives its place to the last one.
         for place in (0..self.senders.len()).rev() {
             let (to, sender) = self.senders.at(place);
+            sender.queue_alone();
             if sender.packer.trim(&mut self.supplies) && !sender.busy && !sender.unflushed {
                 sender.unanswered = 0;
                 self.senders.remove(to);
@@ -187,6 +212,21 @@ impl Outbound {
 }
 
 impl OutLink {
+    /// The first frame that has not left.
+    #[inline(always)]
+    fn oldest(&self) -> Option<u64> {
+        if self.alone.0.is_null() { self.packer.oldest() } else { Some(self.alone.2) }
+    }
+
+    #[inline(always)]
+    fn queue_alone(&mut self) {
+        if !self.alone.0.is_null() {
+            let (request, message, frame) = std::mem::take(&mut self.alone);
+            self.packer.keep(message, frame, request);
+            self.started = 1;
+        }
+    }
+
     #[inline(always)]
     fn list(&mut self, rank: Rank, busy: &mut Vec<Rank>) {
         if !std::mem::replace(&mut self.busy, true) {
@@ -198,30 +238,39 @@ impl OutLink {
     #[inline(always)]
     fn launch(
         &mut self,
-        network: &dyn Network,
+        network: &impl Network,
         supplies: &mut Supplies,
         to: Rank,
         finished: &mut u64,
     ) -> Result<bool> {
-        let Some(closed) = self.packer.try_close() else {
+        let Some((message, frame)) = self.packer.try_close() else {
             if self.started >= WINDOW {
                 *finished += self.reap(network)?;
             }
             return self.start(network, supplies, to, WINDOW).map(|()| self.started == 0);
         };
+        self.send_alone(network, to, message, frame).inspect(|&left| *finished += u64::from(left))
+    }
+
+    /// Starts a `message` that is not queued, and says whether it has left. If not, it is alone in flight.
+    #[inline(always)]
+    fn send_alone(
+        &mut self,
+        network: &impl Network,
+        to: Rank,
+        message: Range<usize>,
+        frame: u64,
+    ) -> Result<bool> {
         let synchronous = count_unanswered(&mut self.unanswered);
-        let bytes = self.packer.message(closed.0.clone());
+        let bytes = self.packer.message(message.clone());
         // SAFETY: the message is found to have left, or else is queued, before its block changes.
         let sent =
             unsafe { network.send(to, STANDING_TAG, bytes.as_ptr(), bytes.len(), synchronous) };
         let mut request =
-            sent.inspect_err(|_| self.packer.keep(closed.clone(), Request::default()))?;
-        let left = if closed.0.len() <= INLINE { network.test(&mut request) } else { Ok(false) };
-        if let Ok(true) = left {
-            *finished += 1;
-        } else {
-            self.packer.keep(closed, request);
-            self.started = 1;
+            sent.inspect_err(|_| self.packer.keep(message.clone(), frame, Request::default()))?;
+        let left = if message.len() <= INLINE { network.test(&mut request) } else { Ok(false) };
+        if !matches!(left, Ok(true)) {
+            self.alone = (request, message, frame);
         }
         left
     }
@@ -229,7 +278,7 @@ impl OutLink {
     #[inline(never)]
     fn start(
         &mut self,
-        network: &dyn Network,
+        network: &impl Network,
         supplies: &mut Supplies,
         to: Rank,
         window: usize,
@@ -251,7 +300,10 @@ impl OutLink {
 
     /// Forgets the sends that have finished, in order, and counts them.
     #[inline(always)]
-    fn reap(&mut self, network: &dyn Network) -> Result<u64> {
+    fn reap(&mut self, network: &impl Network) -> Result<u64> {
+        if !self.alone.0.is_null() {
+            return network.test(&mut self.alone.0).map(u64::from);
+        }
         let mut finished = 0;
         while self.started > 0
             && let Some(oldest) = self.packer.queue.front_mut()
@@ -271,9 +323,10 @@ fn count_unanswered(count: &mut usize) -> bool {
     count.is_multiple_of(WINDOW)
 }
 
-impl Drop for Outbound {
+impl<N: Network> Drop for Outbound<N> {
     fn drop(&mut self) {
         for place in 0..self.senders.len() {
+            self.senders.at(place).1.queue_alone();
             for mut message in self.senders.at(place).1.packer.queue.drain(..) {
                 if self.network.detach(&mut message.request) {
                     std::mem::forget(message.bytes);

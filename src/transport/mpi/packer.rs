@@ -210,13 +210,48 @@ impl Packer {
         Some((self.finish(self.room, false), std::mem::take(&mut self.opened)))
     }
 
+    /// `try_add` and `try_close` in one, for a frame that is a batch by itself, when the queue is empty.
+    #[inline(always)]
+    pub fn try_alone(&mut self, head: &Head, body: &[u8]) -> Option<Range<usize>> {
+        let (most, expected) = (LARGEST_HEAD + padded(body.len()), self.base.get());
+        if body.len() > SMALL || most > self.usual || self.is_open() || head.is_forwarded() {
+            return None;
+        }
+        debug_assert!(self.queue.is_empty() && self.queue.capacity() > 0);
+        let block = self.block.get_mut()?.get_mut(..most + NOT_BARE)?;
+        if head.is(expected) && batch::is_bare(body.len()) {
+            buffer::copy(block, body);
+            self.base.repeat();
+            return Some(0..body.len());
+        }
+        let size = batch::write_head(block, head, body.len(), &expected.words);
+        buffer::copy(&mut block[size..], body);
+        batch::stamp(block, self.room.0, false);
+        self.base.push(head);
+        Some(0..size + padded(body.len()) + NOT_BARE)
+    }
+
+    /// As `try_alone`, for a large body, which is not copied. The result is the whole message.
+    #[inline(always)]
+    pub fn try_in_place(&mut self, head: &Head, body: &Piece) -> Option<Piece> {
+        let is_usual = body.len() > SMALL && ALIGNMENT + body.len() <= self.usual;
+        if !is_usual || self.is_open() || (head.is_forwarded() && !self.history.forwards) {
+            return None;
+        }
+        let mut front = [0; ALIGNMENT];
+        batch::write_aligned_head(&mut front, 0, head, body.len(), &self.base.get().words);
+        batch::stamp(&mut front, self.room.0, false);
+        body.with_front(&front).inspect(|_| self.base.push(head))
+    }
+
     #[inline(always)]
     pub fn message(&self, range: Range<usize>) -> &[u8] {
         &self.block[range]
     }
 
-    /// Queues the message that `try_close` gave.
-    pub fn keep(&mut self, (range, frame): (Range<usize>, u64), request: Request) {
+    /// Queues the message that `try_close` or `try_alone` gave.
+    #[inline(never)]
+    pub fn keep(&mut self, range: Range<usize>, frame: u64, request: Request) {
         let bytes = self.block.slice(range);
         self.queue.push_back(OutMessage { bytes, tag: STANDING_TAG, request, frame });
     }

@@ -12,7 +12,7 @@ use crate::transport::sim::{Fabric, LATENCY, Weather};
 use crate::transport::{Frame, Port};
 
 struct Party {
-    transport: MpiTransport,
+    transport: Box<dyn Transport>,
     arrived: Arrivals,
     pool: Arc<Pool>,
     polls: u32,
@@ -27,10 +27,7 @@ impl Party {
 
     fn receive(&mut self) -> Option<Frame> {
         self.polls += 1;
-        match self.polls % 3 {
-            0 => self.transport.poll_patiently(&mut self.arrived).unwrap(),
-            _ => self.transport.poll(&mut self.arrived).unwrap(),
-        };
+        self.transport.poll(&mut self.arrived, self.polls.is_multiple_of(3)).unwrap();
         self.arrived.take()
     }
 }
@@ -39,7 +36,7 @@ fn parties<const N: usize>(weather: Weather) -> (Fabric, [Party; N]) {
     let fabric = Fabric::new(N, weather);
     let parties = std::array::from_fn(|rank| {
         let (network, pool) = (Rc::new(fabric.network(Rank(rank as u32), 0)), Pool::new());
-        let transport = MpiTransport::new(&network, &pool).unwrap();
+        let transport = Box::new(MpiTransport::new(&network, &pool).unwrap());
         Party { transport, arrived: Arrivals::default(), pool, polls: 0 }
     });
     (fabric, parties)
@@ -155,7 +152,12 @@ fn run_traffic(seed: u64) {
                 for to in (0..3).filter(|&to| to != own && (to + turn) % 5 != 0) {
                     let body = [Body::Piece(&piece), Body::Bytes(&piece)][random.usize(..5) / 4];
                     let (transport, rank) = (&mut party.transport, Rank(to as u32));
-                    if random.bool() || transport.try_send(rank, &head, &piece).is_none() {
+                    let sent = match random.u8(..3) {
+                        0 => transport.try_send(rank, &head, &piece),
+                        1 => transport.try_send_in_place(rank, &head, &piece),
+                        _ => None,
+                    };
+                    if sent.is_none() {
                         transport.send(rank, &head, body).unwrap();
                     }
                     expected[to][own].push_back((head, size, fill));

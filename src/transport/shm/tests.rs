@@ -27,7 +27,7 @@ impl Transport for Detour {
         Ok(())
     }
 
-    fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool> {
+    fn poll(&mut self, arrived: &mut Arrivals, _: bool) -> Result<bool> {
         let Some((head, bytes)) = self.wire.borrow_mut().pop_front() else { return Ok(false) };
         let body = self.scratch.copy(&bytes, Need::Essential)?;
         arrived.add_frame(Frame { source: Rank(0), head, body });

@@ -2,18 +2,17 @@
 
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::transport::mpi::MpiTransport;
 use crate::transport::{Arrivals, Body, Head, Receipt, Transport};
 
 /// Is given a frame that is about to be sent, and leaves what is sent instead.
 pub type Tamper = fn(&mut Vec<(Head, Vec<u8>)>);
 
-pub struct Tampered {
-    pub transport: MpiTransport,
+pub struct Tampered<T> {
+    pub transport: T,
     pub tamper: Tamper,
 }
 
-impl Transport for Tampered {
+impl<T: Transport> Transport for Tampered<T> {
     fn send(&mut self, to: Rank, head: &Head, body: Body<'_>) -> Result<Receipt> {
         let mut frames = vec![(*head, body.bytes().to_vec())];
         (self.tamper)(&mut frames);
@@ -30,8 +29,8 @@ impl Transport for Tampered {
         self.transport.flush_all()
     }
 
-    fn poll(&mut self, arrived: &mut Arrivals) -> Result<bool> {
-        self.transport.poll(arrived)
+    fn poll(&mut self, arrived: &mut Arrivals, is_patient: bool) -> Result<bool> {
+        self.transport.poll(arrived, is_patient)
     }
 
     fn has_sent(&self, to: Rank, receipt: Receipt) -> bool {

@@ -13,7 +13,7 @@ use crate::ids::Rank;
 use crate::memory;
 use crate::postmaster::Recipient;
 use crate::postmaster::exchange::round::PARCEL;
-use crate::postmaster::parcel::{Label, Parcel};
+use crate::postmaster::parcel::Label;
 use crate::postmaster::reduction::Operands;
 use crate::transport::{Body, Frame};
 
@@ -157,7 +157,7 @@ impl Forwarding {
                 for member in super::other_members(context) {
                     round.send(context, member, PARCEL, &label, 0, Body::Piece(&piece))?;
                 }
-                memory::push(&mut round.intake_mut().parcels, Parcel { label, piece })?;
+                round.intake_mut().try_add(label, piece)?;
             }
             _ => {
                 let [report, wholes, _] = frame.head.words;

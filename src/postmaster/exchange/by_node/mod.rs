@@ -248,7 +248,7 @@ impl ByNode {
                                 continue;
                             }
                             let parcel = Parcel { label, piece: frame.body.narrow(bytes) };
-                            memory::push(&mut round.intake_mut().parcels, parcel)?;
+                            round.intake_mut().try_add(parcel.label, parcel.piece)?;
                         }
                     }
                     GATHERED => self.gathered.take(&frame)?,
