@@ -94,7 +94,14 @@ impl Init {
         let buffer = unsafe { HostBuffer::new(self.buffer.cast(), layout) };
         let key = Key { scope: options.scope, tag };
         let buffer = Some(buffer);
-        Ok(Endpoint { buffer, partitions: partitions as usize, partition_bytes, peer, key })
+        Ok(Endpoint {
+            buffer,
+            partitions: partitions as usize,
+            partition_bytes,
+            peer,
+            key,
+            is_paced: false,
+        })
     }
 
     /// # Safety
@@ -220,16 +227,33 @@ pub unsafe extern "C" fn pst_start(channel: *mut ChannelHandle) -> Status {
 /// not started, or the partition has been marked in this round.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_pready(channel: *mut ChannelHandle, partition: c_int) -> Status {
-    /// Apart, so that the short way needs no stack frame.
+    /// Apart, so that each short way saves few registers.
     #[inline(never)]
     unsafe extern "C" fn in_full(channel: *mut ChannelHandle, partition: c_int) -> Status {
         // SAFETY: as below.
         guard("pst_pready", || unsafe { handle(channel) }?.0.ready(partition))
     }
+    #[inline(never)]
+    unsafe extern "C" fn short<const ON_LINE: bool>(
+        channel: *mut ChannelHandle,
+        partition: c_int,
+    ) -> Status {
+        // SAFETY: as below, and it is not NULL.
+        unsafe {
+            if (*channel).0.try_ready(ON_LINE, partition) {
+                PST_OK
+            } else {
+                in_full(channel, partition)
+            }
+        }
+    }
     // SAFETY: the header's conventions make the caller answer for the handle.
     unsafe {
-        let is_done = channel.as_ref().is_some_and(|channel| channel.0.try_ready(partition));
-        if is_done { PST_OK } else { in_full(channel, partition) }
+        match channel.as_ref().map(|channel| channel.0.sends_on_line()) {
+            Some(true) => short::<true>(channel, partition),
+            Some(false) => short::<false>(channel, partition),
+            None => in_full(channel, partition),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use super::engine::Engine;
 use super::over_mpi::Caller;
 use super::receiver::Receiver;
 use super::sender::Sender;
-use super::staging::Stores;
+use super::staging::{Stores, Verdict};
 use super::watch::Watch;
 use crate::error::{Error, Result, bail, error};
 use crate::ids::Rank;
@@ -125,6 +125,7 @@ impl End {
         Ok(())
     }
 
+    #[inline(always)]
     fn check_sound(&self) -> Result<()> {
         self.engine.check_open()?;
         self.failure.get().map_or(Ok(()), |failure| Err(failure.clone()))
@@ -140,7 +141,10 @@ impl End {
     }
 
     pub fn start(&self) -> Result<()> {
-        Self::start_all(std::iter::once(self))
+        self.check_startable()?;
+        self.is_listed.store(true, Relaxed);
+        self.begin_round();
+        Ok(())
     }
 
     /// Starts all or none.
@@ -157,6 +161,7 @@ impl End {
         Ok(())
     }
 
+    #[inline(always)]
     fn check_startable(&self) -> Result<()> {
         self.check_sound()?;
         self.check_unwatched()?;
@@ -167,6 +172,7 @@ impl End {
         Ok(())
     }
 
+    #[inline(always)]
     fn begin_round(&self) {
         let round = self.round.load(Relaxed) + 1;
         self.round.store(round, Relaxed);
@@ -200,16 +206,26 @@ impl End {
         })
     }
 
-    /// `ready` for a short partition. It cannot fail or panic, and in any other case does nothing
-    /// and says so.
+    /// `ready` for a short partition, on a line or else on a board. It cannot fail or panic, and in any
+    /// other case does nothing and says so.
     #[inline(always)]
-    pub fn try_ready(&self, partition: i32) -> bool {
-        self.is_active()
-            && !self.engine.may_be_closed.load(Relaxed)
-            && matches!(&self.side, Side::Send(sender)
-                if sender.send_short(&self.engine, self.round.load(Relaxed), partition as usize))
+    pub fn try_ready(&self, on_line: bool, partition: i32) -> bool {
+        let Side::Send(sender) = &self.side else { return false };
+        self.is_active() && !self.engine.may_be_closed.load(Relaxed) && {
+            let (round, partition) = (self.round.load(Relaxed), partition as usize);
+            match on_line {
+                true => sender.join_short(&self.engine, round, partition),
+                false => sender.send_short(round, partition),
+            }
+        }
     }
 
+    #[inline(always)]
+    pub fn sends_on_line(&self) -> bool {
+        matches!(&self.side, Side::Send(sender) if sender.line().is_some())
+    }
+
+    #[inline(always)]
     pub fn ready(&self, partition: i32) -> Result<()> {
         let (sender, index) = (self.marking()?, self.index(partition)?);
         if self.is_active() && sender.send_on_line(&self.engine, self.round.load(Relaxed), index) {
@@ -225,7 +241,7 @@ impl End {
     #[inline]
     pub(super) fn ready_packed(&self, fill: impl FnOnce(*mut u8, Stores)) -> Result<()> {
         let (sender, round) = (self.marking()?, self.round.load(Relaxed));
-        if !self.is_active() || !sender.is_packed() || sender.marks.first_unfinished(round, 0) > 0 {
+        if !self.is_active() || !sender.is_packed() || sender.is_filled() {
             bail!(Internal, "this channel has no packed round to fill");
         }
         // SAFETY: the round is open and not yet sent, and one thread has a packed end.
@@ -233,13 +249,20 @@ impl End {
         Ok(())
     }
 
-    /// A packed receiver's round, once it is whole. It stays there until `finish`.
+    /// A packed receiver's round, which `is_over`. It stays there until `finish`.
     #[inline]
     pub(super) fn packed(&self) -> Result<Option<*const u8>> {
-        let is_over = self.is_active() && self.is_over();
         self.check_sound()?;
         let Side::Receive(Some(receiver)) = &self.side else { return Ok(None) };
-        Ok(receiver.slot(self.round.load(Relaxed)).filter(|_| is_over))
+        Ok(receiver.slot(self.round.load(Relaxed)).filter(|_| self.is_active()))
+    }
+
+    /// Tells a paced sender that its peer has started this round.
+    #[inline(always)]
+    pub(super) fn pace(&self) {
+        if let Side::Send(sender) = &self.side {
+            sender.line().inspect(|line| line.pace(self.round.load(Relaxed)));
+        }
     }
 
     pub fn ready_range(&self, range: RangeInclusive<i32>) -> Result<()> {
@@ -429,7 +452,7 @@ impl End {
     /// The rank that a round waits for. A sender with partitions still to mark waits for itself.
     pub(super) fn awaited(&self) -> Rank {
         let is_own_turn = matches!(&self.side, Side::Send(sender)
-            if sender.marks.first_unfinished(self.round.load(Relaxed), 0) < self.partitions);
+            if sender.first_unmarked(self.round.load(Relaxed)) < self.partitions);
         self.peer.filter(|_| !is_own_turn).unwrap_or(self.engine.rank)
     }
 
@@ -437,6 +460,22 @@ impl End {
     #[inline]
     pub(super) fn is_over(&self) -> bool {
         self.seems_over() || (self.poll_line(Caller::Host) && self.seems_over())
+    }
+
+    /// As `is_over`, for a packed end, which has no marks to look through.
+    #[inline(always)]
+    pub(super) fn is_packed_over(&self) -> bool {
+        let round = self.round.load(Relaxed);
+        let is_whole = || match &self.side {
+            Side::Send(sender) => sender.line().is_some_and(|line| {
+                line.has_completed(round) && line.receipt().verdict == Verdict::Open
+            }),
+            Side::Receive(receiver) => receiver
+                .as_ref()
+                .and_then(|it| it.line())
+                .is_some_and(|it| it.whole_rounds() >= round),
+        };
+        is_whole() || (self.poll_line(Caller::Host) && is_whole()) || self.seems_over()
     }
 
     /// As `is_over`, for one of many ends. MPI moves all rounds when it is asked about one, so lines are
@@ -476,6 +515,7 @@ impl End {
         outcome
     }
 
+    #[inline(always)]
     fn end_round(&self, is_whole: bool) {
         self.is_active.store(false, Release);
         self.is_listed.store(false, Relaxed);
@@ -528,7 +568,7 @@ impl std::fmt::Display for End {
             return write!(formatter, "receiving round {round}, {}", self.key);
         };
         write!(formatter, "sending round {round}, {}", self.key)?;
-        match sender.marks.first_unfinished(round, 0) {
+        match sender.first_unmarked(round) {
             first if first < self.partitions => write!(formatter, ", partition {first} not ready"),
             _ => Ok(()),
         }

@@ -32,12 +32,22 @@ pub struct Endpoint {
     /// `None` for `MPI_PROC_NULL`.
     pub peer: Option<Rank>,
     pub key: Key,
+    /// Whether a sender's user learns of each of its receiver's starts by other means, and calls `pace`
+    /// before it waits. The receiver then sends no credit.
+    pub is_paced: bool,
 }
 
 impl Endpoint {
     /// A packed end of one partition.
-    pub fn packed(peer: Rank, key: Key, bytes: usize) -> Self {
-        Self { buffer: None, partitions: 1, partition_bytes: bytes, peer: Some(peer), key }
+    pub fn packed(peer: Rank, key: Key, bytes: usize, is_paced: bool) -> Self {
+        Self {
+            buffer: None,
+            partitions: 1,
+            partition_bytes: bytes,
+            peer: Some(peer),
+            key,
+            is_paced,
+        }
     }
 
     pub(super) fn geometry(&self) -> Geometry {

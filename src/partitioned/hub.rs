@@ -8,14 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::end::End;
-use super::endpoint::{Endpoint, Key};
+use super::endpoint::Endpoint;
 use super::engine::Engine;
 use super::over_mpi::{Access, Caller, RelaySetup};
 use super::progress::Assistant;
 use super::staging::Node;
 use crate::context::{Child, Context, Part, Wait};
 use crate::error::{Result, error};
-use crate::ids::Rank;
 use crate::mpi::datatype::HostBuffer;
 use crate::mpi::runtime::ThreadLevel;
 use crate::mpi::{Comm, Network};
@@ -144,15 +143,6 @@ impl Hub {
 
     pub fn receive(&self, endpoint: Endpoint) -> Result<Channel> {
         self.make(End::receiver, endpoint)
-    }
-
-    /// A packed sender of one partition.
-    pub(super) fn send_packed(&self, peer: Rank, key: Key, bytes: usize) -> Result<Channel> {
-        self.send(Endpoint::packed(peer, key, bytes))
-    }
-
-    pub(super) fn receive_packed(&self, peer: Rank, key: Key, bytes: usize) -> Result<Channel> {
-        self.receive(Endpoint::packed(peer, key, bytes))
     }
 
     fn make(

@@ -38,7 +38,7 @@ pub struct Sender {
 
 impl Sender {
     pub fn new(engine: &Engine, endpoint: Endpoint) -> Result<Self> {
-        let (geometry, peer) = (endpoint.geometry(), endpoint.peer);
+        let (geometry, peer, is_paced) = (endpoint.geometry(), endpoint.peer, endpoint.is_paced);
         let (marks, buffer) = (Marks::new(geometry.partitions())?, endpoint.buffer.map(Arc::new));
         let way = peer.map_or(Ok(SendWay::Nowhere), |peer| {
             engine.desk.offer_next((peer, endpoint.key), geometry, |label| {
@@ -48,7 +48,8 @@ impl Sender {
                         Express::new(board, buffer.as_deref()),
                     ));
                 }
-                let line = Arc::new(SendLine::new(peer, label, buffer.clone(), engine.joins)?);
+                let line =
+                    Arc::new(SendLine::new(peer, label, buffer.clone(), engine.joins, is_paced)?);
                 engine.relay.open(&line).map(|()| SendWay::Line(line))
             })
         })?;
@@ -71,26 +72,29 @@ impl Sender {
         }
     }
 
-    /// Claims and sends a short partition, or one that is to be joined to the last, or does nothing.
+    /// Claims and sends a short partition on a board, or does nothing.
     #[inline(always)]
-    pub fn send_short(&self, engine: &Engine, round: u64, partition: usize) -> bool {
-        match &self.way {
-            SendWay::Board(_, express) => {
-                let Some(shot) = express.aim(round, partition) else { return false };
-                let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
-                // SAFETY: that was the claim.
-                unsafe { shot.fire(round) };
-                claimed.finish(round);
-                true
-            }
-            SendWay::Line(line) if engine.relay.streak_takes(line, partition) => {
-                let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
-                line.extend_streak(partition);
-                claimed.finish(round);
-                true
-            }
-            _ => false,
-        }
+    pub fn send_short(&self, round: u64, partition: usize) -> bool {
+        let SendWay::Board(_, express) = &self.way else { return false };
+        let Some(shot) = express.aim(round, partition) else { return false };
+        let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
+        // SAFETY: that was the claim.
+        unsafe { shot.fire(round) };
+        claimed.finish(round);
+        true
+    }
+
+    /// Claims a partition that is to be joined to the last, or does nothing.
+    #[inline(always)]
+    pub fn join_short(&self, engine: &Engine, round: u64, partition: usize) -> bool {
+        let Some(line) = self.line().filter(|line| engine.relay.streak_takes(line, partition))
+        else {
+            return false;
+        };
+        let Some(claimed) = self.marks.claim_one(round, partition) else { return false };
+        line.extend_streak(partition);
+        claimed.finish(round);
+        true
     }
 
     /// Claims one of the channel's partitions and sends it over MPI, or does nothing.
@@ -173,7 +177,7 @@ impl Sender {
                 unsafe { engine.relay.send(line, round, std::iter::once(all.clone())) };
             }
         }
-        self.marks.finish(round, all);
+        self.checked.store(all.end, Relaxed);
     }
 
     pub fn is_packed(&self) -> bool {
@@ -182,9 +186,24 @@ impl Sender {
 
     #[inline]
     fn is_marked(&self, round: u64) -> bool {
-        let checked = self.marks.first_unfinished(round, self.checked.load(Relaxed));
-        self.checked.store(checked, Relaxed);
-        checked == self.geometry.partitions()
+        let all = self.geometry.partitions();
+        self.checked.load(Relaxed) == all || {
+            let checked = self.first_unmarked(round);
+            self.checked.store(checked, Relaxed);
+            checked == all
+        }
+    }
+
+    /// The first partition that is not finished, or else their number.
+    #[inline(never)]
+    pub fn first_unmarked(&self, round: u64) -> usize {
+        self.marks.first_unfinished(round, self.checked.load(Relaxed))
+    }
+
+    /// Whether a packed end's round has been sent.
+    #[inline(always)]
+    pub fn is_filled(&self) -> bool {
+        self.checked.load(Relaxed) > 0
     }
 
     /// A round is complete when it has left the host's buffer, and the next one has a free slot.

@@ -6,6 +6,7 @@ use super::{WIDTH, bits, words};
 use crate::error::Result;
 use crate::partitioned::staging::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::partitioned::staging::atomic::{AtomicU8, AtomicU64};
+use crate::partitioned::staging::{are_all, set_all};
 
 /// A partition is marked in two moves: a thread claims it, and later has finished with the channel.
 /// Only the first is an atomic exchange, and no word is common to all partitions.
@@ -106,7 +107,7 @@ impl Marks {
         let groups = &*self.groups;
         for (group, within) in cut(partitions) {
             // Release: the host may refill the buffer once it has seen every partition finished.
-            groups[group].finished[within].iter().for_each(|it| it.store(round as u8, Release));
+            set_all(&groups[group].finished[within], round as u8);
         }
     }
 
@@ -123,7 +124,9 @@ impl Marks {
         let is_open = |state: &AtomicU8| state.load(Acquire) != round as u8;
         let found = cut(from..self.partitions).find_map(|(group, within)| {
             let first = group * WIDTH + within.start;
-            self.groups[group].finished[within].iter().position(is_open).map(|at| first + at)
+            let states = &self.groups[group].finished[within];
+            let open = (!are_all(states, round as u8)).then(|| states.iter().position(is_open));
+            open.flatten().map(|at| first + at)
         });
         found.unwrap_or(self.partitions)
     }

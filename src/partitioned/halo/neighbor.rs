@@ -7,7 +7,7 @@ use crate::error::{Result, error};
 use crate::ids::Rank;
 use crate::memory;
 use crate::partitioned::end::End;
-use crate::partitioned::endpoint::Key;
+use crate::partitioned::endpoint::{Endpoint, Key};
 use crate::partitioned::hub::{Channel, Hub};
 use crate::partitioned::staging::Stores;
 
@@ -55,8 +55,10 @@ impl Neighbor {
         const MANIFEST: usize = size_of::<Manifest>();
         let sizes = [MANIFEST, MANIFEST, manifest.expected.bytes(), manifest.sent.bytes()];
         for (place, size) in sizes.into_iter().enumerate().skip(self.made) {
-            let make = if place % 2 == 0 { Hub::receive_packed } else { Hub::send_packed };
-            let channel = make(hub, self.rank, key(tag, place), size)?;
+            let make = if place % 2 == 0 { Hub::receive } else { Hub::send };
+            // A neighbour starts to receive before it sends, so its data shows that it has.
+            let is_paced = place == DATA_OUT && sizes[DATA_IN] > 0;
+            let channel = make(hub, Endpoint::packed(self.rank, key(tag, place), size, is_paced))?;
             // Even an empty one is made. If the halos differ, it keeps later ones in their turns.
             self.channels[place] = Some(channel).filter(|_| size > 0);
             self.made += 1;
@@ -67,10 +69,11 @@ impl Neighbor {
     /// Starts a round of every channel but the one that `send` starts.
     #[inline]
     pub fn start(&mut self) -> Result<()> {
-        self.channels[..DATA_OUT].iter().flatten().try_for_each(|channel| channel.start())?;
-        let (Some(channel), Some(manifest)) = (&self.channels[MANIFEST_OUT], &self.manifest) else {
-            return Ok(());
+        let Some(manifest) = &self.manifest else {
+            return self.channels[DATA_IN].as_ref().map_or(Ok(()), |channel| channel.start());
         };
+        self.channels[..DATA_OUT].iter().flatten().try_for_each(|channel| channel.start())?;
+        let Some(channel) = &self.channels[MANIFEST_OUT] else { return Ok(()) };
         // SAFETY: the channel was made with a manifest's size.
         channel
             .ready_packed(|room, _| unsafe { room.cast::<Manifest>().write_unaligned(**manifest) })
@@ -92,13 +95,21 @@ impl Neighbor {
     /// may never come, and is not waited for.
     #[inline]
     pub fn unfinished(&self) -> Option<&End> {
-        let open = |place: usize| self.channels[place].as_deref().filter(|end| !end.is_over());
-        let manifests = || open(MANIFEST_OUT).or_else(|| open(MANIFEST_IN));
-        let data = || open(DATA_OUT).or_else(|| open(DATA_IN)).filter(|_| !self.differs());
-        self.manifest.as_ref().and_then(|_| manifests()).or_else(data)
+        if self.manifest.is_some() {
+            let open = |place: usize| self.channels[place].as_deref().filter(|end| !end.is_over());
+            let manifest = open(MANIFEST_OUT).or_else(|| open(MANIFEST_IN));
+            if manifest.is_some() || self.differs() {
+                return manifest;
+            }
+        }
+        let [.., received, sent] = &self.channels;
+        if let Some(end) = received.as_deref().filter(|end| !end.is_packed_over()) {
+            return Some(end);
+        }
+        sent.as_deref().inspect(|end| end.pace()).filter(|end| !end.is_packed_over())
     }
 
-    #[inline]
+    #[cold]
     fn differs(&self) -> bool {
         self.manifest.as_ref().is_some_and(|own| {
             let theirs = self.their_manifest(own);

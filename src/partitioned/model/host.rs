@@ -48,8 +48,14 @@ impl HostEnd {
         // SAFETY: the buffer is freed only after the end, and is left alone while it is the channel's.
         let buffer = Some(unsafe { HostBuffer::new(data.cast(), layout) });
         let (peer, key) = (Some(Rank(1 - rank as u32)), Key { scope: 0, tag: channel as u32 % 2 });
-        let endpoint =
-            Endpoint { buffer, partitions, partition_bytes: total / partitions, peer, key };
+        let endpoint = Endpoint {
+            buffer,
+            partitions,
+            partition_bytes: total / partitions,
+            peer,
+            key,
+            is_paced: false,
+        };
         let make = if sends { End::sender } else { End::receiver };
         let end = Some(make(&pair.engines[rank], endpoint).unwrap());
         let habit = std::iter::once(0..partitions).collect();
@@ -116,7 +122,7 @@ impl HostEnd {
         move || match as_list {
             true => end.ready_list(&runs.flatten().collect::<Vec<_>>()),
             false => runs.try_for_each(|run| match run.len() {
-                1 if end.try_ready(run.start) => Ok(()),
+                1 if end.try_ready(end.sends_on_line(), run.start) => Ok(()),
                 1 => end.ready(run.start),
                 _ => end.ready_range(run.start..=run.end - 1),
             }),

@@ -65,8 +65,16 @@ impl Pattern {
     }
 
     /// Turns to the next round, once every run has been answered.
-    #[inline]
+    #[inline(always)]
     pub fn turn(&mut self) {
+        match (&mut self.runs[..], self.newcomers.is_empty()) {
+            ([], true) => {}
+            ([Expected { came: came @ Some(true), .. }], true) => *came = None,
+            _ => self.renew(),
+        }
+    }
+
+    fn renew(&mut self) {
         self.runs.retain_mut(|run| run.came.take() == Some(true));
         if !self.newcomers.is_empty() {
             let fitting = self.newcomers.drain(..).take(self.most - self.runs.len());

@@ -15,7 +15,7 @@ use super::receive_line::{Destination, ReceiveLine};
 use super::record::{RecordHead, RecordKind, garbled};
 use super::terms::{MESSAGE_BYTES, MessagePrice, window};
 use crate::error::Result;
-use crate::mpi::{Envelope, Fate, Request};
+use crate::mpi::{Envelope, Fate, Repeated, Request};
 use crate::partitioned::staging::Verdict;
 
 pub struct ReceiveFlow {
@@ -32,6 +32,8 @@ pub struct ReceiveFlow {
     /// A receive for each run of the pattern. Those before `first_posted` have finished.
     posted: Vec<Request>,
     first_posted: usize,
+    /// For the first of them.
+    repeated: Repeated,
     announced: VecDeque<(Request, Range<usize>)>,
     early: EarlyRecords,
     /// The latest start that the sender has been told of, and the last round that it may end.
@@ -68,6 +70,7 @@ impl ReceiveFlow {
             pattern: Pattern::new(longest)?,
             posted,
             first_posted: 0,
+            repeated: Repeated::default(),
             announced: VecDeque::new(),
             early: EarlyRecords::default(),
             told_round: 0,
@@ -128,7 +131,9 @@ impl ReceiveFlow {
         if started > self.round && !self.line.has_ended(started) {
             self.begin(post, started)?;
         }
-        self.give_credit(post)?;
+        if !self.line.terms.is_paced {
+            self.give_credit(post)?;
+        }
         if self.is_open && !self.early.is_empty() {
             let mut early = std::mem::take(&mut self.early);
             let replayed = early.replay(self.round, |head, body| self.deliver(post, head, body));
@@ -156,7 +161,16 @@ impl ReceiveFlow {
         self.first_posted = 0;
         for index in 0..self.pattern.len() {
             let tag = self.line.terms.tags.of_run(index);
-            let request = self.post_receive(post, tag, self.pattern.run(index))?;
+            let run = self.pattern.run(index);
+            let request = if index == 0 {
+                let (peer, place) = (self.line.peer, self.destination().place(run.start));
+                // SAFETY: as in `post_receive`. The last round's receives have finished, and `detach` may leak it.
+                unsafe {
+                    post.network.receive_again(&mut self.repeated, peer, tag, place, run.len())
+                }?
+            } else {
+                self.post_receive(post, tag, run)?
+            };
             self.posted.push(request);
         }
         Ok(())
@@ -347,6 +361,7 @@ impl ReceiveFlow {
         if self.has_receives() {
             return Ok(());
         }
+        self.repeated = Repeated::default();
         self.line.is_released.store(true, Release);
         while self.has_strays() && !post.is_leaving() {
             if self.discarding.is_none() {
@@ -372,6 +387,13 @@ impl ReceiveFlow {
         Ok(())
     }
 
+    /// Leaves MPI no request that is not in use.
+    pub fn suspend(&mut self) {
+        if !self.has_receives() {
+            self.repeated = Repeated::default();
+        }
+    }
+
     /// Lets what is unfinished go on by itself, with the memory that it needs.
     pub fn detach(mut self, post: &mut Post) {
         let announced = self.announced.drain(..).map(|(request, _)| request);
@@ -379,7 +401,7 @@ impl ReceiveFlow {
         let goes_on = all.fold(false, |any, flight| post.detach_flight(flight) | any);
         self.line.is_released.store(true, Release);
         if goes_on {
-            std::mem::forget(self.line);
+            std::mem::forget((self.line, self.repeated));
         }
     }
 }

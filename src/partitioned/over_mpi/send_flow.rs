@@ -121,6 +121,9 @@ impl SendFlow {
     #[inline(always)]
     pub fn send_alone(&mut self, post: &mut Post, partitions: Range<usize>) -> Result<bool> {
         let (bytes, round) = (self.line.bytes_of(partitions), self.round);
+        if self.terms.is_paced {
+            return self.send_whole(post, bytes);
+        }
         let is_simple = (1..=INLINE_BYTES).contains(&bytes.len())
             && self.pattern.len() == 0
             && self.flights.len() < self.flights.capacity()
@@ -135,6 +138,20 @@ impl SendFlow {
             self.flights.push_back((round, flight));
         }
         self.count_sent(bytes.len());
+        Ok(true)
+    }
+
+    /// `send_alone` for a packed round, if it is the one run that is expected.
+    #[inline(always)]
+    fn send_whole(&mut self, post: &mut Post, bytes: Range<usize>) -> Result<bool> {
+        let is_expected =
+            self.pattern.len() == 1 && self.pattern.run(0) == bytes && bytes.len() == self.unsent;
+        if !is_expected || self.flights.len() == self.flights.capacity() || self.is_cut_off() {
+            return Ok(false);
+        }
+        self.send_from_slot(post, self.terms.tags.of_run(0), &bytes)?;
+        self.round += 1;
+        self.linger.restart();
         Ok(true)
     }
 
@@ -193,7 +210,7 @@ impl SendFlow {
 
     #[inline]
     fn goes_in_packets(&self, run: &Range<usize>) -> bool {
-        run.len() <= INLINE_BYTES || self.terms.tags.is_empty()
+        (run.len() <= INLINE_BYTES && !self.terms.is_paced) || self.terms.tags.is_empty()
     }
 
     #[inline(always)]
@@ -301,6 +318,7 @@ impl SendFlow {
     }
 
     /// There is room in `flights`.
+    #[inline(always)]
     fn send_from_slot(&mut self, post: &mut Post, tag: c_int, bytes: &Range<usize>) -> Result<()> {
         let start = self.line.slot(self.round).wrapping_add(bytes.start);
         // SAFETY: the next round does not end while this send is unfinished, so the slot is not
@@ -416,6 +434,10 @@ impl SendFlow {
         if !self.uncopied.is_empty() {
             return Ok(());
         }
+        if let Some(paced) = &self.line.paced {
+            self.receiver_round = paced.load(Relaxed);
+            self.allowed = self.receiver_round + 1;
+        }
         let round = self.round - 1;
         if self.has_ended {
             self.line.is_released.store(true, Release);
@@ -430,7 +452,9 @@ impl SendFlow {
 
     fn lingers(&mut self, post: &mut Post) -> bool {
         let (bytes, has_receiver) = (self.line.label.geometry.total(), self.has_receiver());
-        self.linger.goes_on(&mut post.linger, bytes, has_receiver)
+        // A paced sender's user waits for the receiver anyway.
+        (self.terms.is_paced && !has_receiver)
+            || self.linger.goes_on(&mut post.linger, bytes, has_receiver)
     }
 
     /// Whether the receiver is known to have started the latest round that MPI has whole.

@@ -33,6 +33,8 @@ pub struct SendLine {
     pub(super) batch: usize,
     pub(super) streak: Streak,
     pub(super) started: AtomicU64,
+    /// If it is paced, the latest round that its receiver is known to have started.
+    pub(super) paced: Option<AtomicU64>,
     /// The latest round that the relay needs the host's buffer and the host's help for no more.
     pub(super) completed: AtomicU64,
     taken: AtomicU64,
@@ -56,6 +58,7 @@ impl SendLine {
         label: ChannelLabel,
         source: Option<Arc<HostBuffer>>,
         joins: bool,
+        is_paced: bool,
     ) -> Result<Self> {
         let (total, each) = (label.geometry.total(), label.geometry.partition_bytes());
         let is_packed_early =
@@ -77,6 +80,7 @@ impl SendLine {
             },
             streak: Streak::default(),
             started: AtomicU64::new(0),
+            paced: is_paced.then(AtomicU64::default),
             completed: AtomicU64::new(0),
             taken: AtomicU64::new(0),
             verdict: AtomicU64::new(Verdict::Open.to_word()),
@@ -90,6 +94,11 @@ impl SendLine {
     pub fn start(&self, round: u64) {
         self.backlog.restart();
         self.started.store(round, Relaxed);
+    }
+
+    #[inline]
+    pub fn pace(&self, round: u64) {
+        self.paced.iter().for_each(|paced| paced.store(round, Relaxed));
     }
 
     #[inline]

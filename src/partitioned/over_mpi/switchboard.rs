@@ -141,7 +141,12 @@ impl Switchboard {
             memory::push(&mut self.tags, TagSpace::new(self.post.largest_tag))?;
         }
         let tags = &mut self.tags[stream];
-        let terms = Terms::choose(&line.label.geometry, line.solid_source().is_some(), tags);
+        let terms = Terms::choose(
+            &line.label.geometry,
+            line.solid_source().is_some(),
+            line.paced.is_some(),
+            tags,
+        );
         let flow = SendFlow::open(&mut self.post, line, (number, stream), terms)
             .inspect_err(|_| tags.give_back(terms.tags))?;
         if self.reception.has_departed(line.peer) {
@@ -386,6 +391,9 @@ impl Switchboard {
 
     /// See `PacketStreams::suspend`.
     pub fn suspend(&mut self) -> Result<()> {
+        for place in self.receivers.numbers() {
+            self.receivers.get(place).into_iter().for_each(ReceiveFlow::suspend);
+        }
         self.streams.suspend(&mut self.post)
     }
 

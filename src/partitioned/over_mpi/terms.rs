@@ -24,26 +24,42 @@ pub struct Terms {
     pub tags: TagBlock,
     /// Whether MPI can read the host's buffer as it is, and so will once the receives are known to be posted.
     pub is_solid: bool,
+    /// Whether the sender needs no credit.
+    pub is_paced: bool,
 }
 
 impl Terms {
-    pub fn choose(geometry: &Geometry, is_solid: bool, tags: &mut TagSpace) -> Self {
+    pub fn choose(
+        geometry: &Geometry,
+        is_solid: bool,
+        is_paced: bool,
+        tags: &mut TagSpace,
+    ) -> Self {
         let total = geometry.total();
         let runs = (total / (INLINE_BYTES + 1)).min(geometry.partitions() + total / MESSAGE_BYTES);
+        // A packed round is copied neither into a packet nor out of it, if it has a message of its own.
+        let runs = runs.max(usize::from(is_paced && total > 0));
         let tags = if runs == 0 { TagBlock::default() } else { tags.take(runs + 1) };
-        Self { tags, is_solid }
+        Self { tags, is_solid, is_paced }
     }
 
     pub fn to_word(self) -> u64 {
         let TagBlock { first, count } = self.tags;
-        u64::from(first) << 32 | u64::from(count) << 1 | u64::from(self.is_solid)
+        u64::from(first) << 32
+            | u64::from(count) << 2
+            | u64::from(self.is_paced) << 1
+            | u64::from(self.is_solid)
     }
 
     /// `None` if no channel has such terms.
     pub fn from_word(word: u64) -> Option<Self> {
-        let (first, count) = ((word >> 32) as u32, word as u32 >> 1);
+        let (first, count) = ((word >> 32) as u32, word as u32 >> 2);
         let is_sound = count <= MOST_TAGS && first <= (1 << 31) - count;
-        is_sound.then_some(Self { tags: TagBlock { first, count }, is_solid: word & 1 != 0 })
+        is_sound.then_some(Self {
+            tags: TagBlock { first, count },
+            is_solid: word & 1 != 0,
+            is_paced: word & 2 != 0,
+        })
     }
 }
 

@@ -18,7 +18,7 @@ pub use express::Express;
 pub use geometry::Geometry;
 pub use label::ChannelLabel;
 pub use node::Node;
-pub use signals::{BELL_SPAN, RoundReceipt, Signals, Verdict};
+pub use signals::{BELL_SPAN, RoundReceipt, Signals, Verdict, are_all, set_all};
 pub use stores::Stores;
 
 /// The atomics of the flag protocols, which are loom's when it checks them.

@@ -50,6 +50,24 @@ pub struct RoundReceipt {
 /// How many pieces a bell stands for.
 pub const BELL_SPAN: usize = 128;
 
+/// Stores `value` in each of `flags`, with release order. Runs of eight are unrolled.
+#[inline(always)]
+pub fn set_all(flags: &[AtomicU8], value: u8) {
+    let (eights, rest) = flags.as_chunks::<8>();
+    let set = |flag: &AtomicU8| flag.store(value, Release);
+    eights.iter().for_each(|eight| eight.iter().for_each(set));
+    rest.iter().for_each(set);
+}
+
+/// Whether each of `flags` holds `value`, with acquire order, and no branch for each.
+#[inline(always)]
+pub fn are_all(flags: &[AtomicU8], value: u8) -> bool {
+    let (eights, rest) = flags.as_chunks::<8>();
+    let agree =
+        |flags: &[AtomicU8]| flags.iter().fold(0, |all, it| all | it.load(Acquire) ^ value) == 0;
+    eights.iter().all(|eight| agree(eight)) && rest.iter().all(|it| it.load(Acquire) == value)
+}
+
 /// A view of a board's words, all of which start as 0.
 #[derive(Clone, Copy)]
 pub struct Signals<'a> {
@@ -70,13 +88,12 @@ impl Signals<'_> {
     #[inline(always)]
     pub fn raise(&self, pieces: Range<usize>) {
         // Release: whoever sees the flag must see the piece.
-        let raise = |flag: &AtomicU8| flag.store(self.round as u8, Release);
-        self.flags[pieces.clone()].iter().for_each(raise);
+        set_all(&self.flags[pieces.clone()], self.round as u8);
         let end =
             if pieces.end == self.flags.len() { self.bells.len() } else { pieces.end / BELL_SPAN };
         let spans = pieces.start / BELL_SPAN..end;
         if !spans.is_empty() {
-            self.bells.get(spans).unwrap_or_default().iter().for_each(raise);
+            set_all(self.bells.get(spans).unwrap_or_default(), self.round as u8);
         }
     }
 
@@ -89,6 +106,9 @@ impl Signals<'_> {
     /// A bit for each of at most 32 `pieces`, the first lowest, set if its flag is raised.
     #[inline(always)]
     pub fn raised(&self, pieces: Range<usize>) -> u32 {
+        if pieces.len() >= 8 && are_all(&self.flags[pieces.clone()], self.round as u8) {
+            return u32::MAX >> (32 - pieces.len());
+        }
         let bit = |flag: &AtomicU8| u32::from(flag.load(Acquire) == self.round as u8);
         self.flags[pieces].iter().rfold(0, |bits, flag| bits << 1 | bit(flag))
     }

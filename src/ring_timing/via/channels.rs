@@ -20,6 +20,7 @@ impl Medium for ByChannels<'_> {
         let mut echo =
             (route.to == self.own).then(|| payload::allocate(buffer.len())).transpose()?;
         let end = |bytes: &mut Vec<u8>, peer| Endpoint {
+            is_paced: false,
             // SAFETY: the link keeps the buffers in place for as long as the channels live, touches
             // them only between rounds, and never has two channels active on one buffer.
             buffer: Some(unsafe { HostBuffer::contiguous(bytes.as_mut_ptr(), bytes.len()) }),
