@@ -97,7 +97,7 @@ impl Context {
     pub fn take_turns(
         &self,
         far: bool,
-        expected: (Port, u8),
+        expected: Option<(Port, u8)>,
         take: impl Fn() -> Result<()>,
         done: impl Fn() -> Result<bool>,
     ) -> Result<(bool, Option<Waited>)> {
@@ -112,7 +112,7 @@ impl Context {
             let (next, is_busy) = (router.peek(), router.is_busy());
             drop(router);
             match next {
-                Some(Next::Small(port, kind)) if (port, kind) == expected => take()?,
+                Some(Next::Small(port, kind)) if Some((port, kind)) == expected => take()?,
                 None if !is_busy && self.progress.requests.get() == 0 => {
                     self.clock.yield_now();
                     turns -= 1;

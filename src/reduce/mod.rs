@@ -8,6 +8,7 @@ mod elementwise;
 mod estimate;
 mod exact_sum;
 mod number;
+mod on_node;
 mod pads;
 mod partial;
 
@@ -17,6 +18,7 @@ pub use number::{Arrays, Number, from_least, to_least};
 
 use std::cell::RefCell;
 
+use self::on_node::NodeTree;
 use self::pads::Pads;
 use self::partial::Rule;
 use crate::context::{Allreduce, Collective, Context};
@@ -54,6 +56,7 @@ struct Means {
     allreduce: Allreduce,
     /// Set by the first reduction.
     pads: Option<Option<Pads>>,
+    tree: Option<NodeTree>,
 }
 
 impl Reducer {
@@ -70,12 +73,16 @@ impl Reducer {
             #[inline(always)]
             |collective| {
                 let _span = context.tracer().enter(Activity::Reduction);
-                let Means { allreduce, pads } = &mut *self.0.borrow_mut();
+                let Means { allreduce, pads, tree } = &mut *self.0.borrow_mut();
                 let pads = match pads {
                     Some(pads) => pads,
-                    None => pads.insert(Pads::open(context, collective)?),
+                    None => {
+                        *tree = NodeTree::open(context, collective)?;
+                        pads.insert(Pads::open(context, collective)?)
+                    }
                 };
-                let result = body(Meeting { context, collective, allreduce, pads: pads.as_mut() });
+                let result =
+                    body(Meeting { context, collective, allreduce, pads: pads.as_mut(), tree });
                 if allreduce.words.capacity() > KEPT {
                     *allreduce = Allreduce::default();
                 }
@@ -92,6 +99,7 @@ struct Meeting<'a> {
     collective: &'a Collective,
     allreduce: &'a mut Allreduce,
     pads: Option<&'a mut Pads>,
+    tree: &'a mut Option<NodeTree>,
 }
 
 impl Meeting<'_> {
@@ -167,11 +175,11 @@ impl Meeting<'_> {
                 words.clear();
             }
         };
-        let is_done = match &mut self.pads {
-            Some(pads) => {
-                pads.combine(context, collective, &mut self.allreduce.words, &mut combine)?
-            }
-            None => false,
+        let words = &mut self.allreduce.words;
+        let is_done = match (&mut self.pads, &mut self.tree) {
+            (Some(pads), _) => pads.combine(context, collective, words, &mut combine)?,
+            (_, Some(tree)) => tree.combine(context, collective, words, &mut combine)?,
+            _ => false,
         };
         if !is_done {
             self.allreduce.run(context, collective, combine)?;

@@ -9,10 +9,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::context::{Collective, Context};
 use crate::error::Result;
 use crate::ids::Rank;
+use crate::sys::cpu::prefetch_to_write;
 use crate::transport::shm::SharedWords;
 
 /// Beyond this many ranks, a tree takes fewer reads.
-const MOST_RANKS: usize = 16;
+pub const MOST_RANKS: usize = 16;
 /// A pad's words. The first has the meeting's number and the count of the others.
 const PAD: usize = 64;
 const TOO_MANY: u64 = 0xff;
@@ -65,7 +66,16 @@ impl Pads {
         let is_missing = |&rank: &usize| rank != own && pads[rank][0].load(Acquire) >> 8 != meeting;
         let all_came = || Ok((0..LOOKS).any(|_| (0..size).filter(is_missing).count() == 0));
         let missing = || (0..size).filter(is_missing).map(|rank| Rank(rank as u32)).collect();
-        collective.wait(context, all_came, missing).map(drop)
+        let is_here = || Ok((0..size).filter(is_missing).count() == 0);
+        if !(context.topology().crowded
+            && (is_here()? || context.take_turns(false, None, || Ok(()), is_here)?.0))
+        {
+            collective.wait(context, all_came, missing)?;
+        }
+        // All have read this rank's other pad, so its line can come back while the host works.
+        let next = size * ((meeting as usize + 1) % 2) + own;
+        prefetch_to_write(self.memory.words().as_ptr().wrapping_add(PAD * next));
+        Ok(())
     }
 
     /// Meets with a signature and one word, and lets `fold` have the other ranks' words if they have

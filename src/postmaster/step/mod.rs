@@ -285,7 +285,7 @@ impl<H: Host> Postmaster<H> {
         let context = &*self.context;
         let mut done = || self.steps.borrow_mut().may_end(context);
         let (is_over, mut waited) =
-            context.take_turns(far, (self.port, PARCEL), || self.take_parcels(), done)?;
+            context.take_turns(far, Some((self.port, PARCEL)), || self.take_parcels(), done)?;
         if !is_over {
             let wait = Wait { call, far, ..self.steps.borrow().round.collective.waiting(context) };
             let rest =
