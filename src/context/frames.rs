@@ -127,7 +127,9 @@ impl Context {
     #[inline(always)]
     pub fn may_listen_to_one(&self) -> bool {
         // Simulated ranks are always crowded.
-        (self.may_spin() || cfg!(test)) && self.router.borrow().is_clear()
+        (self.may_spin() || cfg!(test))
+            && self.progress.requests.get() == 0
+            && self.router.borrow().is_clear()
     }
 
     /// See [`Router::hear`]. If `hearing` gets no frame, the wait must go on in the usual way.
@@ -139,11 +141,11 @@ impl Context {
         heard.map_err(|error| self.note_failure(error))
     }
 
-    /// One round of a wait.
+    /// Takes what has come, as one round of a wait does, and says whether it still `may_listen_to_one`.
     #[inline(never)]
-    pub fn take_one_round(&self) -> Result<()> {
-        self.take_frames(true, Serving::All)?;
-        self.serve(Serving::All).map(drop)
+    pub fn take_one_round(&self) -> Result<bool> {
+        self.take_frames(self.topology.has_far_ranks(), Serving::All)?;
+        Ok(self.may_listen_to_one())
     }
 
     /// The rank whose frames `receive_burst` will give.

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::context::{Collective, Context};
 use crate::error::Result;
 use crate::ids::Rank;
-use crate::sys::cpu::prefetch_to_write;
+use crate::sys::cpu::{Tact, prefetch_to_write};
 use crate::transport::shm::SharedWords;
 
 /// Beyond this many ranks, a tree takes fewer reads.
@@ -27,6 +27,7 @@ pub struct Pads {
     meetings: u64,
     /// Whether this rank has written for a meeting whose words it has not combined.
     is_posted: bool,
+    tact: Tact,
     own: Vec<u64>,
     theirs: Vec<u64>,
 }
@@ -41,13 +42,14 @@ impl Pads {
         let outcome = opened.as_ref().map(drop).map_err(Clone::clone);
         collective.agree(context, outcome, "", "")?;
         let [own, theirs] = [(); 2].map(|()| Vec::with_capacity(PAD));
-        Ok(opened?.map(|memory| Self { memory, meetings: 0, is_posted: false, own, theirs }))
-    }
-
-    /// This meeting's pads. A rank never reads its own, which is in another's cache by then.
-    #[inline(always)]
-    fn pads(&self, size: usize) -> &[Pad] {
-        &self.memory.words().as_chunks().0[size * (self.meetings as usize % 2)..][..size]
+        Ok(opened?.map(|memory| Self {
+            memory,
+            meetings: 0,
+            is_posted: false,
+            tact: Tact::default(),
+            own,
+            theirs,
+        }))
     }
 
     /// Writes `words` for the next meeting, and waits until all ranks have.
@@ -55,7 +57,7 @@ impl Pads {
     fn meet(&mut self, context: &Context, collective: &Collective, words: &[u64]) -> Result<()> {
         self.meetings += 1;
         let (own, size, meeting) = (context.rank().index(), context.size(), self.meetings);
-        let (pads, mut count) = (self.pads(size), TOO_MANY);
+        let (pads, mut count) = (pads(&self.memory, meeting, size), TOO_MANY);
         if words.len() < PAD {
             pads[own][1..].iter().zip(words).for_each(|(to, &word)| to.store(word, Relaxed));
             count = words.len() as u64;
@@ -64,13 +66,15 @@ impl Pads {
         pads[own][0].store(meeting << 8 | count, Release);
 
         let is_missing = |&rank: &usize| rank != own && pads[rank][0].load(Acquire) >> 8 != meeting;
-        let all_came = || Ok((0..LOOKS).any(|_| (0..size).filter(is_missing).count() == 0));
-        let missing = || (0..size).filter(is_missing).map(|rank| Rank(rank as u32)).collect();
-        let is_here = || Ok((0..size).filter(is_missing).count() == 0);
-        if !(context.topology().crowded
-            && (is_here()? || context.take_turns(false, None, || Ok(()), is_here)?.0))
-        {
-            collective.wait(context, all_came, missing)?;
+        let is_whole = || (0..size).filter(is_missing).count() == 0;
+        let all_came = || (0..LOOKS).any(|_| is_whole());
+        let is_over = match context.topology().crowded {
+            true => is_whole() || context.take_turns(false, None, || Ok(()), || Ok(is_whole()))?.0,
+            false => self.tact.look(is_whole),
+        };
+        if !is_over {
+            let missing = || (0..size).filter(is_missing).map(|rank| Rank(rank as u32)).collect();
+            collective.wait(context, || Ok(all_came()), missing)?;
         }
         // All have read this rank's other pad, so its line can come back while the host works.
         let next = size * ((meeting as usize + 1) % 2) + own;
@@ -92,7 +96,7 @@ impl Pads {
         let (own, size) = (context.rank().index(), context.size());
         let (mut words, mut are_alike) = ([0; MOST_RANKS], true);
         for (rank, word) in (0..size).filter(|&rank| rank != own).zip(&mut words) {
-            let pad = &self.pads(size)[rank];
+            let pad = &pads(&self.memory, self.meetings, size)[rank];
             are_alike &= count(pad) == 2 && pad[1].load(Relaxed) == signature;
             *word = pad[2].load(Relaxed);
         }
@@ -114,8 +118,7 @@ impl Pads {
             self.meet(context, collective, words)?;
         }
         let (own, size) = (context.rank().index(), context.size());
-        let first = size * (self.meetings as usize % 2);
-        let pads = &self.memory.words().as_chunks().0[first..][..size];
+        let pads = pads(&self.memory, self.meetings, size);
         if words.len() >= PAD || (0..size).any(|at| at != own && count(&pads[at]) == TOO_MANY) {
             return Ok(false);
         }
@@ -132,6 +135,12 @@ impl Pads {
         }
         Ok(true)
     }
+}
+
+/// The pads of a meeting. A rank never reads its own, which is in another's cache by then.
+#[inline(always)]
+fn pads(memory: &SharedWords, meeting: u64, size: usize) -> &[Pad] {
+    &memory.words().as_chunks().0[size * (meeting as usize % 2)..][..size]
 }
 
 #[inline(always)]

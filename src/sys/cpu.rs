@@ -78,3 +78,20 @@ pub fn prefetch_to_write<T>(address: *const T) {
     }
     let _ = address;
 }
+
+/// Holds off the first look at a cache line that another core is about to write. A look that comes just
+/// too soon takes the line from its writer, and so costs two more crossings. Only a rank that is often
+/// early holds off, and only for about one crossing.
+#[derive(Default)]
+pub struct Tact(u8);
+
+impl Tact {
+    /// Makes the first `look`, and says whether it found what it wanted.
+    #[inline(always)]
+    pub fn look(&mut self, look: impl FnOnce() -> bool) -> bool {
+        (0..self.0 / 4).for_each(|_| std::hint::spin_loop());
+        let is_there = look();
+        self.0 = if is_there { self.0.saturating_sub(1) } else { 15.min(self.0 + 3) };
+        is_there
+    }
+}

@@ -199,10 +199,13 @@ impl Router {
         self.refused.is_none() && self.arrived.is_empty() && !self.unflushed
     }
 
-    /// Gives `hearing` the next frame from the far rank `from`, if that comes soon, is a batch by itself,
-    /// and is wanted. The router must be clear, and is then so again.
+    /// Gives `hearing` the next frame from `from`, if that comes soon, is wanted, and is
+    /// copied into shared memory or a batch by itself. The router must be clear, and is then so again.
     #[inline(always)]
     pub fn hear(&mut self, from: Rank, hearing: &mut Hearing) -> Result<()> {
+        if self.near.hear(from, hearing) {
+            return Ok(());
+        }
         let Some(far) = &mut self.far else { return Ok(()) };
         let heard = far.hear(from, hearing, &mut self.arrived);
         self.busy = hearing.is_busy;

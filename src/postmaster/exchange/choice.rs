@@ -23,9 +23,8 @@ const FULL_NODE: usize = 4;
 pub struct Chosen {
     pub name: &'static CStr,
     pub(in crate::postmaster) algorithm: Box<dyn Algorithm>,
-    /// Its peers, and those of them that are reached through the network.
+    /// See `Algorithm::peers`.
     pub peers: Vec<Rank>,
-    pub far_peers: Vec<Rank>,
     /// How it was chosen, as `verbose=5` prints it.
     pub account: String,
 }
@@ -82,7 +81,7 @@ fn select(context: &Context, has_neighbors: bool) -> Result<(Name, String)> {
 
 /// The choice for a postmaster that is being created. `peers` are the ranks that this one sends to or
 /// hears from, if the host has declared them.
-pub fn choose(context: &Context, peers: Option<Vec<Rank>>) -> Result<Chosen> {
+pub fn choose(context: &Context, round: &Round, peers: Option<Vec<Rank>>) -> Result<Chosen> {
     let (name, account) = select(context, peers.is_some())?;
     let (name, algorithm): (_, Box<dyn Algorithm>) = match name {
         Name::Direct => (c"direct", Box::new(Direct::new(context))),
@@ -93,10 +92,8 @@ pub fn choose(context: &Context, peers: Option<Vec<Rank>>) -> Result<Chosen> {
         }
         Name::ByNode => (c"by_node", Box::new(ByNode::new(context)?)),
     };
-    let peers = memory::collect(algorithm.peers().iter().copied())?;
-    let is_far = |&rank: &Rank| context.topology().is_far(rank);
-    let far_peers = memory::collect(peers.iter().copied().filter(is_far))?;
-    Ok(Chosen { name, algorithm, peers, far_peers, account })
+    let peers = memory::collect(algorithm.peers(round).iter().copied())?;
+    Ok(Chosen { name, algorithm, peers, account })
 }
 
 impl Chosen {
@@ -110,7 +107,7 @@ impl Chosen {
     ) -> Result<()> {
         match select(context, true)? {
             (Name::Neighbors, _) => {
-                *self = choose(context, Some(peers))?;
+                *self = choose(context, round, Some(peers))?;
                 (round.is_self_paced, round.collective.tag.is_indirect) = (false, false);
             }
             (_, account) => self.account = account,

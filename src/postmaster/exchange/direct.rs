@@ -51,8 +51,8 @@ impl Algorithm for Direct {
         })
     }
 
-    fn peers(&self) -> &[Rank] {
-        &self.peers
+    fn peers(&self, round: &Round) -> &[Rank] {
+        if round.node.is_some() { &self.far } else { &self.peers }
     }
 
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {

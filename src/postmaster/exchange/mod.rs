@@ -30,8 +30,8 @@ pub(super) trait Algorithm {
         None
     }
 
-    /// The ranks that every step hears from: by a last frame, or on a full node by the barrier.
-    fn peers(&self) -> &[Rank] {
+    /// The ranks whose last frames every step needs.
+    fn peers(&self, _round: &Round) -> &[Rank] {
         &[]
     }
 

@@ -48,7 +48,7 @@ impl Algorithm for Neighbors {
         })
     }
 
-    fn peers(&self) -> &[Rank] {
+    fn peers(&self, _: &Round) -> &[Rank] {
         &self.peers
     }
 

@@ -51,11 +51,12 @@ pub(super) struct Steps {
 
 impl Steps {
     pub fn new(context: &Context, port: Port) -> Result<Self> {
+        let round = Round::new(context, port)?;
         Ok(Self {
             phase: Phase::Idle,
             running: false,
-            round: Round::new(context, port)?,
-            chosen: exchange::choose(context, None)?,
+            chosen: exchange::choose(context, &round, None)?,
+            round,
             contributed: Operands::default(),
             results: Operands::default(),
             quiesce: Quiesce::default(),
@@ -211,12 +212,11 @@ impl<H: Host> Postmaster<H> {
             #[inline(always)]
             || {
                 let waiting = context.tracer().enter(Activity::Wait);
-                let is_far = context.topology().has_far_ranks();
-                let waited = match if is_far { self.hear_far_peers() } else { Ok(false) } {
+                let waited = match self.hear_peers() {
                     Ok(false) => self.await_parcels(call),
                     heard => heard.map(drop),
                 };
-                if is_far {
+                if context.topology().has_far_ranks() {
                     self.lanes.take_back();
                 }
                 waited?;
@@ -234,21 +234,29 @@ impl<H: Host> Postmaster<H> {
         )
     }
 
-    /// Takes the far peers' last frames one after the other, while each comes soon and alone. That spares
+    /// Takes the peers' last frames one after the other, while each comes soon and alone. That spares
     /// the search for what has come, and they are then in order. Says whether the wait is over.
     #[inline(always)]
-    fn hear_far_peers(&self) -> Result<bool> {
+    fn hear_peers(&self) -> Result<bool> {
         let context = &*self.context;
-        // It hears nobody else meanwhile.
-        if (1..context.size() - 1).contains(&self.steps.borrow().chosen.far_peers.len()) {
-            context.take_one_round()?;
-        }
-        let steps = &mut *self.steps.borrow_mut();
-        let (early, round) = (steps.round.intake().ended.len(), &mut steps.round);
-        if steps.chosen.far_peers.is_empty() || early > FEW_EARLY || !context.may_listen_to_one() {
+        let mut steps = self.steps.borrow_mut();
+        if steps.chosen.peers.is_empty() || !context.may_listen_to_one() {
             return Ok(false);
         }
-        for &peer in &steps.chosen.far_peers {
+        if steps.chosen.peers.len() + 1 < context.size() {
+            // The other ranks are not heard meanwhile.
+            drop(steps);
+            if !context.take_one_round()? {
+                return Ok(false);
+            }
+            steps = self.steps.borrow_mut();
+        }
+        let steps = &mut *steps;
+        let (early, round) = (steps.round.intake().ended.len(), &mut steps.round);
+        if early > FEW_EARLY {
+            return Ok(false);
+        }
+        for &peer in &steps.chosen.peers {
             let was_early =
                 early > 0 && round.intake().ended[..early].iter().any(|it| it.0 == peer);
             if !was_early && !round.hear(context, peer)? {

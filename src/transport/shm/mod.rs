@@ -25,7 +25,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Body, Frame, Head, Next, Port, Receipt, View};
+use super::{Body, Frame, Head, Hearing, Next, Port, Receipt, View};
 use crate::buffer::{Arena, Pool, Region};
 use crate::error::{Error, Result};
 use crate::ids::Rank;
@@ -34,6 +34,9 @@ use crate::sys::shared::SharedFile;
 use peer::{Common, FEW_QUEUES, Peer};
 use queue::Found;
 use word::AtomicWord;
+
+/// How often a rank looks at one queue alone: for a microsecond or so.
+const LOOKS: u32 = 512;
 
 #[derive(Default)]
 pub struct Shm {
@@ -226,6 +229,23 @@ impl Shm {
         chunk: &'a Region,
     ) -> Option<View<'a>> {
         self.peers.get_mut(self.found)?.consumer.read_small(port, kind, chunk)
+    }
+
+    /// Gives `hearing` the next frame from `from`, if it can. Says whether that rank is on this node.
+    #[inline(always)]
+    pub(super) fn hear(&mut self, from: Rank, hearing: &mut Hearing) -> bool {
+        let Some((Peer { producer, consumer, tact, .. }, _)) = self.peer(from) else {
+            return false;
+        };
+        let look = || {
+            consumer.fetch_rest();
+            consumer.peek().is_some()
+        };
+        if tact.look(look) || (0..LOOKS).any(|_| look()) {
+            producer.note_answer();
+            consumer.hear(hearing);
+        }
+        true
     }
 
     /// The frame that `peek` has just found, or else any.

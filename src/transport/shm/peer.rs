@@ -14,6 +14,7 @@ use super::word::AtomicWord;
 use crate::buffer::{Loan, Need, Place, Pool, Region};
 use crate::error::Result;
 use crate::ids::Rank;
+use crate::sys::cpu::Tact;
 use crate::transport::{Body, Head, Next, Receipt};
 
 /// Long chunks mean fewer jumps and fewer loans, but each open queue holds one or two. So they are
@@ -58,6 +59,7 @@ pub struct Peer {
     /// Whether a frame has taken a detour that the queue has not noted.
     unnoted: bool,
     pub consumer: Consumer,
+    pub tact: Tact,
     spare_chunk: Region,
     seat: u16,
     idle_trims: u8,
@@ -79,6 +81,7 @@ impl Peer {
             receipt: Receipt::SENT,
             unnoted: false,
             consumer: Consumer::closed(rank),
+            tact: Tact::default(),
             spare_chunk: Region::default(),
             seat: seat as u16,
             idle_trims: 0,

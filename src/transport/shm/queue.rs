@@ -13,7 +13,7 @@ use crate::buffer::{self, Loan, Piece, Pool, Region};
 use crate::error::Result;
 use crate::ids::Rank;
 use crate::sys::cpu::{self, CACHE_LINE as LINE};
-use crate::transport::{Frame, Head, Next, Port, View};
+use crate::transport::{Frame, Head, Hearing, Next, Port, View};
 
 /// The control word and the head's words.
 const HEAD: usize = 32;
@@ -313,6 +313,24 @@ impl Consumer {
             ([words[0], words[1], words[2]], std::slice::from_raw_parts(here.body(), size))
         };
         Some(View { source: self.source, head: Head { port, kind, words }, body, memory: chunk })
+    }
+
+    /// Gives `hearing` the next entry, if it is a copied frame that it wants.
+    #[inline(always)]
+    pub fn hear(&mut self, hearing: &mut Hearing) {
+        let here = self.next;
+        let Some(label) = self.stamp.peek(here.control()) else { return };
+        // SAFETY: the entry is published.
+        let words = unsafe { &*here.words() };
+        let head = Head::from_label(label, [words[0], words[1], words[2]]);
+        if label >> 24 & 3 == COPIED && hearing.wants(&head) {
+            let size = (label >> 26) as usize;
+            self.step_over(size);
+            // SAFETY: as in `read_small`. The piece puts off the chunk's return.
+            hearing.hear(&head, unsafe {
+                Piece::within(&self.chunk, std::slice::from_raw_parts(here.body(), size))
+            });
+        }
     }
 
     /// The next entry, if it is a frame. After a failure it is still the next.
