@@ -30,6 +30,8 @@ struct Actor {
     script: RefCell<Rng>,
     /// If handlers make gets, the host may block only after a fence.
     handlers_get: bool,
+    /// Whether it keeps to lane 0 and to messages, as most programs do.
+    is_plain: bool,
     /// The set that all ranks but 0 are inside, and whether this rank has run it.
     command: Rc<Cell<Option<u64>>>,
     commanded: Cell<bool>,
@@ -140,7 +142,8 @@ impl Actor {
     }
 
     fn send(&self, life: u32) {
-        let (to, lane) = (self.recipient(), [0, 0, 1, 900][self.roll(4)]);
+        let (to, lane) =
+            (self.recipient(), [0, 0, 1, 900][self.roll(if self.is_plain { 2 } else { 4 })]);
         let sent = self.member.postmaster.lanes().open(LaneId(lane)).map(|cell| {
             if !self.may_send(to) {
                 assert_eq!(
@@ -161,7 +164,7 @@ impl Actor {
                         &data,
                     )
                 }
-                1 => {
+                1 if !self.is_plain => {
                     let (stream, items) = (
                         self.member.postmaster.stream(3, ITEM_SIZE)?,
                         bytes(
@@ -337,19 +340,24 @@ impl Actor {
 
     /// Some steps that are alike, so that the receives for them stand, and then one that is not.
     fn break_a_pattern(&self) {
-        let (to, postmaster) = (self.recipient(), &self.member.postmaster);
+        let (postmaster, is_dense) = (&self.member.postmaster, self.roll_alike(3) == 0);
+        let mut recipients = vec![self.recipient()];
+        if is_dense || self.roll(2) == 0 {
+            recipients = Rank::all(self.size).map(Recipient::One).collect();
+        }
         let size = || self.roll(60_000) >> (4 * self.roll(4));
         let send = |size: usize| {
-            if size > 0 && self.may_send(to) {
+            for &to in recipients.iter().filter(|&&to| size > 0 && self.may_send(to)) {
                 let ranks = to.ranks(self.own, self.size);
                 let (address, data) = self.make_sized(Kind::Send, (0, size), 0, ranks);
                 postmaster.lanes().open(LaneId(0)).unwrap().send(to, address, &data).unwrap();
             }
         };
-        let usual = size();
-        for _ in 0..4 {
+        let (usual, reduces) =
+            (if is_dense { 4096 + self.roll(2000) } else { size() }, self.roll_alike(3) == 0);
+        for _ in 0..4 + self.roll_alike(4) {
             send(usual);
-            self.exchange_as(false, false, None);
+            self.exchange_as(false, reduces, None);
         }
         // No handler that could wait for a blocked rank is left after this.
         self.fence();
@@ -540,6 +548,7 @@ pub fn run_program(weather: Weather) {
             random: Rng::with_seed(weather.seed << 8 | u64::from(own.0)).into(),
             script: shape.clone().into(),
             handlers_get,
+            is_plain: weather.seed / 64 % 2 == 1,
             command: Rc::clone(&command),
             commanded: Cell::default(),
             failed_messages: Cell::default(),

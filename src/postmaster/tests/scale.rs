@@ -23,6 +23,8 @@ enum Workload {
     Broadcast,
     /// 256 bytes to each other rank.
     AllToAll,
+    /// 4 KiB to each.
+    Bulk,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,6 +76,7 @@ fn average(algorithm: &str, workload: Workload, size: usize, steps: u32) -> Cost
             }
             Workload::Broadcast => (vec![Recipient::Others], 128, size - 1),
             Workload::AllToAll => (others.map(Recipient::One).collect(), 256, size - 1),
+            Workload::Bulk => (others.map(Recipient::One).collect(), 4096, size - 1),
         };
         let take_step = |step: u32| {
             // All begin at one moment, long after the set-up and the step before.
@@ -85,7 +88,7 @@ fn average(algorithm: &str, workload: Workload, size: usize, steps: u32) -> Cost
                 postmaster
                     .lanes()
                     .first()
-                    .send(to, Address::default(), &[7; 1024][..bytes])
+                    .send(to, Address::default(), &[7; 4096][..bytes])
                     .unwrap();
             }
             postmaster.exchange().unwrap();
@@ -182,6 +185,12 @@ fn by_node_sends_a_halo_in_a_message_for_each_pair_of_nodes() {
         let cost = measure("by_node", Workload::Halo, size);
         assert!(cost.messages <= 2.0 && cost.rounds <= 4, "{cost:?}");
     }
+}
+
+#[test]
+fn by_node_forwards_nothing_while_all_parcels_are_large() {
+    let [by_node, direct] = ["by_node", "direct"].map(|it| measure(it, Workload::Bulk, 32));
+    assert_eq!((by_node.all_messages, by_node.rounds), (direct.all_messages, direct.rounds));
 }
 
 #[test]

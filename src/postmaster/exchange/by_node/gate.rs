@@ -17,21 +17,26 @@ use crate::transport::{Body, Frame};
 pub struct GateReport {
     /// The rank that it waited for.
     pub blamed: Rank,
-    /// The most bytes that any rank has had forwarded.
+    /// The most bytes that any rank has had forwarded, up to `MOST_VOLUME`.
     pub volume: u32,
+    /// Two bits, for `Density`.
+    pub votes: u8,
 }
 
 impl GateReport {
+    pub const MOST_VOLUME: u32 = (1 << 30) - 1;
+
     pub fn read(word: u64) -> Self {
-        Self { blamed: Rank(word as u32), volume: (word >> 32) as u32 }
+        let (volume, votes) = ((word >> 32) as u32 & Self::MOST_VOLUME, (word >> 62) as u8);
+        Self { blamed: Rank(word as u32), volume, votes }
     }
 
     pub fn word(self) -> u64 {
-        u64::from(self.blamed.0) | u64::from(self.volume) << 32
+        u64::from(self.blamed.0) | u64::from(self.volume) << 32 | u64::from(self.votes) << 62
     }
 
     pub fn after(self, earlier: Self) -> Self {
-        Self { volume: self.volume.max(earlier.volume), ..self }
+        Self { volume: self.volume.max(earlier.volume), votes: self.votes | earlier.votes, ..self }
     }
 }
 

@@ -10,14 +10,16 @@
 //! A large parcel goes straight to its receiver, and only a notice of it is forwarded. So does a last
 //! frame behind the requests to a rank, which no forwarded step may overtake. A large broadcast goes
 //! whole from its sender to one forwarder on each node, which lends it to the others. Reductions are
-//! combined in the gates.
+//! combined in the gates. Where all parcels are large, [`density`] does without all this.
 
 mod bundle;
+mod density;
 mod forward;
 mod gate;
 mod routes;
 
 use super::Algorithm;
+use super::direct::Direct;
 use super::round::{BUNDLE, LAST, PARCEL, Round};
 use crate::buffer::{Piece, Place};
 use crate::context::Context;
@@ -26,8 +28,10 @@ use crate::ids::Rank;
 use crate::memory;
 use crate::postmaster::Recipient;
 use crate::postmaster::parcel::{Content, Label, Parcel};
+use crate::rank_map::RankMap;
 use crate::transport::{Body, Frame, Head};
 use bundle::{BundleEntry, entries};
+use density::Density;
 use forward::Forwarding;
 use gate::{GateReport, NodeGate};
 use routes::Routes;
@@ -105,6 +109,8 @@ enum Stage {
     Finishing,
     /// All that can be missing comes straight from its sender.
     Finished,
+    /// The step is a direct one.
+    Direct,
 }
 
 /// An entry on its way to a forwarder. Without a place in the outbox it is a notice.
@@ -129,6 +135,10 @@ pub struct ByNode {
     patience: u32,
     /// The bytes that this rank has given its forwarders in this step.
     volume: usize,
+    /// The far ranks to which it has sent large parcels in this step.
+    reached: RankMap<()>,
+    density: Density,
+    direct: Direct,
 }
 
 impl ByNode {
@@ -151,6 +161,9 @@ impl ByNode {
             words,
             patience: 0,
             volume: 0,
+            reached: RankMap::new(context.size()),
+            density: Density::default(),
+            direct: Direct::new(context),
         })
     }
 
@@ -171,6 +184,7 @@ impl ByNode {
                 }
                 Recipient::One(to) if parcel.piece.len() >= LARGE => {
                     round.send(context, to, PARCEL, &label, LAST, body)?;
+                    self.reached.try_entry(to)?;
                     leave(to, label, None)?;
                 }
                 Recipient::One(_) if parcel.piece.is_empty() => {}
@@ -281,6 +295,7 @@ impl ByNode {
         if self.stage == Stage::Finishing && self.finished.is_passed(context) {
             let (report, operands) = self.finished.result();
             self.routes.note_volume(report.volume);
+            self.density.count(report.votes);
             round.operands.clear();
             round.operands.extend(operands);
             // This counts as the last frame of the rank that it waited for.
@@ -297,8 +312,14 @@ impl ByNode {
 
 impl Algorithm for ByNode {
     fn start(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
+        if self.density.begin_step() {
+            (round.is_self_paced, round.collective.tag.is_indirect) = (false, false);
+            self.stage = Stage::Direct;
+            return self.direct.start(context, round);
+        }
         self.routes.begin_step(context.topology());
         self.volume = 0;
+        self.reached.clear();
         self.gathered.reset();
         self.finished.reset();
         self.forwarding.reset();
@@ -315,9 +336,11 @@ impl Algorithm for ByNode {
         sent?;
 
         self.words.clear();
-        if self.volume > 0 || !round.operands.is_empty() {
-            let volume = u32::try_from(self.volume).unwrap_or(u32::MAX);
-            self.words.push(GateReport { volume, ..GateReport::default() }.word());
+        let far = context.size() - context.topology().members().len();
+        let votes = self.density.vote(self.reached.len(), far);
+        if self.volume > 0 || votes != 0 || !round.operands.is_empty() {
+            let volume = self.volume.min(GateReport::MOST_VOLUME as usize) as u32;
+            self.words.push(GateReport { volume, votes, ..GateReport::default() }.word());
             self.words.extend(&round.operands);
         }
         self.gathered.arrive(context, round, &mut self.words)?;
@@ -333,6 +356,9 @@ impl Algorithm for ByNode {
     }
 
     fn advance(&mut self, context: &Context, round: &mut Round) -> Result<bool> {
+        if self.stage == Stage::Direct {
+            return self.direct.advance(context, round);
+        }
         let is_over = self.go_on(context, round).map_err(|error| context.fail(error))?;
         context.flush().map(|()| is_over)
     }
@@ -340,6 +366,7 @@ impl Algorithm for ByNode {
     fn awaited(&self, context: &Context, round: &Round) -> Vec<Rank> {
         let late = self.gathered.missing(context);
         match self.stage {
+            Stage::Direct => self.direct.awaited(context, round),
             Stage::Gathering => late,
             Stage::Trading => self.forwarding.awaited(&self.routes),
             Stage::Finishing if late.is_empty() => self.finished.missing(context),
