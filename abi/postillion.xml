@@ -78,6 +78,7 @@
     <elf-symbol name='abi_pst_halo_test' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_hold' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_hostinfo' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='abi_pst_inline_register' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_io_rank' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_lane_multicast' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='abi_pst_lane_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -521,6 +522,7 @@
     <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
     <typedef-decl name='pst_getter_fn' type-id='8262f35d' id='b9a44870'/>
     <typedef-decl name='pst_handler_fn' type-id='1cd70853' id='f5e88c15'/>
+    <typedef-decl name='pst_inline_loop_fn' type-id='e5a45597' id='bc301685'/>
     <typedef-decl name='pst_inline_queue' type-id='ba12003c' id='529835ad'/>
     <typedef-decl name='pst_inline_table' type-id='117b486b' id='98baba6e'/>
     <typedef-decl name='pst_query_fn' type-id='e3e137b6' id='e5fc633d'/>
@@ -582,10 +584,13 @@
     <pointer-type-def type-id='7b8dac2a' size-in-bits='64' id='8005c400'/>
     <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
     <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
+    <qualified-type-def type-id='8f92235e' const='yes' id='b9930aae'/>
+    <pointer-type-def type-id='b9930aae' size-in-bits='64' id='a6798dcc'/>
     <pointer-type-def type-id='a0eb0f08' size-in-bits='64' id='7408d286'/>
     <pointer-type-def type-id='b4b8adeb' size-in-bits='64' id='77e79a4b'/>
     <pointer-type-def type-id='5113b296' size-in-bits='64' id='70487b28'/>
     <pointer-type-def type-id='9d7f8253' size-in-bits='64' id='ef9731ff'/>
+    <pointer-type-def type-id='e6d0945b' size-in-bits='64' id='e5a45597'/>
     <pointer-type-def type-id='fe1923df' size-in-bits='64' id='1cd70853'/>
     <pointer-type-def type-id='c41f81c1' size-in-bits='64' id='8262f35d'/>
     <pointer-type-def type-id='a1f29954' size-in-bits='64' id='e3e137b6'/>
@@ -605,6 +610,7 @@
     <pointer-type-def type-id='529835ad' size-in-bits='64' id='c04e8a6a'/>
     <pointer-type-def type-id='245cd64f' size-in-bits='64' id='97e6d947'/>
     <pointer-type-def type-id='97e6d947' size-in-bits='64' id='8d684697'/>
+    <pointer-type-def type-id='20fedf84' size-in-bits='64' id='a7afa2f2'/>
     <pointer-type-def type-id='2272be3d' size-in-bits='64' id='41fa1cfd'/>
     <pointer-type-def type-id='41fa1cfd' size-in-bits='64' id='b3bb6675'/>
     <pointer-type-def type-id='5df16b50' size-in-bits='64' id='2db17c4f'/>
@@ -663,6 +669,7 @@
     <pointer-type-def type-id='688be96b' size-in-bits='64' id='29fae887'/>
     <pointer-type-def type-id='92dab260' size-in-bits='64' id='1bcb4d02'/>
     <pointer-type-def type-id='25fb2f54' size-in-bits='64' id='c79ab61e'/>
+    <pointer-type-def type-id='71d8ca60' size-in-bits='64' id='31ecb38a'/>
     <pointer-type-def type-id='acd01db4' size-in-bits='64' id='56694a9e'/>
     <pointer-type-def type-id='08a5f10c' size-in-bits='64' id='f9a6bdee'/>
     <pointer-type-def type-id='a8dfc5e4' size-in-bits='64' id='1d9b16a6'/>
@@ -774,6 +781,7 @@
     <var-decl name='abi_pst_postmaster_create' type-id='23e217d2' mangled-name='abi_pst_postmaster_create' visibility='default' elf-symbol-id='abi_pst_postmaster_create'/>
     <var-decl name='abi_pst_postmaster_destroy' type-id='29fae887' mangled-name='abi_pst_postmaster_destroy' visibility='default' elf-symbol-id='abi_pst_postmaster_destroy'/>
     <var-decl name='abi_pst_on_message' type-id='f568583f' mangled-name='abi_pst_on_message' visibility='default' elf-symbol-id='abi_pst_on_message'/>
+    <var-decl name='abi_pst_inline_register' type-id='31ecb38a' mangled-name='abi_pst_inline_register' visibility='default' elf-symbol-id='abi_pst_inline_register'/>
     <var-decl name='abi_pst_on_get' type-id='5b7f37bd' mangled-name='abi_pst_on_get' visibility='default' elf-symbol-id='abi_pst_on_get'/>
     <var-decl name='abi_pst_on_default_message' type-id='56d2a305' mangled-name='abi_pst_on_default_message' visibility='default' elf-symbol-id='abi_pst_on_default_message'/>
     <var-decl name='abi_pst_on_default_get' type-id='d48e088b' mangled-name='abi_pst_on_default_get' visibility='default' elf-symbol-id='abi_pst_on_default_get'/>
@@ -948,6 +956,14 @@
       <parameter type-id='3668eca8'/>
       <parameter type-id='78c01427'/>
       <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='e6d0945b'>
+      <parameter type-id='f5e88c15'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='a7afa2f2'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='ee21e71c'/>
+      <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='844d0232'>
       <parameter type-id='2dc502a2'/>
@@ -1225,6 +1241,14 @@
       <parameter type-id='9c313c2d'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
+      <return type-id='d8961c9e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='71d8ca60'>
+      <parameter type-id='41fa1cfd'/>
+      <parameter type-id='a6798dcc'/>
+      <parameter type-id='f5e88c15'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='bc301685'/>
       <return type-id='d8961c9e'/>
     </function-type>
     <function-type size-in-bits='64' id='e153a3a9'>

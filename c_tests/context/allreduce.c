@@ -1,5 +1,6 @@
 // pst_allreduce, and exact sums and dot products.
 // RUN: ranks=1,2,5
+// RUN: ranks=17 args=_,transport=shm
 #include "cases.h"
 
 #include <fenv.h>

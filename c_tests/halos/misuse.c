@@ -2,6 +2,7 @@
 // RUN: ranks=2
 // RUN: ranks=2 env=PST_TRANSPORT=mpi
 #include "common.h"
+#include "host.h"
 
 enum { SEND = PST_HALO_SEND, RECEIVE = PST_HALO_RECEIVE, ADD = PST_HALO_ADD };
 
@@ -140,6 +141,42 @@ static void a_wait_serves_requests_which_cannot_take_its_halo(void) {
     CHECK_OK(pst_postmaster_destroy(postmaster));
 }
 
+static int swap_in_a_set(void *done, const pst_message *message) {
+    (void)message;
+    swap_and_destroy(open_swap());
+    return *(int *)done = 1, 0;
+}
+
+static void a_sets_handler_may_exchange_a_halo(void) {
+    pst_postmaster *postmaster;
+    int done = 0;
+    CHECK_OK(pst_postmaster_create(context, &postmaster));
+    CHECK_OK(pst_on_message(postmaster, 1, swap_in_a_set, &done));
+    CHECK_OK(pst_set(postmaster, rank, 1, 0, NULL, 0));
+    while (!done) CHECK_OK(pst_poll(context));
+    CHECK_OK(pst_postmaster_destroy(postmaster));
+}
+
+/* No credit paces these, and MPI may move the larger only while both ranks call it. */
+static void steady_exchanges_bear_a_late_rank_and_one_that_then_blocks_in_mpi(void) {
+    for (int64_t items = 1; items < 200000; items *= 50) {
+        double *data = calloc(2 * (size_t)items, sizeof *data);
+        pst_halo *halo = open_halo(0, 2 * (size_t)items);
+        CHECK(data);
+        CHECK_OK(pst_halo_block(halo, SEND, peer, 0, 0, 0, items));
+        CHECK_OK(pst_halo_block(halo, RECEIVE, peer, 0, 0, items, items));
+        for (int round = 0; round < 150; round++) {
+            data[0] = data[items - 1] = 2 * round + rank;
+            if (round % 40 == 20 + rank) pause_for(0.02);
+            exchange(halo, data);
+            CHECK(data[items] == 2 * round + peer && data[2 * items - 1] == data[items]);
+            if (round % 20 < 2) MPI_Barrier(MPI_COMM_WORLD);
+        }
+        CHECK_OK(pst_halo_destroy(halo));
+        free(data);
+    }
+}
+
 static void a_wait_times_out_goes_on_and_learns_of_an_abandon(void) {
     pst_context *patient = context;
     CHECK_OK(pst_context_create(MPI_COMM_WORLD, rank ? "" : "timeout=0.2", &context));
@@ -181,6 +218,8 @@ int main(void) {
     RUN(unequal_faces_fail_on_both_ranks_and_name_them);
     RUN(a_neighbour_that_has_destroyed_its_halo_is_not_waited_for);
     RUN(a_wait_serves_requests_which_cannot_take_its_halo);
+    RUN(a_sets_handler_may_exchange_a_halo);
+    RUN(steady_exchanges_bear_a_late_rank_and_one_that_then_blocks_in_mpi);
     RUN(a_wait_times_out_goes_on_and_learns_of_an_abandon);
     return close_job();
 }

@@ -188,4 +188,18 @@ CASE_WITH(ten_times_the_work_takes_memory_in_proportion, 1, "") {
     }
 }
 
+/* The hardest case for exact sums: the ranks' terms are too far apart for two doubles to hold. */
+CASE(an_allreduce_of_two_million_doubles_takes_under_200_mib_all_included, 2) {
+    enum { COUNT = 2000000 };
+    if (!on_the_usual_algorithm()) return;
+    double *in = malloc(2 * COUNT * sizeof *in), *out = in + COUNT;
+    FILE *peak = fopen("/proc/self/clear_refs", "w");
+    CHECK(in && peak && fputs("5", peak) >= 0 && !fclose(peak));
+    for (int i = 0; i < COUNT; i++) in[i] = rank == 0 ? 1e200 : rank == 1 ? 1 : 1e-200;
+    CHECK_OK(pst_allreduce(context, in, out, COUNT, PST_TYPE_DOUBLE, PST_OP_SUM));
+    CHECK(out[0] == 1e200 && out[COUNT - 1] == 1e200);
+    CHECK_THAT(1024 * proc_number("/proc/self/status", "VmHWM:"), <, 200 * MIB);
+    free(in);
+}
+
 int main(int argc, char **argv) { return run_cases(argc, argv, EVERY_ALGORITHM); }

@@ -63,6 +63,57 @@ CASE(a_handler_may_get_from_a_rank_that_has_gone_on_to_its_next_exchange, 1) {
     CHECK_EQUAL(calls, ranks * (rank == 0 ? 12 : 6));
 }
 
+enum { RUN = 40, FAILING = 5, LAST_OWN = 12 };
+
+/* Fails once, and later puts `log_message` in its own place. */
+static int hand_over_in_mid_run(void *is_default, const pst_message *message) {
+    CHECK(message->target <= LAST_OWN);
+    check_payload(message);
+    if (message->target == LAST_OWN)
+        CHECK_OK(is_default ? pst_on_default_message(postmaster, log_message, NULL)
+                            : pst_on_message(postmaster, message->handler, log_message, NULL));
+    return message->target == FAILING;
+}
+
+CASE(a_run_of_like_messages_survives_a_failure_and_follows_a_change_of_handler, 1) {
+    const size_t sizes[] = {0, 8, 20};
+    for (uint32_t turn = 0; turn < 18; turn++) {
+        const uint32_t id = turn % 2 ? 60000 + turn : OWN + turn, way = turn / 2 % 3;
+        const size_t size = sizes[turn / 6];
+        /* The macro brings the program's own loop, and the function has the library's. */
+        CHECK_OK(way == 0   ? pst_on_message(postmaster, id, hand_over_in_mid_run, NULL)
+                 : way == 1 ? (pst_on_message)(postmaster, id, hand_over_in_mid_run, NULL)
+                            : pst_on_default_message(postmaster, hand_over_in_mid_run, &rank));
+        for (uint64_t i = 0; i < RUN; i++) CHECK_OK(post(pst_send, next, id, i, size));
+        CHECK_STATUS(pst_exchange(postmaster), PST_ERROR_HANDLER, "(target 5,");
+        CHECK(!strstr(pst_last_error(), "more failed"));
+        for (uint64_t i = LAST_OWN + 1; i < RUN; i++) CHECK_MAIL(previous, i, size);
+        CHECK_NO_MORE_MAIL();
+    }
+    pst_counters counters;
+    CHECK_OK(pst_read_counters(postmaster, &counters, sizeof counters));
+    CHECK_EQUAL(counters.messages_received, 18 * RUN);
+    CHECK_EQUAL(counters.bytes_received, 6 * RUN * (8 + 20));
+}
+
+static int send_to_next(void *user, const pst_message *message) {
+    (void)user;
+    SEND(next, message->target, 24);
+    return 0;
+}
+
+CASE(a_set_may_send_to_a_rank_whose_large_message_is_still_leaving, 2) {
+    CHECK_OK(pst_on_message(postmaster, OWN, send_to_next, NULL));
+    for (uint64_t step = 0; step < 24; step++) {
+        if (step % 5 == 4) CHECK_OK(pst_set(postmaster, rank, OWN, 100 + step, NULL, 0));
+        SEND(next, step, 200 * KIB);
+        EXCHANGE();
+        if (step % 5 == 0 && step > 0) CHECK_MAIL(previous, 100 + step - 1, 24);
+        CHECK_MAIL(previous, step, 200 * KIB);
+        CHECK_NO_MORE_MAIL();
+    }
+}
+
 static int try_to_wait(void *user, const pst_message *message) {
     pst_postmaster *another;
     CHECK_STATUS(pst_exchange(postmaster), PST_ERROR_STATE, "pst_exchange");

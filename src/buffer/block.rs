@@ -121,6 +121,15 @@ impl Block {
         }
     }
 
+    /// Keeps the memory for ever. A private block lets go of its pool, whose other blocks can then be freed.
+    pub fn leak(self) {
+        if matches!(self.header().origin, Provenance::Private) {
+            // SAFETY: no reference to a header outlasts a call here, and this block is never retired.
+            drop(unsafe { (*self.0.as_ptr()).pool.take() });
+        }
+        std::mem::forget(self);
+    }
+
     #[inline(never)]
     fn retire(header: NonNull<Header>) {
         // SAFETY: `new` leaked this box, and the last reference to it is being dropped.

@@ -114,6 +114,11 @@ impl Piece {
         Self(self.0.into_slice(range))
     }
 
+    /// Gives the piece up to an MPI call that goes on by itself.
+    pub fn leak(self) {
+        self.0.block.into_iter().for_each(Block::leak);
+    }
+
     /// The piece's whole words.
     #[inline(always)]
     pub fn words(&self) -> &[u64] {

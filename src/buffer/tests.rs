@@ -72,3 +72,15 @@ fn a_block_in_steady_use_stays_and_an_idle_one_goes() {
     }
     assert_eq!(pool.memory(), (1 << 20, 9 << 20));
 }
+
+#[test]
+fn a_leaked_piece_stays_readable_and_does_not_keep_its_pool() {
+    let pool = Pool::new();
+    let mut draft = pool.draft(100, Place::Private, Need::Essential).unwrap();
+    draft.fill(7);
+    let (piece, weak) = (draft.finish(), std::sync::Arc::downgrade(&pool));
+    let second = piece.clone();
+    piece.leak();
+    drop(pool);
+    assert!(weak.upgrade().is_none() && second[..] == [7; 100]);
+}

@@ -98,6 +98,8 @@ pub struct Lanes {
     roster: RefCell<AwakeOutlets>,
     /// Whether the joiner or the roster holds anything.
     is_joining: Cell<bool>,
+    /// Whether `take_back` is due. Otherwise another thread may have lane 0 by then.
+    is_awaiting: Cell<bool>,
 }
 
 // inline.h has the same number.
@@ -114,6 +116,7 @@ impl Lanes {
             joiner: RefCell::new(Joiner::new(&rules)),
             roster: RefCell::default(),
             is_joining: Cell::new(false),
+            is_awaiting: Cell::new(false),
         })
     }
 
@@ -210,6 +213,7 @@ impl Lanes {
     /// sends, `take_back` must follow the wait, however that ends.
     #[inline(always)]
     pub(super) fn recycle(&self, will_wait: bool) -> Sent {
+        self.is_awaiting.set(will_wait);
         let mut sent = self.first.recycle_messages(will_wait);
         if self.is_joining.get() {
             let joiner = &mut *self.joiner.borrow_mut();
@@ -221,7 +225,9 @@ impl Lanes {
 
     #[inline(always)]
     pub(super) fn take_back(&self) {
-        if let Some(messages) = self.first.messages().as_mut() {
+        if self.is_awaiting.take()
+            && let Some(messages) = self.first.messages().as_mut()
+        {
             messages.take_back();
         }
     }

@@ -216,9 +216,7 @@ impl<H: Host> Postmaster<H> {
                     Ok(false) => self.await_parcels(call),
                     heard => heard.map(drop),
                 };
-                if context.topology().has_far_ranks() {
-                    self.lanes.take_back();
-                }
+                self.lanes.take_back();
                 waited?;
                 self.start_requests_up_to(step)?;
                 drop(waiting);

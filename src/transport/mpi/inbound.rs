@@ -485,8 +485,13 @@ impl<N: Network> Drop for Inbound<N> {
         for (place, request) in self.requests.iter_mut().enumerate() {
             match (self.network.withdraw(request), place) {
                 (false, _) => {}
-                (true, 0) => mem::forget(mem::take(&mut self.listener)),
-                (true, _) => mem::forget(mem::take(self.receivers.at(place - 1).1)),
+                (true, 0) => mem::take(&mut self.listener).finish().leak(),
+                (true, _) => {
+                    let InLink { apart, block, repeated, .. } =
+                        mem::take(self.receivers.at(place - 1).1);
+                    apart.map_or(block, |apart| apart.draft.finish()).leak();
+                    mem::forget(repeated);
+                }
             }
         }
     }

@@ -329,7 +329,7 @@ impl<N: Network> Drop for Outbound<N> {
             self.senders.at(place).1.queue_alone();
             for mut message in self.senders.at(place).1.packer.queue.drain(..) {
                 if self.network.detach(&mut message.request) {
-                    std::mem::forget(message.bytes);
+                    message.bytes.leak();
                 }
             }
         }
