@@ -11,6 +11,7 @@
 //! - A large body that fits no receive travels *apart*, behind its batch, into memory of its size.
 //! - A standing receive that has been idle for a while is released by a blank batch.
 
+mod in_link;
 mod inbound;
 mod outbound;
 mod packer;

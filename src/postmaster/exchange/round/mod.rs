@@ -1,19 +1,21 @@
 //! What every algorithm works with: the parcels going out and coming in, and the frames for them.
 
+mod intake;
+mod plain;
+
 use std::cell::RefCell;
 
+use self::intake::Intake;
 use super::on_node::OnNode;
-use crate::buffer::{self, Need, Piece, Scratch};
+use crate::buffer::{self, Need, Scratch};
 use crate::context::{Collective, Context, Purpose};
-use crate::error::{Result, error};
-use crate::ids::{LaneId, Rank};
+use crate::error::Result;
+use crate::ids::Rank;
 use crate::memory;
 use crate::postmaster::Recipient;
-use crate::postmaster::lanes::Queue;
-use crate::postmaster::parcel::{Content, Label, Parcel};
-use crate::postmaster::reduction::Operands;
+use crate::postmaster::parcel::{Label, Parcel};
 use crate::rank_map::RankMap;
-use crate::transport::{Body, Frame, Head, Hearing, Port, View};
+use crate::transport::{Body, Head, Port, View};
 
 /// The kinds of frame. A parcel's words are its label, and one with no body only carries flags.
 pub const PARCEL: u8 = 0;
@@ -32,62 +34,6 @@ pub const REDUCING: u16 = 8;
 
 /// A parcel to this rank itself is copied up to this size, so that its lane can keep the block.
 const COPIED_TO_SELF: usize = 1024;
-
-/// What has arrived for one step.
-#[derive(Default)]
-pub struct Intake {
-    pub parcels: Vec<Parcel>,
-    /// The ranks whose last frame has come, each with its flags.
-    pub ended: Vec<(Rank, u16)>,
-    pub bundles: Vec<Frame>,
-    /// Other ranks' reduction operands, merged as they come.
-    pub operands: Operands,
-    /// Whether the parcels are out of order, or have anything but messages.
-    is_mixed: bool,
-}
-
-impl Intake {
-    #[inline(always)]
-    fn reserve(&mut self) -> Result<()> {
-        if self.parcels.len() < self.parcels.capacity() {
-            return Ok(());
-        }
-        self.parcels.try_reserve(1).map_err(|_| error!(Limit, "there is no memory for this step"))
-    }
-
-    /// Adds a parcel, after `reserve`.
-    #[inline(always)]
-    fn add(&mut self, label: Label, piece: Piece) {
-        self.is_mixed |= label.content() != Content::Messages
-            || self.parcels.last().is_some_and(|last| last.label.key() > label.key());
-        memory::push_reserved(&mut self.parcels, Parcel { label, piece });
-    }
-
-    /// Takes in a frame's flags and operands, and says how much of its `body` is a parcel.
-    #[inline(always)]
-    fn note(&mut self, source: Rank, label: Label, body: &[u8]) -> usize {
-        if label.flags() & LAST != 0 {
-            self.ended.push((source, label.flags()));
-        }
-        if label.operands() == 0 {
-            return body.len();
-        }
-        let size = body.len().saturating_sub(8 * label.operands());
-        self.operands.merge(buffer::as_words(&body[size..]));
-        size
-    }
-
-    #[inline(always)]
-    pub fn try_add(&mut self, label: Label, piece: Piece) -> Result<()> {
-        self.reserve().map(|()| self.add(label, piece))
-    }
-
-    /// Says whether the parcels can be delivered as they are, and forgets it.
-    #[inline(always)]
-    pub fn take_plainness(&mut self) -> bool {
-        !std::mem::take(&mut self.is_mixed)
-    }
-}
 
 pub struct Round {
     pub collective: Collective,
@@ -177,26 +123,6 @@ impl Round {
         Ok(())
     }
 
-    /// Takes `peer`'s last frame, if that comes soon and is all that does.
-    #[inline(always)]
-    pub fn hear(&mut self, context: &Context, peer: Rank) -> Result<bool> {
-        let flags = |flags| Label::default().with_flags(flags)[2];
-        let mut hearing =
-            Hearing::new(self.port, PARCEL, flags(LAST | u16::from(self.odd)), flags(!REDUCING));
-        let intake = self.intake_mut();
-        intake.reserve()?;
-        context.hear(peer, &mut hearing)?;
-        let (Some(body), [first, second, third]) = (hearing.body, hearing.head.words) else {
-            return Ok(false);
-        };
-        let label = Label([first, second, third]);
-        let size = intake.note(peer, label, &body);
-        if size > 0 {
-            intake.add(label, body.into_slice(0..size));
-        }
-        Ok(true)
-    }
-
     #[inline(always)]
     pub fn send(
         &self,
@@ -246,70 +172,6 @@ impl Round {
     #[inline(always)]
     pub fn post(&mut self, context: &Context, peers: &[Rank], flags: u16) -> Result<()> {
         self.post_among(context, peers, flags, |_| true)
-    }
-
-    /// As `post` with `LAST`, and with the operands, for a step that is all in lane 0's `queues` for
-    /// single ranks. A small run leaves straight from there, and is never a parcel.
-    #[inline(always)]
-    pub fn post_from(
-        &mut self,
-        context: &Context,
-        peers: &[Rank],
-        queues: &mut [Queue],
-    ) -> Result<()> {
-        let own = context.rank();
-        let label = |to| Label::new(own, Recipient::One(to), LaneId(0), Content::Messages);
-        for &to in peers {
-            let (mut queue, mut label) = (queues.get_mut(to.index()), label(to));
-            let mut body = queue.as_ref().map_or(&[][..], |queue| queue.writer.run());
-            if !self.operands.is_empty() {
-                let operands = buffer::as_bytes(&self.operands);
-                label = label.with_operands(self.operands.len());
-                queue = queue.filter(|queue| !queue.writer.run().is_empty());
-                if let Some(queue) = &mut queue
-                    && !queue.append(operands)
-                {
-                    self.share_some(context, &[to], &self.operands)?;
-                    label = Label::new(own, Recipient::One(to), LaneId(0), Content::Messages);
-                }
-                body = queue.as_ref().map_or(operands, |queue| queue.writer.run());
-            }
-            let words = label.with_flags(LAST | u16::from(self.odd));
-            if !self.collective.try_send_frame(
-                context,
-                to,
-                &Head { port: self.port, kind: PARCEL, words },
-                body,
-            ) {
-                self.send_run(context, to, [words[0], words[1], words[2]], queue)?;
-            } else if let Some(queue) = queue {
-                queue.forget_run();
-            }
-        }
-        match queues.get_mut(own.index()).filter(|queue| queue.open).and_then(Queue::seal) {
-            Some(piece) => self.keep(&Parcel { label: label(own), piece }),
-            None => Ok(()),
-        }
-    }
-
-    #[inline(never)]
-    fn send_run(
-        &self,
-        context: &Context,
-        to: Rank,
-        words: [u64; 3],
-        queue: Option<&mut Queue>,
-    ) -> Result<()> {
-        let piece = queue.and_then(Queue::seal);
-        let body =
-            piece.as_ref().map_or(Body::Bytes(buffer::as_bytes(&self.operands)), Body::Piece);
-        self.collective.send_frame_as(
-            true,
-            context,
-            to,
-            &Head { port: self.port, kind: PARCEL, words },
-            body,
-        )
     }
 
     /// As `post`, but a parcel may also be for a rank that is no peer, and gets no flags.
