@@ -18,6 +18,28 @@ int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, M
     return code;
 }
 
+static int must_truncate;
+static MPI_Request truncated, freed_by_mpi;
+
+int MPI_Recv_init(void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+                  MPI_Request *request) {
+    int code = PMPI_Recv_init(data, must_truncate ? 1 : count, type, from, tag, comm, request);
+    truncated = *request;
+    return code;
+}
+
+int MPI_Test(MPI_Request *request, int *done, MPI_Status *status) {
+    const MPI_Request before = *request;
+    int code = PMPI_Test(request, done, status);
+    if (must_truncate && before == truncated && *request == MPI_REQUEST_NULL) freed_by_mpi = before;
+    return code;
+}
+
+int MPI_Request_free(MPI_Request *request) {
+    CHECK(!must_truncate || *request != freed_by_mpi);
+    return PMPI_Request_free(request);
+}
+
 static void check_reported(pst_status (*work)(void)) {
     EXCHANGE();
     host_barrier();
@@ -54,5 +76,15 @@ CASE_WITH(an_error_in_an_exchange_carries_mpis_text, 2, "") { check_reported(ste
 CASE_WITH(an_error_in_a_get_carries_mpis_text, 2, "") { check_reported(get); }
 
 CASE_WITH(an_error_in_a_set_carries_mpis_text, 2, "") { check_reported(set_and_fence); }
+
+CASE_WITH(an_error_in_a_persistent_receive_frees_nothing_twice, 2, "") {
+    pst_status status = PST_OK;
+    must_truncate = rank == 0;
+    for (int i = 0; i < 1000 && status == PST_OK; i++) status = step();
+    CHECK_EQUAL(status, rank == 0 ? PST_ERROR_MPI : PST_ERROR_STATE);
+    abandon_context();
+    must_truncate = 0;
+    host_barrier();
+}
 
 int main(int argc, char **argv) { return run_cases(argc, argv, DEFAULT_PATH); }

@@ -5,7 +5,7 @@ use std::{mem, ptr};
 
 use mpi_sys::{self as sys, MPI_Request, MPI_Status};
 
-use super::runtime::{check, is_finalized};
+use super::runtime::{check, failures, is_finalized};
 use crate::error::{Result, error};
 use crate::ids::Rank;
 
@@ -24,10 +24,18 @@ pub struct Repeated {
     memory: (usize, usize),
     repeats: u32,
     persistent: Request,
+    /// `failures()` when that was made. Open MPI frees a persistent request that fails, so after any
+    /// failure the handle may be the host's, and is neither started nor freed.
+    failures: u32,
 }
 
 impl Repeated {
     const WORTH_IT: u32 = 8;
+
+    #[inline(always)]
+    fn is_for(&self, data: *mut u8, room: usize) -> bool {
+        self.memory == (data.addr(), room) && self.failures == failures()
+    }
 
     /// Starts the persistent request, if there is one for this memory. The result is a second name for it.
     ///
@@ -35,7 +43,7 @@ impl Repeated {
     /// As for `Network::receive_again`.
     #[inline(always)]
     pub(super) unsafe fn start(&mut self, data: *mut u8, room: usize) -> Option<Result<Request>> {
-        if self.memory != (data.addr(), room) || self.repeats <= Self::WORTH_IT {
+        if !self.is_for(data, room) || self.repeats <= Self::WORTH_IT {
             return None;
         }
         // SAFETY: the request is persistent, and by the caller's promise not active.
@@ -45,9 +53,9 @@ impl Repeated {
 
     /// Notes a receive that `start` has declined, and says whether `keep` should follow.
     pub(super) fn is_due(&mut self, data: *mut u8, room: usize) -> bool {
-        if self.memory != (data.addr(), room) {
-            *self =
-                Self { memory: (data.addr(), room), repeats: 0, persistent: Request::default() };
+        if !self.is_for(data, room) {
+            let (memory, persistent) = ((data.addr(), room), Request::default());
+            *self = Self { memory, repeats: 0, persistent, failures: failures() };
         }
         self.repeats = Self::WORTH_IT.min(self.repeats + 1);
         self.repeats == Self::WORTH_IT
@@ -60,7 +68,7 @@ impl Repeated {
 
 impl Drop for Repeated {
     fn drop(&mut self) {
-        if !self.persistent.is_null() && !is_finalized() {
+        if !self.persistent.is_null() && self.failures == failures() && !is_finalized() {
             // SAFETY: MPI is running, and the request is no longer active.
             unsafe { sys::MPI_Request_free(&mut self.persistent.0) };
         }

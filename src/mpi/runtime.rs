@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use mpi_sys as sys;
 
@@ -24,8 +24,16 @@ pub fn check(code: c_int, call: &str) -> Result<()> {
     if code == 0 { Ok(()) } else { Err(failure(code, call)) }
 }
 
+static FAILURES: AtomicU32 = AtomicU32::new(0);
+
+/// How many of the library's calls to MPI have failed.
+pub(super) fn failures() -> u32 {
+    FAILURES.load(Ordering::Relaxed)
+}
+
 #[cold]
 fn failure(code: c_int, call: &str) -> Error {
+    FAILURES.fetch_add(1, Ordering::Relaxed);
     // SAFETY: the buffer has the size that MPI asks for.
     let text = read_text(shim::postillion_mpi_max_error_string(), |text, len| unsafe {
         sys::MPI_Error_string(code, text, len)
