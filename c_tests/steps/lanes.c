@@ -3,6 +3,7 @@
 #include "cases.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum { THREADS = 4, EACH = 1500 };
 
@@ -78,6 +79,47 @@ CASE(threads_fill_the_next_step_while_an_exchange_is_in_flight, 1) {
         if (step > 0) check_filled_lanes();
         CHECK_NO_MORE_MAIL();
     }
+}
+
+enum { LEND = 90, COUNT };
+static atomic_bool is_lent;
+static atomic_long lent_sends;
+static long lent_arrivals;
+
+static void *send_while_lent(void *lane) {
+    for (int i = 0; is_lent && i < 200000; i++, lent_sends++)
+        CHECK_OK((pst_lane_send)(lane, rank, COUNT, 0, NULL, 0));
+    return NULL;
+}
+
+static int lend_lane_0(void *lane, const pst_message *message) {
+    const long before = lent_sends;
+    (void)message;
+    is_lent = 1;
+    CHECK(!pthread_create(threads, NULL, send_while_lent, lane));
+    while (lent_sends == before) sched_yield();
+    return 0;
+}
+
+static int count_arrival(void *user, const pst_message *message) {
+    (void)user, (void)message;
+    lent_arrivals++;
+    return 0;
+}
+
+CASE(a_sets_handler_may_give_lane_0_to_a_thread_for_the_rest_of_the_exchange, 2) {
+    CHECK_OK(pst_on_message(postmaster, LEND, lend_lane_0, lane_at(0)));
+    CHECK_OK(pst_on_message(postmaster, COUNT, count_arrival, NULL));
+    for (int step = 0; step < 30; step++) {
+        SEND(next, step, 20000);
+        if (rank == last) CHECK_OK(pst_set(postmaster, 0, LEND, 0, NULL, 0));
+        EXCHANGE();
+        if (atomic_exchange(&is_lent, 0)) CHECK(!pthread_join(*threads, NULL));
+        CHECK_MAIL(previous, step, 20000);
+    }
+    EXCHANGE();
+    CHECK_EQUAL(lent_arrivals, lent_sends);
+    CHECK(rank != 0 || lent_sends >= 30);
 }
 
 CASE(only_the_end_of_an_exchange_runs_handlers, 1) {

@@ -107,6 +107,12 @@ impl Context {
         Ok(moved)
     }
 
+    /// A count that changes when a wait runs a request's handler, on any part.
+    #[inline(always)]
+    pub fn requests_served(&self) -> usize {
+        self.progress.served.get()
+    }
+
     #[inline(always)]
     pub(super) fn note_served(&self, count: usize) {
         self.progress.served.update(|served| served.wrapping_add(count));

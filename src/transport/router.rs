@@ -200,7 +200,7 @@ impl Router {
     }
 
     /// Gives `hearing` the next frame from `from`, if that comes soon, is wanted, and is
-    /// copied into shared memory or a batch by itself. The router must be clear, and is then so again.
+    /// copied into shared memory or a batch by itself. The router must be clear, and stays so if one is heard.
     #[inline(always)]
     pub fn hear(&mut self, from: Rank, hearing: &mut Hearing) -> Result<()> {
         if self.near.hear(from, hearing) {

@@ -248,7 +248,7 @@ impl Joiner {
         let mut sent = std::mem::take(&mut self.sent);
         // SAFETY: lanes and outlets live as long as the `Lanes` that this joiner belongs to.
         unsafe {
-            self.lanes.drain(..).for_each(|lane| sent.add(lane.as_ref().recycle_messages(false)));
+            self.lanes.drain(..).for_each(|lane| sent.add(lane.as_ref().recycle_messages(None)));
             self.outlets.drain(..).for_each(|outlet| outlet.as_ref().recycle());
         }
         self.messages.recycle(&self.rules);

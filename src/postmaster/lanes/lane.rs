@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rustc_hash::FxHashMap;
 
 use super::joiner::Joiner;
-use super::messages::{MessageQueues, ONE_MESSAGE};
+use super::messages::{Away, MessageQueues, ONE_MESSAGE};
 use super::queue::Queue;
 use super::roster::AwakeOutlets;
 use super::{Outlet, Rules, Sent};
@@ -193,9 +193,9 @@ impl Lane {
     }
 
     #[inline(always)]
-    pub(super) fn recycle_messages(&self, will_wait: bool) -> Sent {
+    pub(super) fn recycle_messages(&self, away: Option<&mut Away>) -> Sent {
         match self.messages().as_mut() {
-            Some(messages) => messages.recycle(will_wait),
+            Some(messages) => messages.recycle(away),
             None => Sent::default(),
         }
     }

@@ -25,6 +25,9 @@ const PARCEL_COST: usize = 256;
 /// A writer's note counts messages in its high half, and their payload bytes in its low half.
 pub const ONE_MESSAGE: usize = 1 << 32;
 
+/// Blocks that the network has yet to read, each with the rank whose queue it came from.
+pub type Away = Vec<(Rank, Writer)>;
+
 pub struct MessageQueues {
     queues: Queues,
     books: Books,
@@ -32,8 +35,6 @@ pub struct MessageQueues {
     listed: Vec<Recipient>,
     open: Vec<Recipient>,
     multicasts: Queue,
-    /// Within a call that waits for its sends: the blocks that the network has yet to read.
-    away: Vec<(Rank, Writer)>,
     rules: Arc<Rules>,
 }
 
@@ -132,7 +133,6 @@ impl MessageQueues {
             listed: Vec::new(),
             open: Vec::new(),
             multicasts,
-            away: Vec::new(),
             rules: Arc::clone(rules),
         })
     }
@@ -320,9 +320,9 @@ impl MessageQueues {
     }
 
     /// Readies the lane for the next step, once its parcels have been handed on, and says what it sent.
-    /// If the caller `will_wait` for its sends, `take_back` must follow before another thread has the lane.
+    /// A caller that will wait for its sends may have their blocks put `away` until then.
     #[inline(always)]
-    pub fn recycle(&mut self, will_wait: bool) -> Sent {
+    pub fn recycle(&mut self, mut away: Option<&mut Away>) -> Sent {
         let mut released = false;
         for place in 0..self.listed.len() {
             let to = self.listed[place];
@@ -332,7 +332,7 @@ impl MessageQueues {
             {
                 self.books.tally(queue, to);
             } else {
-                released |= !self.recycle_queue(to, will_wait);
+                released |= !self.recycle_queue(to, away.as_deref_mut());
             }
         }
         if released
@@ -348,15 +348,15 @@ impl MessageQueues {
 
     /// Says whether the queue stays listed.
     #[inline(never)]
-    fn recycle_queue(&mut self, to: Recipient, will_wait: bool) -> bool {
+    fn recycle_queue(&mut self, to: Recipient, away: Option<&mut Away>) -> bool {
         let queue = self.queues.of(to);
         self.books.tally(queue, to);
         if let Recipient::One(rank) = to
-            && will_wait
-            && self.away.try_reserve(1).is_ok()
+            && let Some(away) = away
+            && away.try_reserve(1).is_ok()
             && let Some(writer) = queue.send_away(&self.rules, to)
         {
-            self.away.push((rank, writer));
+            away.push((rank, writer));
         } else {
             queue.listed = queue.recycle(&self.rules, self.books.route(to), queue.open);
         }
@@ -364,9 +364,8 @@ impl MessageQueues {
     }
 
     /// Gives the queues their blocks again, so that a large step needs only one, which stays in the cache.
-    #[inline(always)]
-    pub fn take_back(&mut self) {
-        while let Some((rank, writer)) = self.away.pop() {
+    pub fn take_back(&mut self, away: &mut Away) {
+        while let Some((rank, writer)) = away.pop() {
             self.queues.of(Recipient::One(rank)).take_back(&self.rules, writer);
         }
     }

@@ -98,8 +98,8 @@ pub struct Lanes {
     roster: RefCell<AwakeOutlets>,
     /// Whether the joiner or the roster holds anything.
     is_joining: Cell<bool>,
-    /// Whether `take_back` is due. Otherwise another thread may have lane 0 by then.
-    is_awaiting: Cell<bool>,
+    /// Lane 0's, during the wait of a whole exchange.
+    away: RefCell<messages::Away>,
 }
 
 // inline.h has the same number.
@@ -116,7 +116,7 @@ impl Lanes {
             joiner: RefCell::new(Joiner::new(&rules)),
             roster: RefCell::default(),
             is_joining: Cell::new(false),
-            is_awaiting: Cell::new(false),
+            away: RefCell::default(),
         })
     }
 
@@ -213,8 +213,8 @@ impl Lanes {
     /// sends, `take_back` must follow the wait, however that ends.
     #[inline(always)]
     pub(super) fn recycle(&self, will_wait: bool) -> Sent {
-        self.is_awaiting.set(will_wait);
-        let mut sent = self.first.recycle_messages(will_wait);
+        let mut sent =
+            self.first.recycle_messages(will_wait.then_some(&mut self.away.borrow_mut()));
         if self.is_joining.get() {
             let joiner = &mut *self.joiner.borrow_mut();
             sent.add(joiner.recycle());
@@ -223,12 +223,17 @@ impl Lanes {
         sent
     }
 
+    /// Unless it is sure that no other thread has lane 0, the blocks are let go.
     #[inline(always)]
-    pub(super) fn take_back(&self) {
-        if self.is_awaiting.take()
-            && let Some(messages) = self.first.messages().as_mut()
-        {
-            messages.take_back();
+    pub(super) fn take_back(&self, is_sure: impl FnOnce() -> bool) {
+        let away = &mut *self.away.borrow_mut();
+        if !away.is_empty() {
+            if is_sure()
+                && let Some(messages) = self.first.messages().as_mut()
+            {
+                messages.take_back(away);
+            }
+            away.clear();
         }
     }
 

@@ -213,7 +213,7 @@ impl Queue {
         Some(std::mem::take(&mut self.writer))
     }
 
-    /// Takes back what `send_away` gave, if that has been read, and no handler has sent meanwhile.
+    /// Takes back what `send_away` gave, if that has been read.
     #[inline(never)]
     pub fn take_back(&mut self, rules: &Rules, mut writer: Writer) {
         if !self.writer.has_block() && writer.rewind() {

@@ -210,8 +210,10 @@ impl<H: Host> Postmaster<H> {
             #[inline(always)]
             || {
                 let waiting = context.tracer().enter(Activity::Wait);
+                let served = context.requests_served();
                 let waited = self.await_all(call);
-                self.lanes.take_back();
+                // A request's handler may have given lane 0 to another thread.
+                self.lanes.take_back(|| waited.is_ok() && context.requests_served() == served);
                 waited?;
                 self.start_requests_up_to(step)?;
                 drop(waiting);

@@ -80,7 +80,7 @@ impl<N: Network> Outbound<N> {
     /// An error from MPI is left for the next poll to report.
     #[inline(always)]
     pub fn try_send(&mut self, to: Rank, head: &Head, body: &[u8]) -> Option<Receipt> {
-        let sender = self.senders.get_mut(to).filter(|sender| !sender.busy)?;
+        let sender = self.senders.get_mut(to).filter(|sender| !(sender.busy | sender.unflushed))?;
         let (message, frame) = (sender.packer.try_alone(head, body)?, self.supplies.frames + 1);
         match sender.send_alone(&*self.network, to, message, frame) {
             Ok(true) => {
@@ -98,7 +98,7 @@ impl<N: Network> Outbound<N> {
     /// As `try_send`, for a large body.
     #[inline(always)]
     pub fn try_send_in_place(&mut self, to: Rank, head: &Head, body: &Piece) -> Option<Receipt> {
-        let sender = self.senders.get_mut(to).filter(|sender| !sender.busy)?;
+        let sender = self.senders.get_mut(to).filter(|sender| !(sender.busy | sender.unflushed))?;
         let (bytes, frame) = (sender.packer.try_in_place(head, body)?, self.supplies.frames + 1);
         let synchronous = count_unanswered(&mut sender.unanswered);
         // SAFETY: the queue keeps the piece until the request is null, and `drop` leaks it.
