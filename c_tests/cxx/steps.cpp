@@ -126,6 +126,31 @@ static void a_refused_call_throws_and_loses_nothing(Context &context) {
     CHECK_EQUAL(sum, 101);
 }
 
+static void a_handler_may_throw_or_go_anywhere_in_a_run_of_like_messages(Context &context) {
+    Postmaster postmaster(context);
+    for (int place = 0; place < 12; ++place) {
+        auto seen = std::make_shared<std::vector<int>>();
+        postmaster.on_message(1, [&postmaster, &outer = seen, seen, place](int i) {
+            if (i == place) postmaster.on_message(1, [&outer](int n) { outer->push_back(-n); });
+            seen->push_back(i);
+            if (i == place - 6) throw std::range_error("in a run");
+        });
+        std::vector<int> expected;
+        for (int i = 0; i < 12; ++i) {
+            postmaster.send(next_rank, 1, 0, i);
+            expected.push_back(i <= place ? i : -i);
+        }
+        bool threw = false;
+        try {
+            postmaster.exchange();
+        } catch (const std::range_error &) {
+            threw = true;
+        }
+        CHECK(*seen == expected && threw == (place >= 6));
+        CHECK_EQUAL(seen.use_count(), 1);
+    }
+}
+
 static void a_handler_may_replace_itself(Context &context) {
     Postmaster postmaster(context);
     auto captured = std::make_shared<int>(0);
@@ -234,6 +259,7 @@ int main(int argc, char **argv) {
     RUN(an_exception_is_a_status_to_a_c_caller, context);
     RUN(a_payload_of_the_wrong_size_is_never_read, context);
     RUN(a_refused_call_throws_and_loses_nothing, context);
+    RUN(a_handler_may_throw_or_go_anywhere_in_a_run_of_like_messages, context);
     RUN(a_handler_may_replace_itself, context);
     RUN(threads_fill_lanes_and_streams, context);
     RUN(reductions_take_their_kind_from_the_type, context);

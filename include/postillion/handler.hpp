@@ -136,24 +136,36 @@ template <class Function> class Handler final : public AnyHandler {
         : function_(std::move(function)), context_(context) {}
 
     static int on_message(void *self, const pst_message *message) noexcept {
-        return static_cast<Handler *>(self)->template call<false>(message, nullptr);
+        auto *handler = static_cast<Handler *>(self);
+        return handler->while_running([&] { return handle(self, message); });
+    }
+
+    /// Goes on from `message` through those like it, with the callable inlined into the loop.
+    static int on_alike(pst_handler_fn, void *self, pst_message *message, std::size_t stride,
+                        const std::uintptr_t *last) noexcept {
+        if (*last == 0) return 0; // The handlers have changed, so this one may be gone.
+        return static_cast<Handler *>(self)->while_running(
+            [&] { return pst_inline_loop(handle, self, message, stride, last); });
     }
 
     static int on_get(void *self, const pst_message *message, pst_reply *reply) noexcept {
-        return static_cast<Handler *>(self)->template call<true>(message, reply);
+        auto *handler = static_cast<Handler *>(self);
+        return handler->while_running([&] { return handler->template call<true>(message, reply); });
     }
 
   private:
+    static int handle(void *self, const pst_message *message) noexcept {
+        return static_cast<Handler *>(self)->template call<false>(message, nullptr);
+    }
+
     template <bool is_getter> int call(const pst_message *message, pst_reply *reply) noexcept {
-        return while_running([&]() noexcept {
-            try {
-                typename Signature<Function>::type *signature = nullptr;
-                dispatch<is_getter>(function_, Message(*message), Reply(reply), signature);
-                return 0;
-            } catch (...) {
-                return context_.fail_handler();
-            }
-        });
+        try {
+            typename Signature<Function>::type *signature = nullptr;
+            dispatch<is_getter>(function_, Message(*message), Reply(reply), signature);
+            return 0;
+        } catch (...) {
+            return context_.fail_handler();
+        }
     }
 
     Function function_;

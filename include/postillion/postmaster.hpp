@@ -55,27 +55,19 @@ class Postmaster
     // nullptr unregisters.
 
     template <class Function> void on_message(std::uint32_t handler, Function function) {
-        install<false>(handler, std::move(function), [&](pst_handler_fn entry, void *user) {
-            return pst_on_message(handle_, handler, entry, user);
-        });
+        install<false>(handler, std::move(function));
     }
 
     template <class Function> void on_get(std::uint32_t handler, Function function) {
-        install<true>(handler, std::move(function), [&](pst_getter_fn entry, void *user) {
-            return pst_on_get(handle_, handler, entry, user);
-        });
+        install<true>(handler, std::move(function));
     }
 
     template <class Function> void on_default_message(Function function) {
-        install<false>(std::nullopt, std::move(function), [&](pst_handler_fn entry, void *user) {
-            return pst_on_default_message(handle_, entry, user);
-        });
+        install<false>(std::nullopt, std::move(function));
     }
 
     template <class Function> void on_default_get(Function function) {
-        install<true>(std::nullopt, std::move(function), [&](pst_getter_fn entry, void *user) {
-            return pst_on_default_get(handle_, entry, user);
-        });
+        install<true>(std::nullopt, std::move(function));
     }
 
     // Steps. send(), reserve() and multicast() are those of a Lane, on lane 0.
@@ -299,12 +291,22 @@ class Postmaster
 
     template <class Call> void run(Call call) { state().context->run(call); }
 
-    template <bool is_getter, class Function, class Register>
-    void install(HandlerId id, [[maybe_unused]] Function function, Register c_register) {
+    void register_getter(HandlerId id, pst_getter_fn entry, void *user) {
+        check(id ? pst_on_get(handle_, *id, entry, user) : pst_on_default_get(handle_, entry, user));
+    }
+
+    template <class Loop>
+    void register_handler(HandlerId id, pst_handler_fn entry, void *user, Loop loop) {
+        check(pst_inline_register(handle_, id ? &*id : nullptr, entry, user, loop));
+    }
+
+    template <bool is_getter, class Function>
+    void install(HandlerId id, [[maybe_unused]] Function function) {
         State &state = this->state();
         const std::pair key(is_getter, id);
         if constexpr (std::is_null_pointer_v<Function>) {
-            check(c_register(nullptr, nullptr));
+            if constexpr (is_getter) register_getter(id, nullptr, nullptr);
+            else register_handler(id, nullptr, nullptr, nullptr);
             state.handlers.extract(key);
         } else {
             using Handler = detail::Handler<Function>;
@@ -312,8 +314,8 @@ class Postmaster
             detail::HandlerOwner &slot = state.handlers[key];
             auto *made = new Handler(std::move(function), *state.context);
             detail::HandlerOwner handler(made);
-            if constexpr (is_getter) check(c_register(Handler::on_get, made));
-            else check(c_register(Handler::on_message, made));
+            if constexpr (is_getter) register_getter(id, Handler::on_get, made);
+            else register_handler(id, Handler::on_message, made, Handler::on_alike);
             slot.swap(handler);
         }
     }
