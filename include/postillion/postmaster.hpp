@@ -295,18 +295,14 @@ class Postmaster
         check(id ? pst_on_get(handle_, *id, entry, user) : pst_on_default_get(handle_, entry, user));
     }
 
-    template <class Loop>
-    void register_handler(HandlerId id, pst_handler_fn entry, void *user, Loop loop) {
-        check(pst_inline_register(handle_, id ? &*id : nullptr, entry, user, loop));
-    }
-
     template <bool is_getter, class Function>
     void install(HandlerId id, [[maybe_unused]] Function function) {
         State &state = this->state();
         const std::pair key(is_getter, id);
         if constexpr (std::is_null_pointer_v<Function>) {
             if constexpr (is_getter) register_getter(id, nullptr, nullptr);
-            else register_handler(id, nullptr, nullptr, nullptr);
+            else if (id) check(pst_on_message(handle_, *id, nullptr, nullptr));
+            else check(pst_on_default_message(handle_, nullptr, nullptr));
             state.handlers.extract(key);
         } else {
             using Handler = detail::Handler<Function>;
@@ -315,7 +311,9 @@ class Postmaster
             auto *made = new Handler(std::move(function), *state.context);
             detail::HandlerOwner handler(made);
             if constexpr (is_getter) register_getter(id, Handler::on_get, made);
-            else register_handler(id, Handler::on_message, made, Handler::on_alike);
+            else
+                check(pst_inline_register(handle_, id ? &*id : nullptr, Handler::on_message, made,
+                                          Handler::on_alike));
             slot.swap(handler);
         }
     }
