@@ -486,7 +486,7 @@ pst_status pst_reserve(struct pst_postmaster *postmaster,
                        size_t size,
                        void **data);
 
-// As `pst_send` to each of `ranks`, which must differ, with the message stored once.
+// As `pst_send` to each of `ranks`, which must differ, with a large message stored once.
 pst_status pst_multicast(struct pst_postmaster *postmaster,
                          const int *ranks,
                          int rank_count,

@@ -154,7 +154,7 @@ pub unsafe extern "C" fn pst_reserve(
     }
 }
 
-/// As `pst_send` to each of `ranks`, which must differ, with the message stored once.
+/// As `pst_send` to each of `ranks`, which must differ, with a large message stored once.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pst_multicast(
     postmaster: *mut PostmasterHandle,

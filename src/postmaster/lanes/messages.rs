@@ -18,10 +18,10 @@ use crate::postmaster::{Address, Recipient, record};
 use crate::sys::cpu::prefetch;
 use crate::{memory, mpi};
 
-/// A multicast this small takes less memory as copies than as parcels.
-const COPIED_MULTICAST: usize = size_of::<Parcel>();
 /// What a parcel takes on its way, besides its bytes: its places in lists, and its frame.
 const PARCEL_COST: usize = 256;
+/// Copies of a multicast that take this much in all are made sooner than parcels are sent.
+const QUICK_COPIES: usize = 4096;
 /// A writer's note counts messages in its high half, and their payload bytes in its low half.
 pub const ONE_MESSAGE: usize = 1 << 32;
 
@@ -232,7 +232,7 @@ impl MessageQueues {
         let real = || ranks.iter().filter(|&&rank| rank >= 0);
         let each = || real().map(|&rank| Recipient::One(Rank(rank as u32)));
         let needed = record::size(address, payload.len());
-        if needed <= COPIED_MULTICAST || count < 2 {
+        if count < 2 || needed <= self.largest_copied(count) {
             for to in each() {
                 if self.queues.of(to).writer.allowed() < needed {
                     self.make_room(to, needed)?;
@@ -252,6 +252,15 @@ impl MessageQueues {
         }
         self.books.count(count, 1, payload.len());
         Ok(())
+    }
+
+    /// The largest multicast to `count` ranks that is queued as copies. One that is stored once takes up
+    /// to two parcels for each rank, as it cuts that rank's run in two.
+    fn largest_copied(&self, count: usize) -> usize {
+        match self.rules.is_capped() {
+            true => size_of::<Parcel>(),
+            false => (2 * PARCEL_COST).max(QUICK_COPIES / count),
+        }
     }
 
     /// Counts the ranks that are not `MPI_PROC_NULL`.
